@@ -1,0 +1,3 @@
+//! The durable benchmark.
+
+fn main() {}

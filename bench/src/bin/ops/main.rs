@@ -1,0 +1,3 @@
+//! The ops benchmark.
+
+fn main() {}

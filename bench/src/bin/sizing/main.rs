@@ -1,0 +1,3 @@
+//! The sizing benchmark.
+
+fn main() {}

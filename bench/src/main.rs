@@ -1,0 +1,3 @@
+//! threadworks beside its peers.
+
+fn main() {}

@@ -1,0 +1,44 @@
+//! The `threadworks` command.
+
+#![forbid(unsafe_code)]
+
+mod jobs;
+mod operate;
+mod sizing;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Operate threadworks pools, inspect job stores and find a pool's size.
+#[derive(Debug, Parser)]
+#[command(name = "threadworks", version)]
+enum Command {
+    #[command(flatten)]
+    Operate(operate::Command),
+    #[command(flatten)]
+    Jobs(jobs::Command),
+    #[command(flatten)]
+    Sizing(sizing::Command),
+}
+
+fn main() -> ExitCode {
+    let command = match Command::try_parse() {
+        Ok(command) => command,
+        Err(error) if error.kind() == clap::error::ErrorKind::ValueValidation => {
+            // The first line names the argument and the cause; the rest only points at `--help`.
+            eprintln!("{}", error.to_string().lines().next().unwrap_or_default());
+            return ExitCode::from(2);
+        }
+        Err(error) => error.exit(),
+    };
+    let outcome = match command {
+        Command::Operate(command) => command.run(),
+        Command::Jobs(command) => command.run(),
+        Command::Sizing(command) => command.run(),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}

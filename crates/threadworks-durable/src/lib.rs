@@ -1,0 +1,3 @@
+//! A durable job queue in front of a threadworks pool.
+
+#![forbid(unsafe_code)]

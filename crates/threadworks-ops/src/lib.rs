@@ -1,0 +1,3 @@
+//! Config file, metrics, alarms, admin API and console for threadworks pools.
+
+#![forbid(unsafe_code)]
