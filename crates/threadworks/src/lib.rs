@@ -1,1 +1,76 @@
-//! A managed thread pool.
+//! A managed thread pool for blocking and CPU work, with the model of Java's `ThreadPoolExecutor`: core and maximum
+//! threads, keep-alive, a bounded queue, rejection policies, result handles and five run states.
+//!
+//! ```
+//! use threadworks::{Rejection, ThreadPool};
+//!
+//! let pool = ThreadPool::builder().core_threads(2).max_threads(8).rejection(Rejection::Block).build()?;
+//! let answer = pool.submit(|| 6 * 7)?;
+//! pool.reconfigure(|s| s.max_threads = 16)?;
+//! assert_eq!(answer.join()?, 42);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! [`Builder`] makes a [`ThreadPool`], which owns the pool; nearly every method is on [`PoolHandle`].
+//!
+//! # Admission
+//!
+//! `active` is the smaller of `workers` and the number of runnable or running tasks; `queued` is every other accepted
+//! task that waits. The first row that fits decides, so a pool holds exactly `max_threads + queue_capacity` tasks.
+//!
+//! | When | Then |
+//! | --- | --- |
+//! | the pool is shut down | refuse, under every policy |
+//! | `workers < max(core_threads, 1)` | start a worker with the task |
+//! | `active < min(workers, max_threads)` | an idle worker takes it |
+//! | [`Growth::ThreadsFirst`] and `workers < max_threads` | start a worker with it |
+//! | `queued < queue_capacity` | queue it |
+//! | `workers < max_threads` | start a worker with it |
+//! | otherwise | the [`Rejection`] policy |
+//!
+//! # Features
+//!
+//! With none, the crate has no dependencies.
+//!
+//! | Feature | Adds |
+//! | --- | --- |
+//! | `tracing` | Each task runs in the span and under the subscriber of the code that submitted it |
+//! | `serde` | `Serialize` for [`Stats`] and the states; both directions for [`Settings`] |
+//! | `tower` | `PoolHandle::service`, a blocking function as a tower `Service` |
+
+mod batch;
+mod executor;
+mod map;
+mod options;
+mod pool;
+mod queue;
+mod race;
+mod run;
+mod schedule;
+mod scope;
+#[cfg(feature = "tower")]
+mod service;
+mod settings;
+mod stats;
+mod sync;
+mod task;
+
+pub use batch::InvokeError;
+pub use executor::{Executor, ExecutorExt, ExecutorService};
+pub use map::Map;
+pub use options::TaskBuilder;
+pub use pool::{
+    Builder, Offer, PoolHandle, RunState, ShutdownReport, TaskInfo, TaskOutcome, Terminated, ThreadPool, Worker,
+};
+pub use queue::{Order, Ticket, WorkQueue};
+pub use run::Run;
+pub use schedule::PeriodicHandle;
+pub use scope::{Scope, ScopedHandle};
+#[cfg(feature = "tower")]
+pub use service::PoolService;
+pub use settings::{Change, ConfigError, Growth, Rejection, Settings};
+pub use stats::{Histogram, Stats, TaskTimings, Timings, WorkerInfo, WorkerState};
+#[cfg(threadworks_loom)]
+#[doc(hidden)]
+pub use sync::advance_time;
+pub use task::{Cancelled, Panic, RejectReason, Rejected, RunError, Task, TaskError, TaskHandle, is_cancelled, sleep};

@@ -1,0 +1,232 @@
+//! Submitting many tasks and waiting for all of them, or for one.
+
+use std::collections::VecDeque;
+use std::error::Error;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::pool::PoolHandle;
+use crate::race::{Race, cancel_all};
+use crate::sync::Stamp;
+use crate::task::{Claim, Host, Patience, RejectReason, Rejected, Task, TaskError};
+
+type Execute<'a> = &'a dyn Fn(Task) -> Result<(), Rejected<Task>>;
+
+/// Why [`invoke_any`](PoolHandle::invoke_any) has no value.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum InvokeError<E> {
+    /// There were no tasks.
+    Empty,
+    /// Every task failed, and the last to do so returned this.
+    Failed(E),
+    /// Every task failed, and the last to do so panicked or never ran.
+    Task(TaskError),
+    /// A task was refused. The others are cancelled.
+    Rejected(RejectReason),
+    /// No task succeeded in time. All are cancelled.
+    TimedOut,
+}
+
+impl<E: fmt::Display> fmt::Display for InvokeError<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Empty => f.write_str("there were no tasks to invoke"),
+            Self::Failed(error) => write!(f, "every task failed; the last: {error}"),
+            Self::Task(error) => write!(f, "every task failed; the last: {error}"),
+            Self::Rejected(reason) => write!(f, "a task was refused: {reason}"),
+            Self::TimedOut => f.write_str("no task succeeded in time"),
+        }
+    }
+}
+
+impl<E: fmt::Debug + fmt::Display> Error for InvokeError<E> {}
+
+/// Tasks in input order. Dropping it cancels those that are left.
+pub(crate) struct InOrder<'a, T>(pub VecDeque<Claim<'a, T>>);
+
+impl<T> Drop for InOrder<'_, T> {
+    fn drop(&mut self) {
+        cancel_all(self.0.iter());
+    }
+}
+
+/// `Ok(None)` if the time ran out before the task was accepted.
+fn start<F: FnOnce() -> T + Send + 'static, T: Send + 'static>(
+    execute: Execute<'_>,
+    task: F,
+    deadline: Stamp,
+) -> Result<Option<Claim<'static, T>>, Rejected<F>> {
+    if deadline.has_passed() {
+        return Ok(None);
+    }
+    match Task::tracked(task, Patience::Policy(deadline), execute) {
+        Ok(handle) => Ok(Some(handle.0)),
+        Err(rejected) if rejected.reason() == RejectReason::Saturated && deadline.has_passed() => Ok(None),
+        Err(rejected) => Err(rejected),
+    }
+}
+
+pub(crate) fn invoke_all<F: FnOnce() -> T + Send + 'static, T: Send + 'static>(
+    execute: Execute<'_>,
+    tasks: impl IntoIterator<Item = F>,
+    timeout: Duration,
+) -> Result<Vec<Result<T, TaskError>>, Rejected<F>> {
+    let deadline = Stamp::after(timeout);
+    let mut started = InOrder(VecDeque::new());
+    let mut total = 0;
+    for task in tasks {
+        started.0.extend(start(execute, task, deadline)?);
+        total += 1;
+    }
+    if deadline == Stamp::NEVER {
+        // All that this worker can run comes first: a task that it waits for may be waiting for a later one.
+        started.0.iter().for_each(|claim| _ = claim.header().help());
+    }
+    let in_time = started.0.iter().all(|claim| claim.header().wait(deadline));
+    let finished: Vec<_> = started.0.iter().map(|claim| in_time || claim.header().has_ended()).collect();
+    if !in_time {
+        cancel_all(started.0.iter());
+    }
+    let results = started.0.drain(..).zip(finished).map(|(claim, finished)| finished.then(|| claim.join()));
+    let unfinished = std::iter::repeat_with(|| None);
+    Ok(results.chain(unfinished).take(total).map(|result| result.unwrap_or(Err(TaskError::Cancelled))).collect())
+}
+
+/// The latest failure in a race. A panic that the caller will not get to see goes to its pool.
+struct LastFailure<E>(InvokeError<E>, Option<Arc<dyn Host>>);
+
+impl<E> LastFailure<E> {
+    fn judge<T>(&mut self, claim: Claim<'_, Result<T, E>>) -> Option<T> {
+        let host = claim.header().host();
+        match claim.join() {
+            Ok(Ok(value)) => return Some(value),
+            Ok(Err(error)) => *self = Self(InvokeError::Failed(error), host),
+            Err(error) => *self = Self(InvokeError::Task(error), host),
+        }
+        None
+    }
+
+    fn take(&mut self) -> InvokeError<E> {
+        std::mem::replace(&mut self.0, InvokeError::Empty)
+    }
+}
+
+impl<E> Drop for LastFailure<E> {
+    fn drop(&mut self) {
+        if let (InvokeError::Task(TaskError::Panicked(panic)), Some(host)) = (self.take(), &self.1) {
+            host.report(panic);
+        }
+    }
+}
+
+pub(crate) fn invoke_any<F: FnOnce() -> Result<T, E> + Send + 'static, T: Send + 'static, E: Send + 'static>(
+    execute: Execute<'_>,
+    tasks: impl IntoIterator<Item = F>,
+    timeout: Duration,
+) -> Result<T, InvokeError<E>> {
+    let deadline = Stamp::after(timeout);
+    let mut race = Race::new();
+    let mut last = LastFailure(InvokeError::Empty, None);
+    let mut first_success =
+        |race: &mut Race<'_, _>, until| std::iter::from_fn(|| race.next(until)).find_map(|claim| last.judge(claim));
+    for task in tasks {
+        let failure = match start(execute, task, deadline) {
+            Ok(Some(claim)) => {
+                race.enter(claim);
+                None
+            }
+            Ok(None) => Some(InvokeError::TimedOut),
+            Err(rejected) => Some(InvokeError::Rejected(rejected.reason())),
+        };
+        // Only those that have finished already, as this deadline has always passed.
+        if let Some(outcome) = first_success(&mut race, Stamp::UNTIMED).map(Ok).or(failure.map(Err)) {
+            return outcome;
+        }
+    }
+    first_success(&mut race, deadline).ok_or_else(|| if race.len() > 0 { InvokeError::TimedOut } else { last.take() })
+}
+
+impl PoolHandle {
+    /// Submits every task and waits for all of them. The results are in input order.
+    ///
+    /// Called by one of the pool's workers, it runs tasks that are still queued itself.
+    ///
+    /// ```
+    /// let pool = threadworks::ThreadPool::fixed(4);
+    /// let squares = pool.invoke_all((1..=3).map(|n| move || n * n))?;
+    /// assert_eq!(squares.into_iter().collect::<Result<Vec<_>, _>>()?, [1, 4, 9]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// A task is refused. Those before it are cancelled, and those after it are not submitted.
+    pub fn invoke_all<F, T>(&self, tasks: impl IntoIterator<Item = F>) -> Result<Vec<Result<T, TaskError>>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.invoke_all_timeout(tasks, Duration::MAX)
+    }
+
+    /// As [`invoke_all`](Self::invoke_all), for at most `timeout`, any wait for room included.
+    ///
+    /// A task that is unfinished by then is cancelled, is not waited for, and shows as [`TaskError::Cancelled`]. The
+    /// caller runs no queued task itself, so on the pool's own workers it may wait in vain. Under `CallerRuns`, a task
+    /// that the caller does run may overrun the timeout.
+    ///
+    /// # Errors
+    /// A task is refused before the timeout.
+    pub fn invoke_all_timeout<F, T>(
+        &self,
+        tasks: impl IntoIterator<Item = F>,
+        timeout: Duration,
+    ) -> Result<Vec<Result<T, TaskError>>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        invoke_all(&|task| self.shared.adopt(task), tasks, timeout)
+    }
+
+    /// Submits the tasks and returns the first `Ok` that one of them gives. The rest are cancelled, not waited for.
+    ///
+    /// Called by one of the pool's workers, it runs tasks that are still queued itself, one at a time.
+    ///
+    /// ```
+    /// let pool = threadworks::ThreadPool::fixed(4);
+    /// let number = pool.invoke_any(["one", "2", "three"].map(|text| move || text.parse::<u32>()))?;
+    /// assert_eq!(number, 2);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// There were no tasks, one was refused, or all failed; then it is the last failure.
+    pub fn invoke_any<F, T, E>(&self, tasks: impl IntoIterator<Item = F>) -> Result<T, InvokeError<E>>
+    where
+        F: FnOnce() -> Result<T, E> + Send + 'static,
+        T: Send + 'static,
+        E: Send + 'static,
+    {
+        self.invoke_any_timeout(tasks, Duration::MAX)
+    }
+
+    /// As [`invoke_any`](Self::invoke_any), with a timeout like that of
+    /// [`invoke_all_timeout`](Self::invoke_all_timeout).
+    ///
+    /// # Errors
+    /// As for `invoke_any`, or the time ran out.
+    pub fn invoke_any_timeout<F, T, E>(
+        &self,
+        tasks: impl IntoIterator<Item = F>,
+        timeout: Duration,
+    ) -> Result<T, InvokeError<E>>
+    where
+        F: FnOnce() -> Result<T, E> + Send + 'static,
+        T: Send + 'static,
+        E: Send + 'static,
+    {
+        invoke_any(&|task| self.shared.adopt(task), tasks, timeout)
+    }
+}

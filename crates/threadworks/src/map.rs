@@ -1,0 +1,199 @@
+//! A streaming, parallel `map` with a bounded window.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::iter::Fuse;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::batch::InOrder;
+use crate::pool::PoolHandle;
+use crate::race::Race;
+use crate::scope::Scope;
+use crate::sync::Stamp;
+use crate::task::{Claim, Home, Patience, RejectReason, RunError};
+
+const WINDOW_PER_THREAD: usize = 32;
+const LARGEST_DEFAULT_WINDOW: usize = 4096;
+/// The longest that a result is kept back so that one wake-up of the consumer serves several.
+const GATHER: Duration = Duration::from_millis(2);
+const WAIT_FOR_ROOM: Patience = Patience::Wait(Stamp::NEVER);
+
+type Start<'a, Item, T> = Box<dyn Fn(Item) -> Result<Claim<'a, T>, RejectReason> + Send + 'a>;
+
+/// An iterator over the results of [`PoolHandle::map`] or [`Scope::map`].
+///
+/// Nothing runs until the first `next`. Dropping it cancels the tasks that are left.
+#[must_use = "a map does nothing until it is iterated"]
+pub struct Map<'a, I: Iterator, T> {
+    /// `None` once a task has been refused.
+    input: Option<Fuse<I>>,
+    start: Start<'a, I::Item, T>,
+    window: usize,
+    in_flight: InFlight<'a, T>,
+    refusal: Option<RejectReason>,
+}
+
+enum InFlight<'a, T> {
+    InOrder(InOrder<'a, T>),
+    AsFinished(Race<'a, T>),
+}
+
+impl<'a, T> InFlight<'a, T> {
+    fn len(&self) -> usize {
+        match self {
+            Self::InOrder(tasks) => tasks.0.len(),
+            Self::AsFinished(race) => race.len(),
+        }
+    }
+
+    fn push(&mut self, claim: Claim<'a, T>) {
+        match self {
+            Self::InOrder(tasks) => tasks.0.push_back(claim),
+            Self::AsFinished(race) => race.enter(claim),
+        }
+    }
+
+    fn has_result(&self) -> bool {
+        match self {
+            Self::InOrder(tasks) => tasks.0.front().is_some_and(|claim| claim.header().has_ended()),
+            Self::AsFinished(race) => race.has_finished(),
+        }
+    }
+
+    fn next(&mut self) -> Option<Claim<'a, T>> {
+        let has_result = self.has_result();
+        match self {
+            Self::InOrder(InOrder(tasks)) => {
+                if !has_result && tasks.len() > 2 && !Home::is_any_worker() {
+                    tasks[tasks.len() / 2].header().park_until_ended(Stamp::after(GATHER));
+                }
+                tasks.pop_front()
+            }
+            Self::AsFinished(race) => race.next(Stamp::NEVER),
+        }
+    }
+}
+
+impl<'a, I: Iterator, T> Map<'a, I, T> {
+    fn new(pool: &PoolHandle, input: I, start: Start<'a, I::Item, T>) -> Self {
+        let settings = pool.settings();
+        let window = (settings.max_threads.saturating_mul(WINDOW_PER_THREAD))
+            .min(settings.max_threads.saturating_add(settings.queue_capacity))
+            .min(LARGEST_DEFAULT_WINDOW);
+        let in_flight = InFlight::InOrder(InOrder(VecDeque::new()));
+        Self { input: Some(input.fuse()), start, window, in_flight, refusal: None }
+    }
+
+    /// The most items that are taken from the input and not yet yielded. Zero is taken as one.
+    ///
+    /// Default: 32 for each of `max_threads`, but no more than the pool can hold, and at most 4,096.
+    pub fn window(mut self, items: usize) -> Self {
+        self.window = items.max(1);
+        self
+    }
+
+    /// Yields results as they finish, so that one slow item does not hold up the rest.
+    pub fn unordered(mut self) -> Self {
+        if let InFlight::InOrder(tasks) = &mut self.in_flight {
+            let mut race = Race::new();
+            tasks.0.drain(..).for_each(|claim| race.enter(claim));
+            self.in_flight = InFlight::AsFinished(race);
+        }
+        self
+    }
+
+    /// A result that is ready is not kept waiting for a slow input or a full pool. Yet two items go in for each that
+    /// comes out, so the window does fill.
+    fn fill(&mut self) {
+        let mut added = 0;
+        while self.in_flight.len() < self.window && (added < 2 || !self.in_flight.has_result()) {
+            let Some(item) = self.input.as_mut().and_then(Iterator::next) else { return };
+            match (self.start)(item) {
+                Ok(claim) => self.in_flight.push(claim),
+                Err(reason) => (self.input, self.refusal) = (None, Some(reason)),
+            }
+            added += 1;
+        }
+    }
+}
+
+impl<I: Iterator, T> Iterator for Map<'_, I, T> {
+    type Item = Result<T, RunError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.fill();
+        match self.in_flight.next() {
+            Some(claim) => Some(claim.join().map_err(RunError::Task)),
+            None => self.refusal.take().map(|reason| Err(RunError::Rejected(reason))),
+        }
+    }
+}
+
+impl<I: Iterator, T> std::iter::FusedIterator for Map<'_, I, T> {}
+
+impl<I: Iterator, T> fmt::Debug for Map<'_, I, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Map").field("window", &self.window).field("in_flight", &self.in_flight.len()).finish()
+    }
+}
+
+impl PoolHandle {
+    /// Applies `function` to each item on the pool, and yields the results in input order.
+    ///
+    /// The input is read on the calling thread, only a [window](Map::window) ahead, so it may be endless. A saturated
+    /// pool makes the map wait for room, whatever the policy. An item whose task panics or is dropped yields an error
+    /// in its place; a refusal, as after a shutdown, yields one error and ends the map. For a function that borrows,
+    /// use [`Scope::map`].
+    ///
+    /// ```
+    /// let pool = threadworks::ThreadPool::fixed(4);
+    /// let squares: Vec<u64> = pool.map(1_u64.., |n| n * n).take(4).collect::<Result<_, _>>()?;
+    /// assert_eq!(squares, [1, 4, 9, 16]);
+    /// # Ok::<(), threadworks::RunError>(())
+    /// ```
+    pub fn map<I, T>(
+        &self,
+        input: I,
+        function: impl Fn(I::Item) -> T + Send + Sync + 'static,
+    ) -> Map<'static, I::IntoIter, T>
+    where
+        I: IntoIterator<Item: Send + 'static>,
+        T: Send + 'static,
+    {
+        let (pool, function) = (Arc::clone(&self.shared), Arc::new(function));
+        let start = move |item| {
+            let function = Arc::clone(&function);
+            pool.submit(move || function(item), None, WAIT_FOR_ROOM).map(|handle| handle.0).map_err(|no| no.reason())
+        };
+        Map::new(self, input.into_iter(), Box::new(start))
+    }
+}
+
+impl<'scope> Scope<'scope, '_> {
+    /// As [`PoolHandle::map`], but the function, the items and the results may borrow.
+    ///
+    /// ```
+    /// let pool = threadworks::ThreadPool::fixed(4);
+    /// let (lines, wanted) = (["ab", "cd", "bb"], String::from("b"));
+    /// let hits: Result<Vec<_>, _> = pool.scope(|s| s.map(&lines, |line| line.matches(&wanted).count()).collect());
+    /// assert_eq!(hits?, [1, 0, 2]);
+    /// # Ok::<(), threadworks::RunError>(())
+    /// ```
+    pub fn map<I, T>(
+        &'scope self,
+        input: I,
+        function: impl Fn(I::Item) -> T + Send + Sync + 'scope,
+    ) -> Map<'scope, I::IntoIter, T>
+    where
+        I: IntoIterator<Item: Send + 'scope>,
+        T: Send + 'scope,
+    {
+        let function = Arc::new(function);
+        let start = move |item| {
+            let function = Arc::clone(&function);
+            self.start(move || function(item), WAIT_FOR_ROOM).map_err(|refusal| refusal.reason)
+        };
+        Map::new(self.pool(), input.into_iter(), Box::new(start))
+    }
+}

@@ -1,0 +1,341 @@
+//! Building a pool.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+use std::{fmt, io};
+
+use super::ctl::CtlWord;
+use super::dispatch::Dispatch;
+use super::hooks::{Hooks, TaskInfo, TaskOutcome};
+use super::idle::Bell;
+use super::launch::{Factory, Worker};
+use super::reconfigure::check;
+use super::shared::Fixed;
+use super::submit::{Handler, Offer};
+use super::{PoolHandle, Shared, ThreadPool};
+use crate::queue::{Discipline, Order, WorkQueue};
+use crate::settings::{ConfigError, Growth, Rejection, Settings};
+use crate::sync::{AtomicBool, JoinHandle, Mutex, Padded};
+use crate::task::{Carrier, Panic};
+
+const MAX_NAME_BYTES: usize = 4096;
+const MAX_STACK_BYTES: u64 = 16 << 30;
+
+/// Builds a [`ThreadPool`]. The defaults are listed under [`Settings`].
+///
+/// ```
+/// use std::time::Duration;
+/// use threadworks::{Growth, Rejection, ThreadPool};
+///
+/// let pool = ThreadPool::builder()
+///     .name("reports")
+///     .core_threads(2)
+///     .max_threads(16)
+///     .growth(Growth::ThreadsFirst)
+///     .keep_alive(Duration::from_secs(30))
+///     .queue_capacity(100)
+///     .rejection(Rejection::Block)
+///     .on_panic(|panic| eprintln!("a report failed: {panic}"))
+///     .build()?;
+/// # Ok::<(), threadworks::ConfigError>(())
+/// ```
+#[must_use = "a builder does nothing until `build`"]
+pub struct Builder {
+    name: String,
+    settings: Settings,
+    core_threads: Option<usize>,
+    max_threads: Option<usize>,
+    discipline: Discipline,
+    max_scheduled: usize,
+    stack_size: Option<usize>,
+    factory: Option<Box<Factory>>,
+    handler: Option<Box<Handler>>,
+    hooks: Hooks,
+    carriers: Vec<Carrier>,
+}
+
+impl Default for Builder {
+    fn default() -> Self {
+        Self {
+            name: "pool".to_owned(),
+            settings: Settings::default(),
+            core_threads: None,
+            max_threads: None,
+            discipline: Discipline::BuiltIn(Order::Fifo),
+            max_scheduled: 4_000_000,
+            stack_size: None,
+            factory: None,
+            handler: None,
+            hooks: Hooks::default(),
+            carriers: vec![
+                #[cfg(feature = "tracing")]
+                Carrier::tracing(),
+            ],
+        }
+    }
+}
+
+impl Builder {
+    /// The pool's name, of at most 4,096 bytes. Its threads are named after it. Default: `pool`.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.name = name.into();
+        self
+    }
+
+    /// All the settings at once, such as those read from a file.
+    pub fn settings(mut self, settings: Settings) -> Self {
+        (self.core_threads, self.max_threads) = (Some(settings.core_threads), Some(settings.max_threads));
+        self.settings = settings;
+        self
+    }
+
+    /// Sets both `core_threads` and `max_threads`.
+    pub fn threads(self, threads: usize) -> Self {
+        self.core_threads(threads).max_threads(threads)
+    }
+
+    /// See [`Settings::core_threads`]. Left unset, it is the number of CPUs or `max_threads`, whichever is less.
+    pub fn core_threads(mut self, threads: usize) -> Self {
+        self.core_threads = Some(threads);
+        self
+    }
+
+    /// See [`Settings::max_threads`]. Left unset, it is the number of CPUs or `core_threads`, whichever is more.
+    pub fn max_threads(mut self, threads: usize) -> Self {
+        self.max_threads = Some(threads);
+        self
+    }
+
+    /// See [`Settings::keep_alive`].
+    pub fn keep_alive(mut self, time: Duration) -> Self {
+        self.settings.keep_alive = time;
+        self
+    }
+
+    /// See [`Settings::core_timeout`].
+    pub fn core_timeout(mut self, enabled: bool) -> Self {
+        self.settings.core_timeout = enabled;
+        self
+    }
+
+    /// See [`Settings::queue_capacity`]. It is a limit, not an allocation.
+    pub fn queue_capacity(mut self, tasks: usize) -> Self {
+        self.settings.queue_capacity = tasks;
+        self
+    }
+
+    /// A queue that is never full. Under [`Growth::QueueFirst`] the pool then never grows past its core.
+    pub fn unbounded_queue(self) -> Self {
+        self.queue_capacity(usize::MAX)
+    }
+
+    /// The order in which waiting tasks start. Default: [`Order::Fifo`].
+    pub fn order(mut self, order: Order) -> Self {
+        self.discipline = Discipline::BuiltIn(order);
+        self
+    }
+
+    /// An order of your own, in place of [`order`](Self::order).
+    pub fn queue(mut self, queue: impl WorkQueue) -> Self {
+        self.discipline = Discipline::Custom(Box::new(queue));
+        self
+    }
+
+    /// See [`Settings::growth`].
+    pub fn growth(mut self, growth: Growth) -> Self {
+        self.settings.growth = growth;
+        self
+    }
+
+    /// See [`Settings::rejection`].
+    pub fn rejection(mut self, rejection: Rejection) -> Self {
+        self.settings.rejection = rejection;
+        self
+    }
+
+    /// Sets the policy to [`Rejection::Custom`], with this handler. It runs on the submitting thread.
+    ///
+    /// Tasks that have a key or belong to a scope must not leave the pool, so they are refused without an offer.
+    ///
+    /// ```
+    /// use threadworks::{Executor, ThreadPool};
+    ///
+    /// let overflow = ThreadPool::single();
+    /// let spare = overflow.handle();
+    /// let pool = ThreadPool::builder().on_rejected(move |_pool, offer| drop(spare.execute_task(offer.take()))).build()?;
+    /// # Ok::<(), threadworks::ConfigError>(())
+    /// ```
+    pub fn on_rejected(mut self, handler: impl Fn(&PoolHandle, Offer<'_>) + Send + Sync + 'static) -> Self {
+        self.handler = Some(Box::new(handler));
+        self.rejection(Rejection::Custom)
+    }
+
+    /// See [`Settings::timing`].
+    pub fn timing(mut self, enabled: bool) -> Self {
+        self.settings.timing = enabled;
+        self
+    }
+
+    /// The most tasks that may wait for their due time; one more is refused as `Saturated`. Default: 4,000,000.
+    pub fn max_scheduled(mut self, tasks: usize) -> Self {
+        self.max_scheduled = tasks;
+        self
+    }
+
+    /// Each worker's stack, in bytes, up to 16 GiB. Default: the standard library's.
+    pub fn stack_size(mut self, bytes: usize) -> Self {
+        self.stack_size = Some(bytes);
+        self
+    }
+
+    /// Starts workers' threads in place of the standard library. The timer thread is not started this way.
+    ///
+    /// The factory runs on the thread that needs the worker, which then waits until [`Worker::run`] is called or the
+    /// worker is dropped; put slow set-up into [`on_thread_start`](Self::on_thread_start). If the factory returns an
+    /// error, panics or drops the worker, the task goes to a worker that is already there, room permitting, or is
+    /// refused as `SpawnFailed`. The next task that needs a thread tries again.
+    ///
+    /// ```
+    /// use threadworks::{ThreadPool, Worker};
+    ///
+    /// let pool = ThreadPool::builder()
+    ///     .thread_factory(|worker: Worker| {
+    ///         std::thread::Builder::new().name(worker.name().to_owned()).spawn(move || worker.run())
+    ///     })
+    ///     .build()?;
+    /// # Ok::<(), threadworks::ConfigError>(())
+    /// ```
+    pub fn thread_factory(
+        mut self,
+        factory: impl Fn(Worker) -> io::Result<JoinHandle<()>> + Send + Sync + 'static,
+    ) -> Self {
+        self.factory = Some(Box::new(factory));
+        self
+    }
+
+    /// Runs before each task, on the same thread. The task runs even if this panics.
+    pub fn before_task(mut self, hook: impl Fn(&TaskInfo<'_>) + Send + Sync + 'static) -> Self {
+        self.hooks.before_task = Some(Box::new(hook));
+        self
+    }
+
+    /// Runs after each task that ran, once its captures are dropped and before it is counted or its handle resolves.
+    pub fn after_task(mut self, hook: impl Fn(&TaskInfo<'_>, &TaskOutcome<'_>) + Send + Sync + 'static) -> Self {
+        self.hooks.after_task = Some(Box::new(hook));
+        self
+    }
+
+    /// Runs on each new worker, before its first task.
+    pub fn on_thread_start(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
+        self.hooks.on_thread_start = Some(Box::new(hook));
+        self
+    }
+
+    /// Runs on each worker as it exits.
+    pub fn on_thread_stop(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
+        self.hooks.on_thread_stop = Some(Box::new(hook));
+        self
+    }
+
+    /// Is told once of each panic that no handle will see: from `execute`, a detached task, a hook, a handler, the
+    /// thread factory, a waker or a destructor. The process's own panic hook sees every panic first, as usual.
+    pub fn on_panic(mut self, hook: impl Fn(&Panic) + Send + Sync + 'static) -> Self {
+        self.hooks.on_panic = Some(Box::new(hook));
+        self
+    }
+
+    /// Runs once, in the state `Tidying`, on whichever thread was the last to finish.
+    pub fn on_terminated(self, hook: impl FnOnce() + Send + 'static) -> Self {
+        *self.hooks.on_terminated.lock() = Some(Box::new(hook));
+        self
+    }
+
+    /// Makes some context follow each task. It may be called several times, for several kinds.
+    ///
+    /// `capture` runs on the submitting thread. `restore` gets its value on the thread that runs the task, before the
+    /// hooks, and returns a guard that is dropped after them. The guard must put back what was there before, since
+    /// that thread may be a caller with context of its own.
+    ///
+    /// ```
+    /// use std::cell::Cell;
+    ///
+    /// thread_local!(static TENANT: Cell<u32> = const { Cell::new(0) });
+    /// struct PutBack(u32);
+    /// impl Drop for PutBack {
+    ///     fn drop(&mut self) {
+    ///         TENANT.set(self.0);
+    ///     }
+    /// }
+    ///
+    /// let pool = threadworks::ThreadPool::builder()
+    ///     .context(|| TENANT.get(), |tenant| PutBack(TENANT.replace(tenant)))
+    ///     .build()?;
+    /// TENANT.set(7);
+    /// assert_eq!(pool.submit(|| TENANT.get())?.join()?, 7);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn context<C: Send + 'static, G: 'static>(
+        mut self,
+        capture: impl Fn() -> C + Send + Sync + 'static,
+        restore: impl Fn(C) -> G + Send + Sync + 'static,
+    ) -> Self {
+        self.carriers.push(Carrier::new(move || Some(capture()), restore));
+        self
+    }
+
+    /// Makes the pool. It starts no thread until it has a task.
+    ///
+    /// # Errors
+    /// The settings are impossible. The error names the field and the values.
+    pub fn build(self) -> Result<ThreadPool, ConfigError> {
+        // Relaxed: only uniqueness matters.
+        static POOLS_BUILT: AtomicU64 = AtomicU64::new(0);
+
+        let cpus = self.settings.max_threads;
+        let max_threads = self.max_threads.unwrap_or_else(|| self.core_threads.map_or(cpus, |core| core.max(cpus)));
+        let core_threads = self.core_threads.unwrap_or(cpus.min(max_threads));
+        let settings = Settings { core_threads, max_threads, ..self.settings };
+        check(&settings, self.handler.is_some())?;
+        check_name(&self.name)?;
+        if let Some(bytes) = self.stack_size.filter(|&bytes| bytes as u64 > MAX_STACK_BYTES) {
+            return Err(ConfigError::new(
+                "stack_size",
+                format!("stack_size ({bytes}) exceeds {MAX_STACK_BYTES} bytes"),
+            ));
+        }
+
+        let (ctl, bell) = (CtlWord::default(), Bell::default());
+        let timing = AtomicBool::new(settings.timing);
+        let dispatch = Dispatch::new(settings, self.discipline, self.max_scheduled, ctl.clone(), bell.clone());
+        let Self { name, hooks, carriers, factory, stack_size, handler, .. } = self;
+        let (id, name) = (POOLS_BUILT.fetch_add(1, Relaxed), name.into());
+        Ok(ThreadPool::new(PoolHandle::new(Arc::new(Shared {
+            dispatch: Padded(Mutex::new(dispatch)),
+            fixed: Padded(Fixed { id, name, hooks, carriers, factory, stack_size, handler, ctl, bell, timing }),
+            reconfiguring: Mutex::default(),
+            history: Mutex::default(),
+            timer: Default::default(),
+            joining: Mutex::default(),
+            recorded: Mutex::default(),
+            names: Default::default(),
+            naps: Default::default(),
+        }))))
+    }
+}
+
+fn check_name(name: &str) -> Result<(), ConfigError> {
+    if name.len() > MAX_NAME_BYTES {
+        Err(ConfigError::new("name", format!("name ({} bytes) exceeds {MAX_NAME_BYTES} bytes", name.len())))
+    } else if name.contains('\0') {
+        Err(ConfigError::new("name", format!("name ({name:?}) contains a NUL, which a thread's name cannot")))
+    } else {
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder").field("name", &self.name).finish_non_exhaustive()
+    }
+}

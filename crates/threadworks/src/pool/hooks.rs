@@ -1,0 +1,101 @@
+//! The user's callbacks, each behind a guard against its panic.
+
+use crate::sync::Mutex;
+use crate::task::{Label, Panic, catch};
+
+/// The task that a `before_task` or `after_task` hook is called for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TaskInfo<'a> {
+    name: Option<&'a str>,
+    priority: i32,
+}
+
+impl<'a> TaskInfo<'a> {
+    pub(super) fn of(label: &'a Label) -> Self {
+        Self { name: label.name.as_deref(), priority: label.priority }
+    }
+
+    /// The name given with [`TaskBuilder::name`](crate::TaskBuilder::name).
+    pub fn name(&self) -> Option<&'a str> {
+        self.name
+    }
+
+    /// The priority given with [`TaskBuilder::priority`](crate::TaskBuilder::priority), or zero.
+    pub fn priority(&self) -> i32 {
+        self.priority
+    }
+}
+
+/// How a task's run went, as the `after_task` hook is told.
+#[derive(Clone, Copy, Debug)]
+pub struct TaskOutcome<'a> {
+    panic: Option<&'a Panic>,
+}
+
+impl<'a> TaskOutcome<'a> {
+    /// Whether the task panicked.
+    pub fn is_panic(&self) -> bool {
+        self.panic.is_some()
+    }
+
+    /// The task's panic, if it had one.
+    pub fn panic(&self) -> Option<&'a Panic> {
+        self.panic
+    }
+}
+
+type BeforeTask = dyn Fn(&TaskInfo<'_>) + Send + Sync;
+type AfterTask = dyn Fn(&TaskInfo<'_>, &TaskOutcome<'_>) + Send + Sync;
+type OnPanic = dyn Fn(&Panic) + Send + Sync;
+
+#[derive(Default)]
+pub(super) struct Hooks {
+    pub before_task: Option<Box<BeforeTask>>,
+    pub after_task: Option<Box<AfterTask>>,
+    pub on_thread_start: Option<Box<dyn Fn() + Send + Sync>>,
+    pub on_thread_stop: Option<Box<dyn Fn() + Send + Sync>>,
+    pub on_panic: Option<Box<OnPanic>>,
+    pub on_terminated: Mutex<Option<Box<dyn FnOnce() + Send>>>,
+}
+
+impl Hooks {
+    /// A panic in `on_panic` itself has nowhere to go but the process's panic hook, which has already seen it.
+    #[cold]
+    pub fn report(&self, panic: Panic) {
+        if let Some(hook) = &self.on_panic {
+            drop(catch(|| hook(&panic)));
+        }
+    }
+
+    #[inline]
+    pub fn guarded(&self, code: impl FnOnce()) {
+        catch(code).unwrap_or_else(|panic| self.report(panic));
+    }
+
+    #[inline]
+    pub fn before(&self, task: &TaskInfo<'_>) {
+        if let Some(hook) = &self.before_task {
+            self.guarded(|| hook(task));
+        }
+    }
+
+    #[inline]
+    pub fn after(&self, task: &TaskInfo<'_>, panic: Option<&Panic>) {
+        if let Some(hook) = &self.after_task {
+            self.guarded(|| hook(task, &TaskOutcome { panic }));
+        }
+    }
+
+    pub fn thread_started(&self) {
+        self.on_thread_start.iter().for_each(|hook| self.guarded(hook));
+    }
+
+    pub fn thread_stopping(&self) {
+        self.on_thread_stop.iter().for_each(|hook| self.guarded(hook));
+    }
+
+    pub fn terminated(&self) {
+        let hook = self.on_terminated.lock().take();
+        hook.into_iter().for_each(|hook| self.guarded(hook));
+    }
+}

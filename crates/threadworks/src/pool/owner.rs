@@ -1,0 +1,107 @@
+//! The pool's owner.
+
+use std::ops::Deref;
+use std::time::Duration;
+
+use super::{Builder, PoolHandle};
+use crate::settings::Rejection;
+use crate::task::Task;
+
+/// A thread pool, and the duty to shut it down. Most of its methods are those of [`PoolHandle`], to which it derefs.
+///
+/// Dropping it is [`shutdown`](PoolHandle::shutdown) and a wait for termination, so `main` cannot return over
+/// unfinished work. Dropped inside one of its own tasks, it does not wait. Dropped while unwinding, it is
+/// [`shutdown_now`](PoolHandle::shutdown_now) and does not wait. In async code, await
+/// [`terminated`](PoolHandle::terminated) first, or use [`shutdown_background`](Self::shutdown_background).
+#[derive(Debug)]
+#[must_use = "dropping a pool shuts it down"]
+pub struct ThreadPool {
+    handle: PoolHandle,
+    on_drop: OnDrop,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum OnDrop {
+    Drain,
+    Nothing,
+}
+
+/// What [`ThreadPool::shutdown_timeout`] left undone.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ShutdownReport {
+    /// The tasks still queued at the deadline, as [`shutdown_now`](PoolHandle::shutdown_now) returns them.
+    pub never_started: Vec<Task>,
+    /// How many tasks were running at the deadline. They have been asked to cancel, and were not waited for.
+    pub still_running: usize,
+}
+
+impl ThreadPool {
+    pub(super) fn new(handle: PoolHandle) -> Self {
+        Self { handle, on_drop: OnDrop::Drain }
+    }
+
+    /// A builder with the default [`Settings`](crate::Settings).
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// A pool of `threads` workers with a queue of 1,024 and [`Rejection::Block`], so that a plain loop of submits
+    /// neither fails nor eats memory. Zero is taken as one, so that `fixed(cpus / 2)` is safe on any machine.
+    pub fn fixed(threads: usize) -> Self {
+        Self::preset(Self::builder().threads(threads.max(1)))
+    }
+
+    /// [`fixed(1)`](Self::fixed): tasks run one at a time, in order.
+    pub fn single() -> Self {
+        Self::fixed(1)
+    }
+
+    /// A pool with no queue that starts a thread whenever none is idle, up to 512, and then blocks the submitter.
+    /// Threads exit after 60 s without work.
+    pub fn cached() -> Self {
+        Self::preset(Self::builder().core_threads(0).max_threads(512).queue_capacity(0))
+    }
+
+    fn preset(builder: Builder) -> Self {
+        builder.rejection(Rejection::Block).build().expect("a preset's settings are valid")
+    }
+
+    /// Shuts down and lets the pool drain for at most `timeout`. Then stops it, and waits no more.
+    pub fn shutdown_timeout(mut self, timeout: Duration) -> ShutdownReport {
+        self.on_drop = OnDrop::Nothing;
+        self.shutdown();
+        if self.await_termination(timeout) {
+            return ShutdownReport { never_started: Vec::new(), still_running: 0 };
+        }
+        let (never_started, still_running) = self.shared.close(super::RunState::Stop);
+        ShutdownReport { never_started, still_running }
+    }
+
+    /// Shuts down without waiting. Accepted tasks still run, for as long as the process lives.
+    pub fn shutdown_background(mut self) {
+        self.on_drop = OnDrop::Nothing;
+        self.shutdown();
+    }
+}
+
+impl Deref for ThreadPool {
+    type Target = PoolHandle;
+
+    fn deref(&self) -> &PoolHandle {
+        &self.handle
+    }
+}
+
+impl Drop for ThreadPool {
+    fn drop(&mut self) {
+        match self.on_drop {
+            OnDrop::Nothing => {}
+            OnDrop::Drain if std::thread::panicking() => drop(self.shutdown_now()),
+            OnDrop::Drain => {
+                self.shutdown();
+                self.await_termination(Duration::MAX);
+            }
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! Delayed and periodic tasks. A periodic task is a chain of delayed ones: each run books the next as it ends.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::pool::{Booking, PoolHandle, Shared};
+use crate::sync::{Mutex, Stamp};
+use crate::task::{RejectReason, Rejected, TaskHandle};
+
+/// A periodic task. Dropping the handle detaches it: it then runs until the pool shuts down.
+pub struct PeriodicHandle(Arc<Mutex<Series>>);
+
+struct Series {
+    /// Runs booked so far. A run that is booked may end, and book the next, before its own handle is stored.
+    booked: u64,
+    state: SeriesState,
+}
+
+enum SeriesState {
+    Live(Option<TaskHandle<()>>),
+    Over,
+}
+
+#[derive(Clone, Copy)]
+enum Rhythm {
+    FixedRate(Duration),
+    FixedDelay(Duration),
+}
+
+impl Rhythm {
+    fn next(self, due: Stamp, now: Stamp) -> Stamp {
+        match self {
+            Self::FixedDelay(delay) => now.plus(delay),
+            Self::FixedRate(period) => {
+                let into_period = u128::from(now.nanos_since(due)) % period.as_nanos();
+                now.plus(period - Duration::from_nanos(into_period as u64))
+            }
+        }
+    }
+}
+
+struct Link<F> {
+    task: F,
+    due: Stamp,
+    rhythm: Rhythm,
+    series: Arc<Mutex<Series>>,
+    pool: Arc<Shared>,
+}
+
+/// One run. It books the next when dropped, so the series outlives a panic, and an eviction by `DiscardOldest`.
+struct Tick<F: FnMut() + Send + 'static>(Arc<Mutex<Option<Link<F>>>>);
+
+impl<F: FnMut() + Send + 'static> Tick<F> {
+    fn run(self) {
+        let Some(mut link) = self.0.lock().take() else { return };
+        let outcome = crate::task::catch(&mut link.task);
+        link.book_next();
+        if let Err(panic) = outcome {
+            std::panic::resume_unwind(panic.into_payload());
+        }
+    }
+}
+
+impl<F: FnMut() + Send + 'static> Drop for Tick<F> {
+    fn drop(&mut self) {
+        let link = self.0.lock().take();
+        link.into_iter().for_each(Link::book_next);
+    }
+}
+
+impl<F: FnMut() + Send + 'static> Link<F> {
+    fn book_next(mut self) {
+        if matches!(self.series.lock().state, SeriesState::Live(_)) {
+            self.due = self.rhythm.next(self.due, Stamp::now());
+            drop(self.book(Booking::Repeat));
+        }
+    }
+
+    fn book(self, booking: Booking) -> Result<(), Rejected<F>> {
+        let (pool, series, due) = (Arc::clone(&self.pool), Arc::clone(&self.series), self.due);
+        let number = {
+            let mut series = series.lock();
+            series.booked += 1;
+            series.booked
+        };
+        let slot = Arc::new(Mutex::new(Some(self)));
+        let tick = Tick(Arc::clone(&slot));
+        match pool.track(move || tick.run(), None, |job| pool.book(job, due, booking)) {
+            Ok(run) => {
+                Series::note(&series, number, run);
+                Ok(())
+            }
+            Err(rejected) => {
+                let link = slot.lock().take().expect("a refused run keeps its task");
+                Series::end(&series);
+                Err(rejected.into_parts().0.of(link.task))
+            }
+        }
+    }
+}
+
+impl Series {
+    /// Keeps the handle of run `number`. Handles are dropped and cancelled unlocked, as that runs user code.
+    fn note(this: &Mutex<Self>, number: u64, run: TaskHandle<()>) {
+        let mut series = this.lock();
+        let latest = series.booked == number;
+        let unwanted = match &mut series.state {
+            SeriesState::Live(current) if latest => current.replace(run),
+            SeriesState::Live(_) => Some(run),
+            SeriesState::Over => {
+                drop(series);
+                run.cancel();
+                return;
+            }
+        };
+        drop(series);
+        drop(unwanted);
+    }
+
+    fn end(this: &Mutex<Self>) -> Option<TaskHandle<()>> {
+        let former = std::mem::replace(&mut this.lock().state, SeriesState::Over);
+        if let SeriesState::Live(current) = former { current } else { None }
+    }
+}
+
+impl PeriodicHandle {
+    /// Ends the series. `true`: no run was under way, and the closure is already dropped. `false`: the series was over
+    /// already, or a run is under way; that one is asked to cancel, and is the last.
+    pub fn cancel(&self) -> bool {
+        Series::end(&self.0).is_some_and(|run| run.cancel())
+    }
+
+    /// Whether the series is over, because it was cancelled or the pool has shut down. Its last run may still be going.
+    pub fn is_finished(&self) -> bool {
+        matches!(self.0.lock().state, SeriesState::Over)
+    }
+}
+
+impl fmt::Debug for PeriodicHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PeriodicHandle").field("finished", &self.is_finished()).finish()
+    }
+}
+
+impl PoolHandle {
+    /// Runs `task` once `delay` has passed.
+    ///
+    /// Until then it counts as `scheduled` and takes no room in the queue; cancelling it frees it at once, and either
+    /// shutdown ends it as `Shutdown`. When due it is never refused, even if that takes the queue past its capacity.
+    /// The pool's first scheduled or expiring task starts its one timer thread.
+    ///
+    /// # Errors
+    /// The pool is shut down, holds [`max_scheduled`](crate::Builder::max_scheduled) such tasks already, or cannot
+    /// start its timer thread.
+    pub fn schedule<F, T>(&self, delay: Duration, task: F) -> Result<TaskHandle<T>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.shared.track(task, None, |job| self.shared.book(job, Stamp::after(delay), Booking::New))
+    }
+
+    /// Runs `task` after `first_delay`, and then at each multiple of `period` after that.
+    ///
+    /// Runs never overlap, and ticks that pass during a run or a wait for a worker are skipped. A panic goes to
+    /// `on_panic` and the series goes on. Each run is counted as a task of its own.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// let pool = threadworks::ThreadPool::single();
+    /// let (beat, beats) = std::sync::mpsc::channel();
+    /// let heart = pool.schedule_at_fixed_rate(Duration::ZERO, Duration::from_millis(5), move || _ = beat.send(()))?;
+    /// assert_eq!(beats.iter().take(3).count(), 3);
+    /// heart.cancel();
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// The period is zero, or as for [`schedule`](Self::schedule).
+    pub fn schedule_at_fixed_rate<F>(
+        &self,
+        first_delay: Duration,
+        period: Duration,
+        task: F,
+    ) -> Result<PeriodicHandle, Rejected<F>>
+    where
+        F: FnMut() + Send + 'static,
+    {
+        self.repeat(first_delay, Rhythm::FixedRate(period), task)
+    }
+
+    /// As [`schedule_at_fixed_rate`](Self::schedule_at_fixed_rate), but each run is due `delay` after the last ended.
+    ///
+    /// # Errors
+    /// `delay` is zero, or as for [`schedule`](Self::schedule).
+    pub fn schedule_with_fixed_delay<F>(
+        &self,
+        first_delay: Duration,
+        delay: Duration,
+        task: F,
+    ) -> Result<PeriodicHandle, Rejected<F>>
+    where
+        F: FnMut() + Send + 'static,
+    {
+        self.repeat(first_delay, Rhythm::FixedDelay(delay), task)
+    }
+
+    fn repeat<F>(&self, first_delay: Duration, rhythm: Rhythm, task: F) -> Result<PeriodicHandle, Rejected<F>>
+    where
+        F: FnMut() + Send + 'static,
+    {
+        if let Rhythm::FixedRate(Duration::ZERO) | Rhythm::FixedDelay(Duration::ZERO) = rhythm {
+            return Err(self.shared.refuse(RejectReason::ZeroPeriod).of(task));
+        }
+        let series = Arc::new(Mutex::new(Series { booked: 0, state: SeriesState::Live(None) }));
+        let (due, pool) = (Stamp::after(first_delay), Arc::clone(&self.shared));
+        Link { task, due, rhythm, series: Arc::clone(&series), pool }.book(Booking::New)?;
+        Ok(PeriodicHandle(series))
+    }
+}

@@ -1,0 +1,214 @@
+//! Tasks that borrow.
+//!
+//! A scoped job is given to the pool as if it were `'static`. That is sound by these rules:
+//!
+//! 1. The scope lists every cell before the pool sees it, and that list cannot be forgotten: it lives in
+//!    `PoolHandle::scope`'s own frame, which catches the body's panic.
+//! 2. A job in `Custody::Scope` never leaves the pool. It is not offered to a handler or returned by `shutdown_now`.
+//! 3. The pool ends a cell only after its closure has returned or been dropped, and stores no result after that.
+//! 4. The scope strikes a cell off only when it has ended and its result is taken or dropped, and returns only when
+//!    the list is empty. What the pool may still hold then is an empty cell, with nothing borrowed to read or drop.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::pool::{PoolHandle, Shared};
+use crate::sync::Mutex;
+use crate::task::{
+    Body, Cell, Claim, Custody, Header, Host, Job, Panic, Patience, Refusal, Rejected, TaskError, Tracked, catch,
+};
+
+/// Submits tasks that may borrow whatever outlives the scope. See [`PoolHandle::scope`].
+pub struct Scope<'scope, 'env: 'scope> {
+    pool: &'env PoolHandle,
+    ledger: Mutex<Ledger>,
+    /// Both lifetimes are invariant, so that neither can be shortened to let a task borrow something briefer.
+    lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
+}
+
+#[derive(Default)]
+struct Ledger {
+    cells: VecDeque<Arc<dyn Tracked>>,
+    first_panic: Option<Panic>,
+    first_drop: Option<TaskError>,
+    drops: usize,
+}
+
+/// The result of a scoped task. It is a [`TaskHandle`](crate::TaskHandle) that cannot outlive its scope.
+pub struct ScopedHandle<'scope, T>(Claim<'scope, T>);
+
+impl<'scope, 'env> Scope<'scope, 'env> {
+    /// As [`PoolHandle::execute`], for a task that borrows.
+    ///
+    /// # Errors
+    /// The task is refused. It has been dropped, not handed back.
+    pub fn execute(&'scope self, task: impl FnOnce() + Send + 'scope) -> Result<(), Rejected<()>> {
+        self.submit(task).map(drop)
+    }
+
+    /// As [`PoolHandle::submit`], for a task that borrows.
+    ///
+    /// # Errors
+    /// The task is refused. It has been dropped, not handed back.
+    pub fn submit<T: Send + 'scope>(
+        &'scope self,
+        task: impl FnOnce() -> T + Send + 'scope,
+    ) -> Result<ScopedHandle<'scope, T>, Rejected<()>> {
+        self.start(task, Patience::POLICY).map(ScopedHandle).map_err(|refusal| refusal.of(()))
+    }
+
+    pub(crate) fn pool(&self) -> &'env PoolHandle {
+        self.pool
+    }
+
+    pub(crate) fn start<T: Send + 'scope>(
+        &'scope self,
+        task: impl FnOnce() -> T + Send + 'scope,
+        patience: Patience,
+    ) -> Result<Claim<'scope, T>, Refusal> {
+        self.prune();
+        let pool = &self.pool.shared;
+        let cell = Arc::new(Cell::new(Header::new(Some(pool.host()), Custody::Scope), task));
+        let borrowing: Arc<dyn Tracked + 'scope> = cell.clone();
+        // SAFETY: only the lifetime changes, and by rules 1 to 4 nothing borrowed is used after 'scope.
+        let tracked = unsafe { std::mem::transmute::<Arc<dyn Tracked + 'scope>, Arc<dyn Tracked>>(borrowing) };
+        let claim = Claim::new(cell);
+        self.ledger.lock().cells.push_back(Arc::clone(&tracked));
+        let mut job = Some(Job::new(Body::Tracked(tracked), None));
+        pool.admit(&mut job, patience).inspect_err(|_| {
+            // Dropping the task ends its cell. The caller is told, so the scope need not be.
+            claim.header().excuse();
+            drop(crate::task::Task::from_parts(job.take(), Some(pool.host())));
+        })?;
+        Ok(claim)
+    }
+
+    /// Looks at two cells for each one added, so that a long-lived scope holds little more than its live tasks.
+    fn prune(&self) {
+        for _ in 0..2 {
+            let mut ledger = self.ledger.lock();
+            let Some(cell) = ledger.cells.pop_front() else { return };
+            if cell.header().has_ended() && cell.is_detached() {
+                drop(ledger);
+                self.strike_off(&*cell);
+            } else {
+                ledger.cells.push_back(cell);
+            }
+        }
+    }
+
+    fn strike_off(&self, cell: &dyn Tracked) {
+        let (panic, header) = (cell.clear_result(), cell.header());
+        let dropped = header.unrun_error().filter(|_| !header.is_excused());
+        let mut ledger = self.ledger.lock();
+        ledger.drops += usize::from(dropped.is_some());
+        ledger.first_drop = ledger.first_drop.take().or(dropped);
+        match panic {
+            Some(panic) if ledger.first_panic.is_some() => {
+                drop(ledger);
+                header.report(panic);
+            }
+            Some(panic) => ledger.first_panic = Some(panic),
+            None => {}
+        }
+    }
+
+    /// Waits for every task, and drops every result. Tasks and destructors may add tasks meanwhile.
+    fn drain(&self) {
+        let take = || Some(std::mem::take(&mut self.ledger.lock().cells)).filter(|cells| !cells.is_empty());
+        let mut ended = Vec::new();
+        loop {
+            while let Some(cells) = take() {
+                // All that this worker can run comes first: a task that it waits for may be waiting for a later one.
+                cells.iter().for_each(|cell| _ = cell.header().help());
+                cells.iter().for_each(|cell| cell.header().finish());
+                ended.extend(cells);
+            }
+            if ended.is_empty() {
+                return;
+            }
+            // Only now, when no task is left that might still join one of them.
+            ended.drain(..).for_each(|cell| self.strike_off(&*cell));
+        }
+    }
+}
+
+impl PoolHandle {
+    /// Runs `body` with a [`Scope`], whose tasks may borrow local data.
+    ///
+    /// It returns or unwinds only when every task has ended, and every closure and unjoined result is dropped. Called
+    /// by one of the pool's workers, it runs tasks that are still queued itself. Scoped tasks are admitted like any
+    /// other, but are never offered to a rejection handler or returned by `shutdown_now`.
+    ///
+    /// ```
+    /// let pool = threadworks::ThreadPool::fixed(4);
+    /// let mut rows = [[1, 2], [3, 4]];
+    /// pool.scope(|s| rows.iter_mut().try_for_each(|row| s.execute(|| row.reverse())))?;
+    /// assert_eq!(rows, [[2, 1], [4, 3]]);
+    /// # Ok::<(), threadworks::Rejected<()>>(())
+    /// ```
+    ///
+    /// # Panics
+    /// If `body` does, or if a task panicked or was dropped unrun (by a discarding policy or `shutdown_now`) and its
+    /// handle was not joined. The first panic is resumed; any others go to `on_panic`.
+    pub fn scope<'env, R>(&'env self, body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R) -> R {
+        let scope = Scope { pool: self, ledger: Mutex::default(), lifetimes: PhantomData };
+        let outcome = catch(|| body(&scope));
+        scope.drain();
+        let ledger = std::mem::take(&mut *scope.ledger.lock());
+        conclude(&self.shared, outcome, ledger)
+    }
+}
+
+fn conclude<R>(pool: &Shared, outcome: Result<R, Panic>, ledger: Ledger) -> R {
+    let panic = match (outcome, ledger.first_panic, ledger.first_drop) {
+        (Ok(value), None, None) => return value,
+        (Ok(_), None, Some(error)) => panic!("{} of a scope's tasks never ran; the first: {error}", ledger.drops),
+        (Ok(_), Some(panic), _) => panic,
+        (Err(panic), unseen, _) => {
+            unseen.into_iter().for_each(|unseen| pool.report(unseen));
+            panic
+        }
+    };
+    std::panic::resume_unwind(panic.into_payload())
+}
+
+impl<T> ScopedHandle<'_, T> {
+    /// See [`TaskHandle::join`](crate::TaskHandle::join). A failure seen here does not make the scope panic.
+    ///
+    /// # Errors
+    /// The task panicked or never ran.
+    pub fn join(self) -> Result<T, TaskError> {
+        self.0.join()
+    }
+
+    /// See [`TaskHandle::wait_timeout`](crate::TaskHandle::wait_timeout).
+    pub fn wait_timeout(&self, timeout: Duration) -> bool {
+        self.0.wait_timeout(timeout)
+    }
+
+    /// See [`TaskHandle::is_finished`](crate::TaskHandle::is_finished).
+    pub fn is_finished(&self) -> bool {
+        self.0.header().has_ended()
+    }
+
+    /// See [`TaskHandle::cancel`](crate::TaskHandle::cancel). The scope then does not mind if the task never runs.
+    pub fn cancel(&self) -> bool {
+        self.0.cancel()
+    }
+}
+
+impl fmt::Debug for Scope<'_, '_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Scope").field(self.pool).finish()
+    }
+}
+
+impl<T> fmt::Debug for ScopedHandle<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ScopedHandle").field("finished", &self.is_finished()).finish()
+    }
+}

@@ -1,0 +1,165 @@
+//! The settings that can change while a pool runs.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::{Duration, SystemTime};
+
+/// A pool's limits and policies. Change them with [`reconfigure`](crate::PoolHandle::reconfigure).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(default, deny_unknown_fields))]
+#[non_exhaustive]
+pub struct Settings {
+    /// Up to this many workers, each task starts a new one, and idle ones stay. Default: the CPUs available.
+    pub core_threads: usize,
+    /// The most workers. Default: the CPUs available. Whatever it says, the 10,001st thread of a pool fails to start.
+    pub max_threads: usize,
+    /// How long a spare worker stays idle before it exits. `Duration::MAX` is for ever. Default: 60 s.
+    pub keep_alive: Duration,
+    /// Whether `keep_alive` also applies at and below `core_threads`. Default: no.
+    pub core_timeout: bool,
+    /// The most tasks that wait. Zero is a direct hand-off and `usize::MAX` is unbounded. Default: 1,024.
+    pub queue_capacity: usize,
+    /// Whether the queue or the threads fill first. Default: the queue.
+    pub growth: Growth,
+    /// What a saturated pool does with one more task. Default: refuse it.
+    pub rejection: Rejection,
+    /// Whether tasks' waits and run times are recorded, for [`timings`](crate::PoolHandle::timings). Default: no.
+    pub timing: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let cpus = crate::sync::cpus();
+        Self {
+            core_threads: cpus,
+            max_threads: cpus,
+            keep_alive: Duration::from_secs(60),
+            core_timeout: false,
+            queue_capacity: 1024,
+            growth: Growth::QueueFirst,
+            rejection: Rejection::Abort,
+            timing: false,
+        }
+    }
+}
+
+impl Settings {
+    /// Checks the settings against each other.
+    ///
+    /// # Errors
+    /// `max_threads` is zero, or less than `core_threads`.
+    pub fn validate(&self) -> Result<(), ConfigError> {
+        let Self { core_threads: core, max_threads: max, .. } = *self;
+        if max == 0 {
+            Err(ConfigError::new("max_threads", "max_threads (0) must be at least 1"))
+        } else if core > max {
+            Err(ConfigError::new("core_threads", format!("core_threads ({core}) exceeds max_threads ({max})")))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// When a pool that has its core threads starts more.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "kebab-case"))]
+#[non_exhaustive]
+pub enum Growth {
+    /// Only once the queue is full, as in Java. With a long queue, `max_threads` is then seldom reached.
+    #[default]
+    QueueFirst,
+    /// As soon as no worker is idle. Tasks queue only at `max_threads`.
+    ThreadsFirst,
+}
+
+/// What a pool does with a task when it has `max_threads` busy workers and a full queue.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "kebab-case"))]
+#[non_exhaustive]
+pub enum Rejection {
+    /// Returns [`Rejected`](crate::Rejected), which holds the closure.
+    #[default]
+    Abort,
+    /// Runs it on the calling thread, with hooks, panic capture and counting as on a worker. It takes no slot, but
+    /// `wait_idle` and termination wait for it.
+    CallerRuns,
+    /// Returns `Ok`, and the task ends as `Discarded`.
+    Discard,
+    /// The oldest queued task ends as `Discarded` and this one is queued. With none queued, as `Discard`.
+    DiscardOldest,
+    /// Waits for room or for shutdown; no waiter starves. On one of the pool's own workers, as `CallerRuns`.
+    Block,
+    /// Asks the handler given to [`Builder::on_rejected`](crate::Builder::on_rejected).
+    Custom,
+}
+
+/// Gives an enum one spelling for `Display` and `FromStr`.
+macro_rules! spelled {
+    ($type:ident, $field:literal, { $($variant:ident => $text:literal),+ }) => {
+        impl fmt::Display for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(match self { $(Self::$variant => $text),+ })
+            }
+        }
+
+        /// Reads the kebab-case name, in any letter case.
+        impl FromStr for $type {
+            type Err = ConfigError;
+
+            fn from_str(text: &str) -> Result<Self, ConfigError> {
+                $(if text.eq_ignore_ascii_case($text) { return Ok(Self::$variant); })+
+                Err(ConfigError::new($field, format!("{} ({text:?}) must be one of {}", $field, [$($text),+].join(", "))))
+            }
+        }
+    };
+}
+
+spelled!(Growth, "growth", { QueueFirst => "queue-first", ThreadsFirst => "threads-first" });
+spelled!(Rejection, "rejection", {
+    Abort => "abort", CallerRuns => "caller-runs", Discard => "discard", DiscardOldest => "discard-oldest",
+    Block => "block", Custom => "custom"
+});
+
+/// One change to a pool's settings, from [`changes_since`](crate::PoolHandle::changes_since).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Change {
+    /// 1 for the pool's first change, and one more for each after it.
+    pub version: u64,
+    /// When it took effect.
+    pub at: SystemTime,
+    /// Who made it; `"code"` for a plain `reconfigure`.
+    pub author: String,
+    /// Why; empty if no reason was given.
+    pub reason: String,
+    /// The settings before it.
+    pub before: Settings,
+    /// The settings after it.
+    pub after: Settings,
+}
+
+/// Settings that cannot work. The message names the field and the values.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ConfigError {
+    field: &'static str,
+    message: String,
+}
+
+impl ConfigError {
+    pub(crate) fn new(field: &'static str, message: impl Into<String>) -> Self {
+        Self { field, message: message.into() }
+    }
+
+    /// The field or builder method at fault, such as `"core_threads"`.
+    pub fn field(&self) -> &'static str {
+        self.field
+    }
+}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for ConfigError {}

@@ -1,0 +1,147 @@
+//! A histogram of durations with a bounded relative error.
+
+use std::fmt;
+use std::time::Duration;
+
+/// Each doubling is cut into 16 buckets, so a bucket's middle is within 3.2% of all its values.
+const STEP_BITS: u32 = 4;
+const STEPS: u64 = 1 << STEP_BITS;
+
+/// Counts of durations. The count, sum, mean and maximum are exact; quantiles are within 3.2%.
+///
+/// ```
+/// # use std::time::Duration;
+/// let mut times = threadworks::Histogram::default();
+/// (1..=100).for_each(|ms| times.record(Duration::from_millis(ms)));
+/// assert!((92..=98).contains(&times.quantile(0.95).as_millis()));
+/// ```
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Histogram {
+    /// Ends at the highest bucket in use: 8 KiB at the very most.
+    buckets: Vec<u64>,
+    count: u64,
+    sum: u128,
+    max: u64,
+}
+
+#[inline]
+fn bucket_of(nanos: u64) -> usize {
+    let shift = (nanos | STEPS).ilog2() - STEP_BITS;
+    (u64::from(shift) * STEPS + (nanos >> shift)) as usize
+}
+
+/// The lowest and the highest value in a bucket.
+fn bounds_of(bucket: usize) -> (u64, u64) {
+    let shift = (bucket as u64 / STEPS).saturating_sub(1);
+    let lowest = (bucket as u64 - shift * STEPS) << shift;
+    (lowest, lowest + ((1 << shift) - 1))
+}
+
+fn middle_of(bucket: usize) -> u64 {
+    let (lowest, highest) = bounds_of(bucket);
+    lowest + (highest - lowest) / 2
+}
+
+fn nanos_of(time: Duration) -> u64 {
+    u64::try_from(time.as_nanos()).unwrap_or(u64::MAX)
+}
+
+impl Histogram {
+    /// Adds one duration. Anything above 584 years counts as that.
+    pub fn record(&mut self, time: Duration) {
+        self.record_nanos(nanos_of(time));
+    }
+
+    #[inline]
+    pub(crate) fn record_nanos(&mut self, nanos: u64) {
+        let bucket = bucket_of(nanos);
+        if bucket >= self.buckets.len() {
+            self.buckets.resize(bucket + 1, 0);
+        }
+        self.buckets[bucket] += 1;
+        self.count += 1;
+        self.sum += u128::from(nanos);
+        self.max = self.max.max(nanos);
+    }
+
+    /// Adds all of `other`'s durations.
+    pub fn merge(&mut self, other: &Self) {
+        if other.buckets.len() > self.buckets.len() {
+            self.buckets.resize(other.buckets.len(), 0);
+        }
+        self.buckets.iter_mut().zip(&other.buckets).for_each(|(ours, theirs)| *ours += theirs);
+        self.count += other.count;
+        self.sum += other.sum;
+        self.max = self.max.max(other.max);
+    }
+
+    /// The durations recorded since this histogram was `earlier`. The result's maximum is within 6.3%, not exact.
+    pub fn since(&self, earlier: &Self) -> Self {
+        let mut buckets = self.buckets.clone();
+        buckets.iter_mut().zip(&earlier.buckets).for_each(|(now, then)| *now = now.saturating_sub(*then));
+        let highest = buckets.iter().rposition(|&count| count > 0);
+        buckets.truncate(highest.map_or(0, |bucket| bucket + 1));
+        Self {
+            count: buckets.iter().sum(),
+            sum: self.sum.saturating_sub(earlier.sum),
+            max: highest.map_or(0, |bucket| bounds_of(bucket).1.min(self.max)),
+            buckets,
+        }
+    }
+
+    /// How many durations were recorded.
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    /// How many were at most `limit`, give or take those within 3.2% of it.
+    pub fn count_up_to(&self, limit: Duration) -> u64 {
+        let limit = nanos_of(limit);
+        if limit >= self.max {
+            return self.count;
+        }
+        let bucket = bucket_of(limit);
+        self.buckets.iter().take(bucket + usize::from(middle_of(bucket) <= limit)).sum()
+    }
+
+    /// Their sum.
+    pub fn sum(&self) -> Duration {
+        const SECOND: u128 = 1_000_000_000;
+        Duration::new(u64::try_from(self.sum / SECOND).unwrap_or(u64::MAX), (self.sum % SECOND) as u32)
+    }
+
+    /// Their mean; zero if there are none.
+    pub fn mean(&self) -> Duration {
+        Duration::from_nanos(self.sum.checked_div(self.count.into()).unwrap_or(0) as u64)
+    }
+
+    /// The longest; zero if there are none.
+    pub fn max(&self) -> Duration {
+        Duration::from_nanos(self.max)
+    }
+
+    /// The duration that this share of them, from 0 to 1, did not exceed; zero if there are none.
+    pub fn quantile(&self, share: f64) -> Duration {
+        let rank = ((share * self.count as f64).ceil() as u64).max(1);
+        if rank >= self.count {
+            return self.max();
+        }
+        let mut seen = 0;
+        let bucket = self.buckets.iter().position(|count| {
+            seen += count;
+            seen >= rank
+        });
+        Duration::from_nanos(bucket.map_or(self.max, middle_of).min(self.max))
+    }
+}
+
+impl fmt::Debug for Histogram {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Histogram")
+            .field("count", &self.count)
+            .field("p50", &self.quantile(0.5))
+            .field("p99", &self.quantile(0.99))
+            .field("max", &self.max())
+            .finish()
+    }
+}

@@ -1,0 +1,107 @@
+//! What a pool tells of itself.
+
+mod histogram;
+mod timings;
+
+use std::fmt;
+use std::time::Duration;
+
+pub use histogram::Histogram;
+pub(crate) use timings::{Names, Recorder, Sample};
+pub use timings::{TaskTimings, Timings};
+
+use crate::task::Ending;
+
+/// A pool's gauges and counters, all read at one instant.
+///
+/// With nothing running, queued or scheduled, `accepted` is the sum of the seven outcomes, `completed` to `diverted`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Stats {
+    /// Workers, those being started included.
+    pub workers: usize,
+    /// The most workers there have been at once.
+    pub largest: usize,
+    /// Workers that have a task or are about to take one.
+    pub active: usize,
+    /// Accepted tasks that wait for a worker or for their key.
+    pub queued: usize,
+    /// Delayed and periodic tasks that are not yet due.
+    pub scheduled: usize,
+    /// Calls that returned `Ok`. Each later run of a periodic task counts as one more.
+    pub accepted: u64,
+    /// Calls that returned `Err`.
+    pub rejected: u64,
+    /// Calls that found the pool saturated, whatever the policy then did.
+    pub saturated: u64,
+    /// Tasks that ran and returned.
+    pub completed: u64,
+    /// Tasks that ran and panicked.
+    pub panicked: u64,
+    /// Tasks cancelled before they started.
+    pub cancelled: u64,
+    /// Tasks dropped by `Discard` or `DiscardOldest`.
+    pub discarded: u64,
+    /// Tasks that had not started by their deadline.
+    pub expired: u64,
+    /// Tasks that `shutdown_now` took from the queue, and those not yet due at either shutdown.
+    pub returned: u64,
+    /// Tasks that a custom rejection handler took.
+    pub diverted: u64,
+}
+
+impl Stats {
+    #[inline]
+    pub(crate) fn count(&mut self, ending: Ending) {
+        *match ending {
+            Ending::Completed => &mut self.completed,
+            Ending::Panicked => &mut self.panicked,
+            Ending::Cancelled => &mut self.cancelled,
+            Ending::Discarded => &mut self.discarded,
+            Ending::Expired => &mut self.expired,
+            Ending::Shutdown => &mut self.returned,
+        } += 1;
+    }
+}
+
+/// One worker, from [`workers`](crate::PoolHandle::workers).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct WorkerInfo {
+    /// The name offered to the thread factory.
+    pub name: String,
+    /// What it is doing.
+    pub state: WorkerState,
+    /// The tasks that it has taken from the pool and finished, those that panicked included.
+    pub completed: u64,
+    /// The name of its current task, if that has one.
+    pub task: Option<String>,
+    /// With timing on, how long its current task has run. Time before timing was switched on is left out.
+    pub running_for: Option<Duration>,
+    /// On Linux, the thread's id in `/proc/self/task`.
+    pub os_thread_id: Option<u32>,
+}
+
+/// What a worker is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "kebab-case"))]
+#[non_exhaustive]
+pub enum WorkerState {
+    /// Its thread is being started, or is in the `on_thread_start` hook.
+    Starting,
+    /// It has a task.
+    Running,
+    /// It waits for a task.
+    Idle,
+}
+
+impl fmt::Display for WorkerState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Starting => "starting",
+            Self::Running => "running",
+            Self::Idle => "idle",
+        })
+    }
+}

@@ -1,0 +1,102 @@
+//! Queue waits and run times, per pool and per task name.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::Histogram;
+use crate::sync::Mutex;
+
+const MAX_NAMES: usize = 100;
+
+/// The times of all tasks that ran while [`Settings::timing`](crate::Settings::timing) was on.
+///
+/// The histograms only grow. For a recent window, keep an earlier reading and use [`Histogram::since`].
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Timings {
+    /// Every task, named or not.
+    pub all: TaskTimings,
+    /// The tasks of each of the first 100 names that the pool saw.
+    pub by_name: BTreeMap<String, TaskTimings>,
+    /// The tasks of all further names, together.
+    pub other_names: TaskTimings,
+    /// With timing on, the age of the oldest task that waits. Time before timing was switched on is left out.
+    pub oldest_queued: Option<Duration>,
+}
+
+/// The two times of a group of tasks.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TaskTimings {
+    /// From acceptance, or from the due time, to the start. A task accepted while timing was off is left out.
+    pub wait: Histogram,
+    /// From the start to the end, hooks included.
+    pub run: Histogram,
+}
+
+/// One task's times, in nanoseconds.
+#[derive(Clone, Copy)]
+pub(crate) struct Sample {
+    pub wait: Option<u64>,
+    pub run: u64,
+}
+
+impl TaskTimings {
+    #[inline]
+    fn record(&mut self, sample: Sample) {
+        if let Some(wait) = sample.wait {
+            self.wait.record_nanos(wait);
+        }
+        self.run.record_nanos(sample.run);
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.wait.merge(&other.wait);
+        self.run.merge(&other.run);
+    }
+}
+
+/// The names that have histograms of their own in one pool.
+#[derive(Default)]
+pub(crate) struct Names(Mutex<BTreeSet<String>>);
+
+impl Names {
+    fn admit(&self, name: &str) -> bool {
+        let mut names = self.0.lock();
+        names.contains(name) || (names.len() < MAX_NAMES && names.insert(name.to_owned()))
+    }
+}
+
+/// Collects samples, each in exactly one group. Every worker has its own, so recording contends with nobody.
+#[derive(Clone, Default)]
+pub(crate) struct Recorder {
+    unnamed: TaskTimings,
+    by_name: BTreeMap<String, TaskTimings>,
+    other_names: TaskTimings,
+}
+
+impl Recorder {
+    #[inline]
+    pub fn record(&mut self, name: Option<&str>, sample: Sample, names: &Names) {
+        let Some(name) = name else { return self.unnamed.record(sample) };
+        match self.by_name.get_mut(name) {
+            Some(group) => group.record(sample),
+            None if names.admit(name) => self.by_name.entry(name.to_owned()).or_default().record(sample),
+            None => self.other_names.record(sample),
+        }
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        self.unnamed.merge(&other.unnamed);
+        self.other_names.merge(&other.other_names);
+        for (name, group) in other.by_name {
+            self.by_name.entry(name).or_default().merge(&group);
+        }
+    }
+
+    pub fn into_timings(self, oldest_queued: Option<Duration>) -> Timings {
+        let Self { unnamed: mut all, by_name, other_names } = self;
+        by_name.values().chain([&other_names]).for_each(|group| all.merge(group));
+        Timings { all, by_name, other_names, oldest_queued }
+    }
+}

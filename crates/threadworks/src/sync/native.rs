@@ -1,0 +1,120 @@
+//! The seam as it ships: the standard library.
+
+pub(crate) use std::sync::MutexGuard;
+pub(crate) use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::{LazyLock, PoisonError, TryLockError};
+pub(crate) use std::thread::{self, JoinHandle, ThreadId, park};
+use std::time::{Duration, Instant};
+
+/// Declares a thread-local that has no destructor, and so stays readable while others are destroyed.
+macro_rules! per_thread {
+    ($name:ident: $type:ty = $value:expr) => {
+        std::thread_local!(static $name: $type = const { $value });
+    };
+}
+pub(crate) use per_thread;
+
+/// A mutex without poisoning: the pool catches panics itself and leaves no state half changed.
+#[derive(Debug, Default)]
+pub(crate) struct Mutex<T>(std::sync::Mutex<T>);
+
+impl<T> Mutex<T> {
+    pub fn new(value: T) -> Self {
+        Self(std::sync::Mutex::new(value))
+    }
+
+    #[inline]
+    pub fn lock(&self) -> MutexGuard<'_, T> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Locks a mutex that is held very often and very briefly.
+    #[inline]
+    pub fn lock_busy(&self) -> MutexGuard<'_, T> {
+        self.try_lock().unwrap_or_else(|| self.back_off_and_lock())
+    }
+
+    #[inline]
+    fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        match self.0.try_lock() {
+            Ok(guard) => Some(guard),
+            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+            Err(TryLockError::WouldBlock) => None,
+        }
+    }
+
+    /// Stays away for longer after each failure. Meanwhile the winner makes many visits with the lock's cache lines
+    /// to itself, which is far cheaper than passing them back and forth for each one.
+    #[cold]
+    fn back_off_and_lock(&self) -> MutexGuard<'_, T> {
+        const PAUSES: [u32; 4] = [4, 32, 128, 256];
+        const YIELDS: u32 = 16;
+        if may_spin() {
+            for pauses in PAUSES {
+                (0..pauses).for_each(|_| std::hint::spin_loop());
+                if let Some(guard) = self.try_lock() {
+                    return guard;
+                }
+            }
+        }
+        for _ in 0..YIELDS {
+            thread::yield_now();
+            if let Some(guard) = self.try_lock() {
+                return guard;
+            }
+        }
+        self.lock()
+    }
+}
+
+/// The means to unpark one thread. An unpark that comes before the park is remembered.
+#[derive(Clone, Debug)]
+pub(crate) struct Parker(thread::Thread);
+
+impl Parker {
+    pub fn current() -> Self {
+        Self(thread::current())
+    }
+
+    pub fn thread(&self) -> ThreadId {
+        self.0.id()
+    }
+
+    pub fn unpark(&self) {
+        self.0.unpark();
+    }
+}
+
+pub(crate) fn park_until_nanos(deadline: u64) {
+    thread::park_timeout(Duration::from_nanos(deadline.saturating_sub(nanos())));
+}
+
+/// Nanoseconds on a monotonic clock that starts with its first reading.
+#[inline]
+pub(crate) fn nanos() -> u64 {
+    static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+    ORIGIN.elapsed().as_nanos() as u64
+}
+
+/// The CPUs available to the process, after its affinity mask and any container quota.
+pub(crate) fn cpus() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// On a single CPU a spinning thread only delays the one that it waits for.
+pub(crate) fn may_spin() -> bool {
+    static SEVERAL_CPUS: LazyLock<bool> = LazyLock::new(|| cpus() > 1);
+    *SEVERAL_CPUS
+}
+
+/// The calling thread's id in `/proc`, where there is one.
+pub(crate) fn os_thread_id() -> Option<u32> {
+    if !cfg!(target_os = "linux") {
+        return None;
+    }
+    std::fs::read_link("/proc/thread-self").ok()?.file_name()?.to_str()?.parse().ok()
+}
+
+pub(crate) fn has_returned(thread: &JoinHandle<()>) -> bool {
+    thread.is_finished()
+}

@@ -1,0 +1,57 @@
+//! Points in time that fit in one word and never overflow.
+
+use std::num::NonZeroU64;
+use std::time::Duration;
+
+/// A reading of the monotonic clock. Sums saturate at [`Stamp::NEVER`], so `Duration::MAX` means never, everywhere.
+///
+/// It holds nanoseconds plus two: zero is left for `Option`, and one for [`Stamp::UNTIMED`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Stamp(NonZeroU64);
+
+impl Stamp {
+    /// Earlier than every reading: the clock was not read.
+    pub const UNTIMED: Self = Self(NonZeroU64::MIN);
+    pub const NEVER: Self = Self(NonZeroU64::MAX);
+    const ORIGIN: NonZeroU64 = NonZeroU64::MIN.saturating_add(1);
+
+    #[inline]
+    pub fn now() -> Self {
+        Self(Self::ORIGIN.saturating_add(super::nanos()))
+    }
+
+    pub fn after(delay: Duration) -> Self {
+        if delay == Duration::MAX { Self::NEVER } else { Self::now().plus(delay) }
+    }
+
+    pub fn plus(self, delay: Duration) -> Self {
+        Self(self.0.saturating_add(u64::try_from(delay.as_nanos()).unwrap_or(u64::MAX)))
+    }
+
+    #[inline]
+    pub fn nanos_since(self, earlier: Self) -> u64 {
+        self.0.get().saturating_sub(earlier.0.get())
+    }
+
+    pub fn since(self, earlier: Self) -> Duration {
+        Duration::from_nanos(self.nanos_since(earlier))
+    }
+
+    /// Reads the clock, unless the answer is plain without it.
+    #[inline]
+    pub fn has_passed(self) -> bool {
+        self != Self::NEVER && self <= Self::now()
+    }
+
+    pub fn to_bits(self) -> u64 {
+        self.0.get()
+    }
+
+    pub fn from_bits(bits: u64) -> Self {
+        NonZeroU64::new(bits).map_or(Self::UNTIMED, Self)
+    }
+
+    pub(super) fn nanos(self) -> u64 {
+        self.nanos_since(Self(Self::ORIGIN))
+    }
+}

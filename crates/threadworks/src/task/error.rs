@@ -1,0 +1,63 @@
+//! Why a task gave no value.
+
+use std::error::Error;
+use std::fmt;
+
+use super::{Panic, RejectReason};
+
+/// Why an accepted task ended without a value.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum TaskError {
+    /// It ran and panicked.
+    Panicked(Panic),
+    /// It was cancelled before it started.
+    Cancelled,
+    /// A rejection policy dropped it, or whoever held it as a [`Task`](crate::Task) did.
+    Discarded,
+    /// It had not started by its deadline.
+    Expired,
+    /// The pool was stopped before it started, or shut down before it was due.
+    Shutdown,
+}
+
+impl fmt::Display for TaskError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Panicked(panic) => write!(f, "the task panicked: {panic}"),
+            Self::Cancelled => f.write_str("the task was cancelled before it started"),
+            Self::Discarded => f.write_str("the task was discarded before it started"),
+            Self::Expired => f.write_str("the task had not started by its deadline"),
+            Self::Shutdown => f.write_str("the pool shut down before the task started"),
+        }
+    }
+}
+
+impl Error for TaskError {}
+
+/// Why a call that both submits a task and waits for it gave no value.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum RunError {
+    /// The pool refused the task.
+    Rejected(RejectReason),
+    /// The pool accepted the task, and it ended without a value.
+    Task(TaskError),
+}
+
+impl fmt::Display for RunError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Rejected(reason) => write!(f, "the task was refused: {reason}"),
+            Self::Task(error) => error.fmt(f),
+        }
+    }
+}
+
+impl Error for RunError {}
+
+impl From<TaskError> for RunError {
+    fn from(error: TaskError) -> Self {
+        Self::Task(error)
+    }
+}

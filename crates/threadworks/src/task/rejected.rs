@@ -1,0 +1,96 @@
+//! Refusals.
+
+use std::error::Error;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::{fmt, io};
+
+/// Why a task was refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum RejectReason {
+    /// Every thread is busy and the queue is full, or the limit on scheduled tasks is reached.
+    Saturated,
+    /// The pool has been shut down.
+    Shutdown,
+    /// The task needed a new thread, and none could be started.
+    SpawnFailed,
+    /// A periodic task was given a period of zero.
+    ZeroPeriod,
+}
+
+impl fmt::Display for RejectReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Saturated => "the pool is saturated",
+            Self::Shutdown => "the pool is shut down",
+            Self::SpawnFailed => "a thread could not be started",
+            Self::ZeroPeriod => "the period must be longer than zero",
+        })
+    }
+}
+
+impl Error for RejectReason {}
+
+/// A refusal before the closure is attached to it.
+#[derive(Debug)]
+pub(crate) struct Refusal {
+    pub reason: RejectReason,
+    pub pool: Option<Arc<str>>,
+    pub cause: Option<io::Error>,
+}
+
+impl Refusal {
+    pub fn of<F>(self, task: F) -> Rejected<F> {
+        Rejected { refusal: Box::new(self), task: Mutex::new(task) }
+    }
+}
+
+/// A task that was refused, and why. The closure has not run; [`into_inner`](Self::into_inner) gives it back.
+pub struct Rejected<F> {
+    refusal: Box<Refusal>,
+    /// Never locked: the mutex only makes the error `Sync` for a closure that is not.
+    task: Mutex<F>,
+}
+
+impl<F> Rejected<F> {
+    /// A refusal by an [`Executor`](crate::Executor) of your own.
+    pub fn new(task: F, reason: RejectReason) -> Self {
+        Refusal { reason, pool: None, cause: None }.of(task)
+    }
+
+    /// Why the task was refused.
+    pub fn reason(&self) -> RejectReason {
+        self.refusal.reason
+    }
+
+    /// The closure, unrun.
+    pub fn into_inner(self) -> F {
+        self.into_parts().1
+    }
+
+    pub(crate) fn into_parts(self) -> (Refusal, F) {
+        (*self.refusal, self.task.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl<F> fmt::Debug for Rejected<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Refusal { reason, pool, cause } = &*self.refusal;
+        f.debug_struct("Rejected").field("reason", reason).field("pool", pool).field("cause", cause).finish()
+    }
+}
+
+impl<F> fmt::Display for Rejected<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.refusal.pool {
+            Some(pool) => write!(f, "pool {pool:?} refused the task: {}", self.reason()),
+            None => write!(f, "the task was refused: {}", self.reason()),
+        }
+    }
+}
+
+impl<F> Error for Rejected<F> {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.refusal.cause.as_ref().map(|cause| cause as _)
+    }
+}
