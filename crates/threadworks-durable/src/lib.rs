@@ -1,3 +1,50 @@
 //! A durable job queue in front of a threadworks pool.
+//!
+//! A job is a serde type. It is stored before [`enqueue`](Producer::enqueue) returns, runs on the pool as the pool has
+//! room, and leaves the store only when its handler has succeeded. Delivery is at least once. A job that keeps failing
+//! becomes a [`DeadLetter`].
+//!
+//! The [`Store`] is a SQLite file or, with the `redis` feature, a Redis stream that many machines share. Trouble in the
+//! background is reported through the `log` crate. `docs/durable.md` has the guarantees, the limits and the formats.
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! use threadworks::ThreadPool;
+//! use threadworks_durable::{Queue, Store};
+//!
+//! #[derive(serde::Serialize, serde::Deserialize)]
+//! struct Invoice {
+//!     order: u64,
+//! }
+//!
+//! # let dir = tempfile::tempdir()?;
+//! # let path = dir.path().join("invoices.db");
+//! let pool = ThreadPool::builder().threads(4).build()?;
+//! let store = Store::open(path)?;
+//! let queue = Queue::builder(&store).start(&pool, |invoice: Invoice, delivery| {
+//!     println!("billing order {} (job {}, attempt {})", invoice.order, delivery.id(), delivery.attempt());
+//!     Ok(())
+//! })?;
+//!
+//! queue.enqueue(Invoice { order: 7 })?;
+//! assert!(queue.wait_empty(Duration::from_secs(60)));
+//! queue.shutdown()?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 #![forbid(unsafe_code)]
+
+mod error;
+mod job;
+mod queue;
+mod store;
+
+pub use error::{EnqueueError, Error, ErrorKind, ShutdownError};
+pub use job::JobId;
+pub use queue::{Delivery, HandlerError, Mode, Producer, Queue, QueueBuilder};
+pub use store::{DeadLetter, DeathCause, Store, StoreOptions, StoreStats};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/durable.md")]
+struct Manual;

@@ -1,12 +1,122 @@
 //! Commands for job stores.
 
+mod report;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
+use anyhow::Context;
+use serde_json::json;
+use threadworks_durable::{Error, JobId, Store};
+
 #[derive(Debug, clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Show a job store's counts and dead letters, or retry or purge them
+    Jobs(Jobs),
+}
+
+/// Values are checked in `run`, not by clap, whose errors quote them: any may be a misplaced URL with a password.
+#[derive(Debug, clap::Args)]
+pub struct Jobs {
+    /// A SQLite file, or redis://[USER:PASSWORD@]HOST[:PORT][/DB][?queue=NAME]
+    #[arg(env = "THREADWORKS_STORE", hide_env_values = true)]
+    store: OsString,
+    #[arg(hide = true)]
+    surplus: Vec<OsString>,
+    #[command(flatten)]
+    change: Change,
+    /// List at most this many dead letters, oldest first
+    #[arg(long, value_name = "COUNT", default_value = "20", conflicts_with = "Change")]
+    limit: String,
+    /// Print JSON, with payloads and errors in full
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Debug, clap::Args)]
+#[group(multiple = false)]
+struct Change {
+    /// Move dead letters back to the backlog; separate ids with commas
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    retry: Vec<String>,
+    /// Move every dead letter back to the backlog
+    #[arg(long)]
+    retry_all: bool,
+    /// Delete dead letters for good; separate ids with commas
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    purge: Vec<String>,
+    /// Delete every dead letter for good
+    #[arg(long)]
+    purge_all: bool,
+}
+
+/// One way to take letters off the list.
+struct Action {
+    done: &'static str,
+    one: fn(&Store, JobId) -> Result<bool, Error>,
+    all: fn(&Store) -> Result<u64, Error>,
+}
+
+const RETRY: Action = Action { done: "retried", one: Store::retry_dead_letter, all: Store::retry_all_dead_letters };
+const PURGE: Action = Action { done: "purged", one: Store::purge_dead_letter, all: Store::purge_all_dead_letters };
 
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        match self {}
+        let Self::Jobs(jobs) = self;
+        match jobs.run() {
+            // The reader, such as `head`, has all that it wants.
+            Err(error) if error.downcast_ref().is_some_and(|it: &io::Error| it.kind() == io::ErrorKind::BrokenPipe) => {
+                Ok(ExitCode::SUCCESS)
+            }
+            outcome => outcome,
+        }
+    }
+}
+
+impl Jobs {
+    fn run(&self) -> anyhow::Result<ExitCode> {
+        anyhow::ensure!(
+            self.surplus.is_empty(),
+            "give one store, then options: threadworks jobs STORE [--retry ID,ID | --retry-all | --purge ID,ID | --purge-all]"
+        );
+        let limit = self.limit.parse().context("--limit takes a whole number")?;
+        let Change { retry, retry_all, purge, purge_all } = &self.change;
+        let mut ids: Vec<JobId> = retry.iter().chain(purge).map(|id| id.parse()).collect::<Result<_, _>>()?;
+        let mut named = std::collections::HashSet::new();
+        ids.retain(|id| named.insert(*id));
+
+        let store = Store::options().open_existing(&self.store)?;
+        if *retry_all || !retry.is_empty() {
+            return self.apply(&RETRY, &store, &ids);
+        }
+        if *purge_all || !purge.is_empty() {
+            return self.apply(&PURGE, &store, &ids);
+        }
+        let (stats, letters) = (store.stats()?, store.dead_letters().take(limit).collect::<Result<Vec<_>, _>>()?);
+        let text =
+            if self.json { report::json(&store, &stats, &letters) } else { report::text(&store, &stats, &letters) };
+        writeln!(io::stdout(), "{text}")?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// Acts on `ids`, or on every dead letter if there are none.
+    fn apply(&self, action: &Action, store: &Store, ids: &[JobId]) -> anyhow::Result<ExitCode> {
+        let mut count = if ids.is_empty() { (action.all)(store)? } else { 0 };
+        let mut not_found = Vec::new();
+        for &id in ids {
+            if (action.one)(store, id)? {
+                count += 1;
+            } else {
+                eprintln!("error: {store} has no dead letter {id}");
+                not_found.push(id.to_string());
+            }
+        }
+        if self.json {
+            writeln!(io::stdout(), "{:#}", json!({ action.done: count, "not_found": not_found }))?;
+        } else {
+            writeln!(io::stdout(), "{} {count} dead letter{}", action.done, if count == 1 { "" } else { "s" })?;
+        }
+        Ok(if not_found.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 }

@@ -1,0 +1,69 @@
+//! A job's identity, and its form between `enqueue` and the handler.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use uuid::Uuid;
+
+use crate::error::{Error, ErrorKind};
+
+/// A job's id, the same on every attempt and in the dead-letter list. It prints and parses as a UUID.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct JobId(Uuid);
+
+impl JobId {
+    pub(crate) fn generate() -> Self {
+        Self(Uuid::now_v7())
+    }
+
+    /// Reads a stored id. A damaged one is replaced, so that its job cannot block the queue.
+    pub(crate) fn from_stored(text: &[u8]) -> Self {
+        Uuid::try_parse_ascii(text).map_or_else(|_| Self::generate(), Self)
+    }
+}
+
+impl fmt::Display for JobId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl FromStr for JobId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let refusal = |_| Error::invalid("a job id is a UUID, such as 019b5677-3c1e-7f40-a3b2-5d0c8e41f6a9");
+        Uuid::try_parse(text.trim()).map(Self).map_err(refusal)
+    }
+}
+
+/// An encoded job and its history.
+#[derive(Debug)]
+pub(crate) struct Job {
+    pub id: JobId,
+    pub payload: Vec<u8>,
+    /// Runs begun, however they ended.
+    pub attempts: u32,
+    /// Runs that ended in an error or a panic.
+    pub failures: u32,
+}
+
+impl Job {
+    pub fn encode<J: Serialize + DeserializeOwned>(job: &J, max_bytes: usize) -> Result<Self, Error> {
+        let unencodable = |what, cause| Error::new(ErrorKind::Unencodable, format!("{what}: {cause}"));
+        let payload = serde_json::to_vec(job).map_err(|cause| unencodable("it cannot be written as JSON", cause))?;
+        if payload.len() > max_bytes {
+            let message = format!("its JSON ({} bytes) exceeds max_job_bytes ({max_bytes})", payload.len());
+            return Err(Error::new(ErrorKind::TooLarge, message));
+        }
+        // Some values, such as NaN, are written without complaint and can never be read.
+        serde_json::from_slice::<J>(&payload).map_err(|cause| unencodable("its JSON cannot be read back", cause))?;
+        Ok(Self { id: JobId::generate(), payload, attempts: 0, failures: 0 })
+    }
+
+    pub fn decode<J: DeserializeOwned>(&self) -> serde_json::Result<J> {
+        serde_json::from_slice(&self.payload)
+    }
+}

@@ -1,0 +1,185 @@
+//! Where jobs are kept: one handle over a SQLite file or a Redis stream.
+
+pub(crate) mod backend;
+mod options;
+mod records;
+#[cfg(feature = "redis")]
+mod redis;
+mod sqlite;
+pub(crate) mod writer;
+
+use std::ffi::OsStr;
+use std::fmt;
+use std::sync::Arc;
+
+use backend::{Backend, Disposal, IfMissing, Letters, Position, Session};
+pub use options::StoreOptions;
+pub use records::{DeadLetter, DeathCause, StoreStats};
+use writer::Writer;
+
+use crate::error::Error;
+use crate::job::JobId;
+
+/// Dead letters read or changed in one call, so that a long list neither fills memory nor holds up the store.
+const PAGE: usize = 100;
+
+/// One queue's jobs, in a SQLite file or in Redis.
+///
+/// A `Store` is a cheap clone, and `Send + Sync`. By itself it reads the counts and manages dead letters; a
+/// [`Producer`](crate::Producer) adds jobs to it and a [`Queue`](crate::Queue) runs them. It prints as its location,
+/// without any password.
+#[derive(Clone)]
+pub struct Store {
+    backend: Arc<dyn Backend>,
+    writer: Arc<Writer>,
+    options: StoreOptions,
+}
+
+impl StoreOptions {
+    /// Opens the store at `location`, and creates it if there is none.
+    ///
+    /// The location is the path of a SQLite file or, with the `redis` feature, a URL of the form
+    /// `redis://[USER:PASSWORD@]HOST[:PORT][/DB][?queue=NAME]`. Write `./` before a file name that looks like an
+    /// address.
+    ///
+    /// # Errors
+    ///
+    /// If a setting or the location is not valid, the store cannot be reached, or the location holds foreign data or a
+    /// newer format.
+    pub fn open(&self, location: impl AsRef<OsStr>) -> Result<Store, Error> {
+        Store::over(self.connect(location.as_ref(), IfMissing::Create)?, self)
+    }
+
+    /// Like [`open`](Self::open), but creates nothing.
+    ///
+    /// # Errors
+    ///
+    /// As `open`, and [`NotFound`](crate::ErrorKind::NotFound) if there is no store.
+    pub fn open_existing(&self, location: impl AsRef<OsStr>) -> Result<Store, Error> {
+        Store::over(self.connect(location.as_ref(), IfMissing::Fail)?, self)
+    }
+}
+
+impl Store {
+    /// Opens or creates the store at a file's path or a `redis://` URL, with the default settings.
+    ///
+    /// # Errors
+    ///
+    /// As [`StoreOptions::open`].
+    pub fn open(location: impl AsRef<OsStr>) -> Result<Self, Error> {
+        Self::options().open(location)
+    }
+
+    /// The default settings, to change before opening.
+    pub fn options() -> StoreOptions {
+        StoreOptions::default()
+    }
+
+    fn over(backend: Arc<dyn Backend>, options: &StoreOptions) -> Result<Self, Error> {
+        let writer = Arc::new(Writer::start(Arc::clone(&backend), options.max_jobs)?);
+        Ok(Self { backend, writer, options: options.clone() })
+    }
+
+    /// Reads the backlog, its age and the number of dead letters. The cost does not grow with the backlog.
+    ///
+    /// # Errors
+    ///
+    /// If the store cannot be read.
+    pub fn stats(&self) -> Result<StoreStats, Error> {
+        self.backend.stats()
+    }
+
+    /// Lists the dead letters, oldest first. They are read a page at a time, and an error ends the list.
+    pub fn dead_letters(&self) -> impl Iterator<Item = Result<DeadLetter, Error>> + Send + use<> {
+        let backend = Arc::clone(&self.backend);
+        let mut cursor = Some(Position::default());
+        let pages = std::iter::from_fn(move || match backend.dead_letters(cursor.take()?, PAGE) {
+            Ok(page) => {
+                cursor = page.last().map(|(position, _)| *position);
+                Some(page.into_iter().map(|(_, letter)| Ok(letter)).collect())
+            }
+            Err(error) => Some(vec![Err(error)]),
+        });
+        pages.flatten()
+    }
+
+    /// Moves a dead letter to the end of the backlog, and says whether there was one with this id.
+    ///
+    /// The job keeps its id and may fail `max_attempts` times anew. Its attempt number goes on rising.
+    ///
+    /// # Errors
+    ///
+    /// If the store cannot be written.
+    pub fn retry_dead_letter(&self, id: JobId) -> Result<bool, Error> {
+        Ok(self.dispose(Letters::Named(id), Disposal::Retry)? > 0)
+    }
+
+    /// Retries every job that is a dead letter now, and says how many there were.
+    ///
+    /// # Errors
+    ///
+    /// If the store cannot be written. Some may have been retried by then.
+    pub fn retry_all_dead_letters(&self) -> Result<u64, Error> {
+        self.dispose_of_all(Disposal::Retry)
+    }
+
+    /// Deletes a dead letter for good, and says whether there was one with this id.
+    ///
+    /// # Errors
+    ///
+    /// If the store cannot be written.
+    pub fn purge_dead_letter(&self, id: JobId) -> Result<bool, Error> {
+        Ok(self.dispose(Letters::Named(id), Disposal::Purge)? > 0)
+    }
+
+    /// Deletes for good every job that is a dead letter now, and says how many there were.
+    ///
+    /// # Errors
+    ///
+    /// If the store cannot be written. Some may have been deleted by then.
+    pub fn purge_all_dead_letters(&self) -> Result<u64, Error> {
+        self.dispose_of_all(Disposal::Purge)
+    }
+
+    /// Stops at the letter that is newest now, or jobs that die again at once would keep it going for ever.
+    fn dispose_of_all(&self, disposal: Disposal) -> Result<u64, Error> {
+        let Some(last) = self.backend.last_dead_letter()? else { return Ok(0) };
+        let mut total = 0;
+        loop {
+            match self.dispose(Letters::Through { last, limit: PAGE }, disposal)? {
+                0 => return Ok(total),
+                count => total += count,
+            }
+        }
+    }
+
+    fn dispose(&self, letters: Letters, disposal: Disposal) -> Result<u64, Error> {
+        let count = self.backend.dispose(letters, disposal)?;
+        self.writer.announce();
+        Ok(count)
+    }
+
+    pub(crate) fn writer(&self) -> &Writer {
+        &self.writer
+    }
+
+    pub(crate) fn session(&self) -> Result<Box<dyn Session>, Error> {
+        self.backend.session(self.options.lease)
+    }
+
+    pub(crate) fn max_job_bytes(&self) -> usize {
+        self.options.max_job_bytes
+    }
+}
+
+impl fmt::Display for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.backend.name())
+    }
+}
+
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Store").field("location", &self.backend.name()).field("options", &self.options).finish()
+    }
+}

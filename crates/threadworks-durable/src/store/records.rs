@@ -1,0 +1,76 @@
+//! What a store reports about its jobs.
+
+use std::fmt;
+use std::time::{Duration, SystemTime};
+
+use crate::job::JobId;
+
+/// A store's counts at one moment, across every process that uses it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StoreStats {
+    /// Stored jobs that have neither succeeded nor become dead letters: waiting, running and delayed.
+    pub backlog: u64,
+    /// The part of the backlog that a consumer holds. That includes a dead consumer's jobs until they are taken over.
+    pub running: u64,
+    /// The part of the backlog that waits out a backoff.
+    pub delayed: u64,
+    /// How long the oldest job of the backlog has been stored.
+    pub oldest_age: Option<Duration>,
+    /// Jobs in the dead-letter list.
+    pub dead_letters: u64,
+}
+
+/// A job that was given up on. It stays in the store until it is retried or purged.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeadLetter {
+    /// The id that `enqueue` returned.
+    pub id: JobId,
+    /// The job's JSON.
+    pub payload: String,
+    /// How many runs were begun.
+    pub attempts: u32,
+    /// Why it was given up on.
+    pub cause: DeathCause,
+    /// The last error or panic message, cut to 2,000 bytes.
+    pub error: String,
+    /// When it was given up on.
+    pub died_at: SystemTime,
+}
+
+/// Why a job became a dead letter. It prints in lower case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DeathCause {
+    /// The handler returned an error on the last attempt.
+    Failed,
+    /// The handler panicked on the last attempt.
+    Panicked,
+    /// The stored JSON does not fit the job's type.
+    Undecodable,
+    /// The process kept dying while the job ran, at the last with no other job running.
+    Crashed,
+}
+
+impl DeathCause {
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Failed => "failed",
+            Self::Panicked => "panicked",
+            Self::Undecodable => "undecodable",
+            Self::Crashed => "crashed",
+        }
+    }
+
+    pub(crate) fn from_stored(text: &str) -> Self {
+        let others = [Self::Panicked, Self::Undecodable, Self::Crashed];
+        others.into_iter().find(|cause| cause.as_str() == text).unwrap_or(Self::Failed)
+    }
+}
+
+impl fmt::Display for DeathCause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}

@@ -1,0 +1,137 @@
+//! The shared store: a Redis stream with one consumer group. Each operation is one Lua script, and so atomic.
+
+mod address;
+mod link;
+mod session;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use address::Address;
+use link::{APPEND, CREATE, DEAD_LETTERS, DISPOSE, Link, STATS, entry_id, position};
+use parking_lot::Mutex;
+use redis::{FromRedisValue, Script, ToRedisArgs};
+use session::RedisSession;
+use uuid::Uuid;
+
+use super::backend::{Backend, Disposal, IfMissing, Letters, Position, Session, missing};
+use super::records::{DeadLetter, DeathCause, StoreStats};
+use crate::error::Error;
+use crate::job::{Job, JobId};
+
+/// Backlog, running, delayed, dead letters, oldest age in milliseconds.
+type Counts = (u64, u64, u64, u64, u64);
+/// Entry id, job id, payload, attempts, cause, error.
+type Letter = (String, Vec<u8>, Vec<u8>, u32, String, String);
+
+pub(super) struct Redis {
+    address: Arc<Address>,
+    /// The key under which the last batch of this process is noted.
+    receipt: String,
+    appends: Mutex<Link>,
+    queries: Mutex<Link>,
+}
+
+impl Redis {
+    pub fn open(url: &str, if_missing: IfMissing) -> Result<Self, Error> {
+        let address = Arc::new(Address::parse(url)?);
+        let store = Self {
+            receipt: format!("{}receipt:{}", address.prefix, Uuid::now_v7()),
+            appends: Mutex::new(Link::new(&address)),
+            queries: Mutex::new(Link::new(&address)),
+            address,
+        };
+        if store.query::<Option<Counts>>(&STATS, &[""; 0])?.is_none() {
+            match if_missing {
+                IfMissing::Create => store.query::<()>(&CREATE, &[""; 0])?,
+                IfMissing::Fail => return Err(missing(store.name())),
+            }
+        }
+        store.warn_of_weak_settings();
+        Ok(store)
+    }
+
+    /// Hosted servers often forbid CONFIG, so a server that will not say is taken on trust.
+    fn warn_of_weak_settings(&self) {
+        let mut ask = redis::cmd("CONFIG");
+        ask.arg(&["GET", "appendonly", "appendfsync", "no-appendfsync-on-rewrite", "maxmemory-policy"]);
+        let settings: HashMap<String, String> = self.queries.lock().attempt(|it| ask.query(it)).unwrap_or_default();
+        for (setting, value) in &settings {
+            let needed = match setting.as_str() {
+                "appendonly" => "yes",
+                "appendfsync" => "always",
+                "no-appendfsync-on-rewrite" => "no",
+                _ if value.starts_with("volatile-") => continue,
+                _ => "noeviction",
+            };
+            if value != needed {
+                log::warn!("{} can lose acknowledged jobs: its {setting} is {value}, not {needed}", self.name());
+            }
+        }
+    }
+
+    fn query<T: FromRedisValue>(&self, script: &'static Script, arguments: impl ToRedisArgs) -> Result<T, Error> {
+        let mut link = self.queries.lock();
+        let mut call = link.prepare(script);
+        link.run(call.arg(arguments))
+    }
+}
+
+impl Backend for Redis {
+    fn name(&self) -> &str {
+        &self.address.name
+    }
+
+    fn append(&self, jobs: &[Job], max_jobs: u64) -> Result<usize, Error> {
+        let mut link = self.appends.lock();
+        let mut call = link.prepare(&APPEND);
+        call.key(&self.receipt).arg(max_jobs);
+        for job in jobs {
+            call.arg(job.id.to_string()).arg(&job.payload);
+        }
+        link.run(&call)
+    }
+
+    fn session(&self, lease: Duration) -> Result<Box<dyn Session>, Error> {
+        Ok(Box::new(RedisSession::join(Link::new(&self.address), lease)))
+    }
+
+    fn stats(&self) -> Result<StoreStats, Error> {
+        let (backlog, running, delayed, dead_letters, age) =
+            self.query::<Option<Counts>>(&STATS, &[""; 0])?.unwrap_or_default();
+        let oldest_age = (backlog > 0).then(|| Duration::from_millis(age));
+        Ok(StoreStats { backlog, running, delayed, oldest_age, dead_letters })
+    }
+
+    fn dead_letters(&self, after: Position, limit: usize) -> Result<Vec<(Position, DeadLetter)>, Error> {
+        let letters: Vec<Letter> =
+            self.query(&DEAD_LETTERS, ("XRANGE", format!("({}", entry_id(after)), "+", limit))?;
+        let read = |(entry, id, payload, attempts, cause, error): Letter| {
+            let position = position(&entry)?;
+            let letter = DeadLetter {
+                id: JobId::from_stored(&id),
+                payload: String::from_utf8_lossy(&payload).into_owned(),
+                attempts,
+                cause: DeathCause::from_stored(&cause),
+                error,
+                died_at: SystemTime::UNIX_EPOCH + Duration::from_millis(position.0),
+            };
+            Ok((position, letter))
+        };
+        letters.into_iter().map(read).collect()
+    }
+
+    fn last_dead_letter(&self) -> Result<Option<Position>, Error> {
+        let letters: Vec<Letter> = self.query(&DEAD_LETTERS, ("XREVRANGE", "+", "-", 1))?;
+        letters.first().map(|letter| position(&letter.0)).transpose()
+    }
+
+    fn dispose(&self, letters: Letters, disposal: Disposal) -> Result<u64, Error> {
+        let action = if disposal == Disposal::Retry { "retry" } else { "purge" };
+        match letters {
+            Letters::Named(id) => self.query(&DISPOSE, (action, id.to_string())),
+            Letters::Through { last, limit } => self.query(&DISPOSE, (action, entry_id(last), limit)),
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! Who is alive. Each consumer holds the operating system's lock on one numbered file beside the database.
+//!
+//! The lock ends when the process does and not before, even if it is frozen, which no lease can promise. The files
+//! are reused and never deleted, since deleting one would race with locking it.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::Path;
+
+use super::database::beside;
+
+const MOST_CONSUMERS: i64 = 1024;
+
+/// A consumer's number, held until this is dropped.
+pub(super) struct Slot {
+    pub number: i64,
+    lock: File,
+}
+
+impl Slot {
+    pub fn take_any(database: &Path) -> io::Result<Self> {
+        let mut free = (0..MOST_CONSUMERS).filter_map(|number| Self::take(database, number).transpose());
+        free.next().unwrap_or_else(|| Err(io::Error::other(format!("it has {MOST_CONSUMERS} consumers already"))))
+    }
+
+    /// `None` if a live consumer has this number.
+    pub fn take(database: &Path, number: i64) -> io::Result<Option<Self>> {
+        let directory = beside(database, "-locks");
+        fs::create_dir_all(&directory)?;
+        let path = directory.join(number.to_string());
+        // Reading is enough to lock a file, and works on one that another user made.
+        let lock = File::open(&path).or_else(|_| File::options().append(true).create(true).open(&path))?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Some(Self { number, lock })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(cause)) => Err(cause),
+        }
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        // Closing is not enough while a forked child shares the descriptor.
+        let _ = self.lock.unlock();
+    }
+}

@@ -1,0 +1,107 @@
+//! Processes that die.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::thread;
+use std::time::Duration;
+
+use threadworks_durable::DeathCause;
+
+use crate::child::{Child, Chore, POISONED, journal, relayed};
+use crate::place::{Place, dead_letters, fill};
+use crate::relay::THREADS;
+use crate::waiting::until;
+
+on_each_store!(
+    twenty_kills_under_load_lose_no_acknowledged_job,
+    a_job_that_kills_the_process_is_buried_and_its_neighbours_are_not,
+    a_suspect_does_not_stall_the_queue_behind_a_long_job,
+);
+
+const LEASE: Duration = Duration::from_millis(500);
+
+fn twenty_kills_under_load_lose_no_acknowledged_job(place: &Place) {
+    const KILLS: usize = 20;
+    let store = place.open();
+    let mut random = fastrand::Rng::with_seed(20);
+    let (mut acknowledged, mut claimed_at_kills) = (BTreeSet::new(), 0);
+    for round in 0..KILLS {
+        let delivered_before = relayed(place).len();
+        let mut relay = Child::relay(place, "1s");
+        let mut input = relay.input();
+        let feeder = thread::spawn(move || {
+            for line in 0..500 {
+                if input.write_all(format!("{round}-{line}\n").as_bytes()).is_err() {
+                    break;
+                }
+                thread::sleep(Duration::from_micros(100));
+            }
+            // Kept open, so that the relay cannot finish before it is killed.
+            input
+        });
+        relay.echoed.reach(1);
+        until("the relay delivers", || relayed(place).len() > delivered_before);
+        thread::sleep(Duration::from_micros(random.u64(..60_000)));
+        relay.kill();
+        feeder.join().unwrap();
+        acknowledged.extend(relay.echoed.all());
+        claimed_at_kills += store.stats().unwrap().running as usize;
+    }
+    assert!(Child::relay(place, "1s").finish().success());
+
+    let lines = relayed(place);
+    let delivered: BTreeSet<String> = lines.iter().cloned().collect();
+    let duplicates = lines.len() - delivered.len();
+    println!("{} acknowledged, {} delivered, {duplicates} duplicates", acknowledged.len(), delivered.len());
+    assert_eq!(acknowledged.difference(&delivered).collect::<Vec<_>>(), Vec::<&String>::new());
+    assert!(claimed_at_kills > 0, "no kill met a job in flight");
+    assert!(duplicates <= claimed_at_kills.min(KILLS * THREADS), "{duplicates} of {claimed_at_kills} in flight");
+    assert_eq!(store.stats().unwrap().backlog, 0);
+}
+
+fn a_job_that_kills_the_process_is_buried_and_its_neighbours_are_not(place: &Place) {
+    let store = place.open();
+    let poison = Chore::Poison { among: 4 };
+    fill(&store, [Chore::Bystander(0), poison.clone(), Chore::Bystander(1), Chore::Bystander(2)]);
+    fill(&store, (0..10).map(Chore::Quick));
+
+    let exits: Vec<_> = (0..4).map(|_| Child::worker(place, LEASE, 3).finish().code()).collect();
+    assert_eq!(exits, [POISONED, POISONED, POISONED, 0].map(Some));
+
+    let [letter] = &dead_letters(&store)[..] else { panic!("{:?}", dead_letters(&store)) };
+    assert_eq!((letter.cause, letter.attempts), (DeathCause::Crashed, 3));
+    assert_eq!(serde_json::from_str::<Chore>(&letter.payload).unwrap(), poison);
+    let runs = journal(place);
+    let attempts: Vec<_> = runs.iter().filter(|run| run.chore == poison).map(|run| run.attempt).collect();
+    assert_eq!(attempts, [1, 2, 3]);
+    assert_eq!(runs.iter().map(|run| &run.chore).collect::<BTreeSet<_>>().len(), 14);
+    assert_eq!(store.stats().unwrap().backlog, 0);
+}
+
+fn a_suspect_does_not_stall_the_queue_behind_a_long_job(place: &Place) {
+    let store = place.open();
+    let (suspect, long) = (Chore::Await(place.file("suspect")), Chore::Await(place.file("long")));
+    let runs_of = |chore: &Chore| journal(place).iter().filter(|run| run.chore == *chore).count();
+    // A lease that a busy machine will not make the live workers miss.
+    let worker = || Child::worker(place, 4 * LEASE, 1);
+    fill(&store, [suspect.clone()]);
+    let mut doomed = worker();
+    until("the first job runs", || runs_of(&suspect) == 1);
+    // With its other threads taken, the next job must go to the survivor.
+    fill(&store, (0..3).map(|_| Chore::Await(place.file("suspect"))));
+    until("the doomed worker is full", || runs_of(&suspect) == 4);
+    let mut survivor = worker();
+    fill(&store, [long.clone()]);
+    until("the long job runs", || runs_of(&long) == 1);
+
+    doomed.kill();
+    thread::sleep(5 * LEASE);
+    fill(&store, [Chore::Quick(0)]);
+    until("a new job runs", || runs_of(&Chore::Quick(0)) == 1);
+    assert_eq!(runs_of(&suspect), 4, "a suspect ran beside the long job");
+
+    std::fs::write(place.file("suspect"), "").unwrap();
+    std::fs::write(place.file("long"), "").unwrap();
+    assert!(survivor.finish().success());
+    assert_eq!((runs_of(&suspect), runs_of(&long), dead_letters(&store).len()), (8, 1, 0));
+}
