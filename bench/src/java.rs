@@ -1,0 +1,52 @@
+//! The JDK's pools, which run the same workloads from `java/Peer.java`.
+
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::ensure;
+
+use crate::pools::Contestant;
+use crate::workload::{Kind, NAP, Plan};
+
+pub struct Jdk {
+    classes: PathBuf,
+}
+
+impl Jdk {
+    /// `None` if there is no JDK.
+    pub fn compile() -> anyhow::Result<Option<Self>> {
+        let classes = std::env::current_exe()?.with_file_name("bench-classes");
+        std::fs::create_dir_all(&classes)?;
+        let source = classes.join("Peer.java");
+        std::fs::write(&source, include_str!("../java/Peer.java"))?;
+        match Command::new("javac").arg(&source).status() {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                eprintln!("javac is not on the PATH, so the JDK's pools are left out");
+                Ok(None)
+            }
+            status => {
+                ensure!(status?.success(), "javac failed");
+                Ok(Some(Self { classes }))
+            }
+        }
+    }
+
+    pub fn supports(kind: Kind) -> bool {
+        matches!(kind, Kind::Empty | Kind::Sleep | Kind::Join(_))
+    }
+
+    pub fn command(&self, contestant: Contestant, plan: Plan) -> Command {
+        let (batch, nap) = match plan.kind {
+            Kind::Join(batch) => (batch, 0),
+            Kind::Sleep => (0, NAP.as_nanos() as u64),
+            _ => (0, 0),
+        };
+        let mut command = Command::new("java");
+        // A heap so large that the collector seldom runs, and the collector with the cheapest writes.
+        command.args(["-Xms1g", "-Xmn768m", "-XX:+UseParallelGC", "-cp"]).arg(&self.classes).arg("Peer");
+        command.arg(if contestant == Contestant::JdkForkJoin { "fork-join" } else { "executor" });
+        command.args([plan.workers as u64, plan.producers, plan.tasks, batch, nap].map(|number| number.to_string()));
+        command
+    }
+}

@@ -1,0 +1,123 @@
+//! The contestants behind one interface.
+
+use std::fmt;
+use std::thread;
+
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+use threadworks::{Rejection, ThreadPool};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize, Deserialize)]
+pub enum Contestant {
+    Threadworks,
+    Tokio,
+    Rayon,
+    Threadpool,
+    Crossbeam,
+    JdkExecutor,
+    JdkForkJoin,
+}
+
+impl Contestant {
+    pub fn is_java(self) -> bool {
+        matches!(self, Self::JdkExecutor | Self::JdkForkJoin)
+    }
+}
+
+impl fmt::Display for Contestant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Threadworks => "threadworks",
+            Self::Tokio => "tokio",
+            Self::Rayon => "rayon",
+            Self::Threadpool => "threadpool",
+            Self::Crossbeam => "crossbeam",
+            Self::JdkExecutor => "JDK executor",
+            Self::JdkForkJoin => "JDK fork-join",
+        })
+    }
+}
+
+pub trait Pool: Sync {
+    /// `capacity` bounds the queue, and a full queue blocks the submitter. Only threadworks and crossbeam can do that.
+    fn new(workers: usize, capacity: Option<usize>) -> Self;
+
+    fn execute(&self, task: impl FnOnce() + Send + 'static);
+
+    /// Returns the means to join the task. A pool without handles gets a oneshot channel.
+    fn submit(&self, task: impl FnOnce() -> u64 + Send + 'static) -> impl FnOnce() -> u64 {
+        let (sender, receiver) = oneshot::channel();
+        self.execute(move || _ = sender.send(task()));
+        move || receiver.recv().expect("the task ran")
+    }
+}
+
+impl Pool for ThreadPool {
+    fn new(workers: usize, capacity: Option<usize>) -> Self {
+        let builder = Self::builder().threads(workers).queue_capacity(capacity.unwrap_or(usize::MAX));
+        builder.rejection(Rejection::Block).build().expect("valid settings")
+    }
+
+    fn execute(&self, task: impl FnOnce() + Send + 'static) {
+        (**self).execute(task).expect("the pool is running");
+    }
+
+    fn submit(&self, task: impl FnOnce() -> u64 + Send + 'static) -> impl FnOnce() -> u64 {
+        let handle = (**self).submit(task).expect("the pool is running");
+        move || handle.join().expect("the task ran")
+    }
+}
+
+impl Pool for tokio::runtime::Runtime {
+    fn new(workers: usize, _: Option<usize>) -> Self {
+        let mut builder = tokio::runtime::Builder::new_multi_thread();
+        builder.worker_threads(1).max_blocking_threads(workers).build().expect("a runtime")
+    }
+
+    fn execute(&self, task: impl FnOnce() + Send + 'static) {
+        self.spawn_blocking(task);
+    }
+
+    fn submit(&self, task: impl FnOnce() -> u64 + Send + 'static) -> impl FnOnce() -> u64 {
+        let handle = self.spawn_blocking(task);
+        move || self.block_on(handle).expect("the task ran")
+    }
+}
+
+impl Pool for rayon::ThreadPool {
+    fn new(workers: usize, _: Option<usize>) -> Self {
+        rayon::ThreadPoolBuilder::new().num_threads(workers).build().expect("a rayon pool")
+    }
+
+    fn execute(&self, task: impl FnOnce() + Send + 'static) {
+        self.spawn(task);
+    }
+}
+
+impl Pool for threadpool::ThreadPool {
+    fn new(workers: usize, _: Option<usize>) -> Self {
+        Self::new(workers)
+    }
+
+    fn execute(&self, task: impl FnOnce() + Send + 'static) {
+        self.execute(task);
+    }
+}
+
+/// The pool that people write by hand: boxed closures on a channel.
+pub struct ChannelPool(crossbeam_channel::Sender<Box<dyn FnOnce() + Send>>);
+
+impl Pool for ChannelPool {
+    fn new(workers: usize, capacity: Option<usize>) -> Self {
+        let (sender, receiver) = capacity.map_or_else(crossbeam_channel::unbounded, crossbeam_channel::bounded);
+        for _ in 0..workers {
+            let tasks: crossbeam_channel::Receiver<Box<dyn FnOnce() + Send>> = receiver.clone();
+            thread::spawn(move || tasks.iter().for_each(|task| task()));
+        }
+        Self(sender)
+    }
+
+    fn execute(&self, task: impl FnOnce() + Send + 'static) {
+        self.0.send(Box::new(task)).expect("the workers live");
+    }
+}
