@@ -19,7 +19,7 @@ use parking_lot::{Condvar, Mutex};
 use threadworks::PoolHandle;
 
 use super::handler::Handler;
-use super::isolation::Isolation;
+use super::isolation::{Isolation, Turn};
 use crate::error::Error;
 use crate::job::{Job, JobId};
 use crate::store::backend::{Fate, Held, Settlement};
@@ -138,7 +138,7 @@ impl State {
     }
 
     pub fn suspect_may_start(&self) -> bool {
-        self.isolation.has_waiting_suspect() && self.running == 0 && self.memory.is_empty()
+        self.isolation.has_waiting_suspect() && self.running == 0 && self.memory.is_empty() && Turn::is_free()
     }
 
     /// Whether a new job may skip the store: it overtakes no stored job, and memory has room.

@@ -25,8 +25,7 @@ impl Consumer {
     pub fn start(board: Board, store: &Store, suspect_after: u32) -> Result<Self, Error> {
         let board = Arc::new(board);
         store.writer().listen(Arc::<Board>::downgrade(&board));
-        let mut dispatcher =
-            Dispatcher { board: Arc::clone(&board), store: store.clone(), session: store.session()?, suspect_after };
+        let mut dispatcher = Dispatcher::new(&board, store, suspect_after)?;
         // Spill mode must know from its first job whether stored ones wait.
         dispatcher.exchange(&mut board.state.lock());
         let dispatcher = spawn("durable-store", move || dispatcher.run())?;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use parking_lot::MutexGuard;
 
 use super::board::{Board, Phase, State};
-use super::isolation::Isolation;
+use super::isolation::{Isolation, Turn};
 use crate::error::Error;
 use crate::store::Store;
 use crate::store::backend::{Held, Reply, Request, Session, Settlement, Want};
@@ -19,13 +19,25 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
 pub(super) struct Dispatcher {
-    pub board: Arc<Board>,
-    pub store: Store,
-    pub session: Box<dyn Session>,
-    pub suspect_after: u32,
+    board: Arc<Board>,
+    store: Store,
+    session: Box<dyn Session>,
+    suspect_after: u32,
+    /// Held while the queue's isolation is `Alone`.
+    turn: Option<Turn>,
 }
 
 impl Dispatcher {
+    pub fn new(board: &Arc<Board>, store: &Store, suspect_after: u32) -> Result<Self, Error> {
+        Ok(Self {
+            board: Arc::clone(board),
+            store: store.clone(),
+            session: store.session()?,
+            suspect_after,
+            turn: None,
+        })
+    }
+
     pub fn run(mut self) {
         let board = Arc::clone(&self.board);
         let longest_pause = LONGEST_PAUSE.min(self.session.heartbeat());
@@ -45,7 +57,7 @@ impl Dispatcher {
     /// One round with the store, during which the lock is released. Returns the time until a delayed job is due.
     pub fn exchange(&mut self, state: &mut MutexGuard<'_, State>) -> Option<Duration> {
         let (askers, settlements) = (take(&mut state.askers), take(&mut state.settlements));
-        let want = choose(state, askers.len());
+        let want = self.choose(state, askers.len());
         (state.claiming, state.settling, state.stale) = (askers.len(), settlements.len(), false);
         let request =
             Request { settlements: &settlements, want, suspect_after: self.suspect_after, count_up_to: state.window };
@@ -69,11 +81,23 @@ impl Dispatcher {
         state.running += claimed.len();
         if state.isolation != Isolation::Alone || state.running == 0 {
             state.isolation = state.isolation.after_seeing(suspects, Instant::now());
+            self.turn = None;
         }
         self.board.nudge_feeder(state);
         self.board.progress.notify_all();
         MutexGuard::unlocked(state, || hand_out(askers, claimed));
         next_due
+    }
+
+    fn choose(&mut self, state: &mut State, askers: usize) -> Want {
+        if askers > 0
+            && state.suspect_may_start()
+            && let Some(turn) = Turn::take()
+        {
+            (state.isolation, self.turn) = (Isolation::Alone, Some(turn));
+            return Want::Suspect;
+        }
+        Want::Ordinary(if state.isolation.lets_jobs_start() { askers } else { 0 })
     }
 }
 
@@ -84,14 +108,6 @@ fn has_work(state: &State) -> bool {
 
 fn is_over(state: &State) -> bool {
     state.phase == Phase::Closed && state.running == 0 && (state.settlements.is_empty() || state.outage.is_some())
-}
-
-fn choose(state: &mut State, askers: usize) -> Want {
-    if askers > 0 && state.suspect_may_start() {
-        state.isolation = Isolation::Alone;
-        return Want::Suspect;
-    }
-    Want::Ordinary(if state.isolation.lets_jobs_start() { askers } else { 0 })
 }
 
 /// A failed exchange reads as an empty store, and its settlements are kept for the next.

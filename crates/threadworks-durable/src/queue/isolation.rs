@@ -4,11 +4,33 @@
 //! until the running ones end. One long job must not stall the queue that way, so a pause that does not succeed is
 //! called off, and tried again later for twice as long.
 
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 /// Jobs flow for this many times as long as they were held back.
 const REST_FACTOR: u32 = 10;
+
+static TURN_IS_TAKEN: AtomicBool = AtomicBool::new(false);
+
+/// The right to run a suspect. There is one for the whole process, since a crash makes suspects in all its queues.
+pub(super) struct Turn(());
+
+impl Turn {
+    pub fn is_free() -> bool {
+        !TURN_IS_TAKEN.load(SeqCst)
+    }
+
+    pub fn take() -> Option<Self> {
+        (!TURN_IS_TAKEN.swap(true, SeqCst)).then(|| Self(()))
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        TURN_IS_TAKEN.store(false, SeqCst);
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Isolation {

@@ -33,6 +33,8 @@ impl Voucher {
         let Some(board) = self.0.take() else { return };
         let outer = IN_HANDLER_OF.replace(Arc::as_ptr(&board));
         let (fate, panic) = handler.run(&mut held);
+        // Before the job is counted as ended, so that a finished shutdown leaves no capture alive.
+        drop(handler);
         IN_HANDLER_OF.set(outer);
 
         let mut state = board.state.lock();

@@ -117,7 +117,7 @@ fn an_unreachable_server_hands_the_job_back_and_work_resumes_with_it() {
 fn a_wrong_or_missing_password_is_named_and_not_shown() {
     let place = Place::redis();
     let error = Store::open(place.location.replace(PASSWORD, "wrong-guess")).unwrap_err();
-    assert!(error.to_string().contains("authentication failed") && !format!("{error:?}").contains("wrong-guess"));
+    assert!(error.to_string().contains("refused the user") && !format!("{error:?}").contains("wrong-guess"));
     let error = Store::open(place.location.replace(&format!(":{PASSWORD}@"), "")).unwrap_err();
     assert!(error.to_string().contains("needs a password"), "{error}");
 }

@@ -51,6 +51,23 @@ fn two_processes_never_hold_one_job_even_when_one_is_frozen() {
 }
 
 #[test]
+fn suspects_of_two_queues_in_one_process_take_turns() {
+    let (places, pool) = ([Place::sqlite(), Place::sqlite()], threads(8));
+    let queues = places.each_ref().map(|place| {
+        // Its job 2 has been through a crash, which makes a suspect where one attempt is allowed.
+        fs::copy(crate::formats::fixture("version-1.db"), &place.location).unwrap();
+        gated(&place.open(), &pool, Mode::Durable)
+    });
+    let suspects_begun = || queues.iter().filter(|(_, seen, _)| seen.all().contains(&(2, 2))).count();
+    until("both have begun a job", || queues.iter().all(|(_, seen, _)| !seen.all().is_empty()));
+    let at_once = suspects_begun();
+    queues.iter().for_each(|(_, _, gate)| gate.open());
+    assert!(queues.iter().all(|(queue, ..)| queue.wait_empty(DEADLINE)));
+    assert!(at_once < 2, "both suspects ran at once");
+    assert_eq!(suspects_begun(), 2);
+}
+
+#[test]
 fn many_may_create_one_file_at_once() {
     let place = Place::sqlite();
     thread::scope(|scope| {

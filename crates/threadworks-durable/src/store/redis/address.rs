@@ -64,6 +64,7 @@ impl Address {
             Some("VERSION") => other_version(name, cause.detail().unwrap_or_default()),
             Some("OOM") => Error::new(ErrorKind::Full, format!("{name} is full: Redis has reached its maxmemory")),
             Some("NOAUTH") => unavailable(format!("{name} needs a password: write redis://:PASSWORD@HOST")),
+            Some("WRONGPASS") => unavailable(format!("{name} refused the user or the password")),
             Some("MISCONF") if text.contains("No space left") => {
                 Error::new(ErrorKind::Full, format!("the disk that holds {name} is full"))
             }
