@@ -1,0 +1,194 @@
+//! The thread that samples a pool, asks the controller and carries out its moves.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use threadworks::{PoolHandle, RunState, Settings};
+
+use super::controller::Controller;
+use super::resize;
+use super::sample::Sample;
+use crate::system::{CpuGauge, CpuLoad};
+
+pub(super) const AUTHOR: &str = "auto-sizing";
+/// Looks at a pool with work, per sample. An idle pool gets one.
+const LOOKS: u32 = 10;
+
+#[derive(Clone, Debug)]
+pub(super) struct Options {
+    pub bounds: RangeInclusive<usize>,
+    pub interval: Duration,
+    pub yield_for: Duration,
+}
+
+pub(super) struct Driver {
+    pool: PoolHandle,
+    options: Options,
+    controller: Controller,
+    /// The CPU load since the last call.
+    read_cpu: Box<dyn FnMut() -> CpuLoad + Send>,
+    /// The last change that has been read from the log.
+    version: u64,
+    /// The core and maximum as of that change.
+    limits: (usize, usize),
+    resized_by_hand: Option<Instant>,
+    yielding: Arc<AtomicBool>,
+    /// Closed to stop the thread.
+    stop: Receiver<()>,
+}
+
+fn limits(settings: &Settings) -> (usize, usize) {
+    (settings.core_threads, settings.max_threads)
+}
+
+impl Driver {
+    pub fn new(pool: PoolHandle, options: Options, yielding: Arc<AtomicBool>, stop: Receiver<()>) -> Self {
+        let mut gauge = CpuGauge::new();
+        let mut driver = Self {
+            version: pool.changes_since(0).last().map_or(0, |change| change.version),
+            limits: limits(&pool.settings()),
+            controller: Controller::new(options.bounds.clone()),
+            read_cpu: Box::new(move || gauge.read()),
+            resized_by_hand: None,
+            pool,
+            options,
+            yielding,
+            stop,
+        };
+        let bounds = driver.options.bounds.clone();
+        let reason = format!("keeping within {} to {} threads", bounds.start(), bounds.end());
+        driver.reconfigure(&reason, |settings| resize::confine(settings, &bounds));
+        driver
+    }
+
+    pub fn run(mut self) {
+        let mut looks = LOOKS;
+        while let Some(sample) = self.sample(looks) {
+            looks = if sample.completed == 0 && sample.peak_busy == 0 { 1 } else { LOOKS };
+            self.read_log(None);
+            if self.must_yield() {
+                self.controller = Controller::new(self.options.bounds.clone());
+            } else if let Some(chosen) = self.controller.step(sample) {
+                self.reconfigure(&chosen.reason.to_string(), |settings| resize::apply(settings, sample.size, chosen));
+            }
+        }
+    }
+
+    /// Watches the pool for one interval. `None` means that the sizer or the pool has been stopped.
+    fn sample(&mut self, looks: u32) -> Option<Sample> {
+        let (started, first, settings) = (Instant::now(), self.pool.stats(), self.pool.settings());
+        let (mut backlogged, mut busy, mut peak_busy) = (0_u32, 0, 0);
+        for _ in 0..looks {
+            let slept = self.stop.recv_timeout(self.options.interval / looks);
+            if slept != Err(RecvTimeoutError::Timeout) || self.pool.state() != RunState::Running {
+                return None;
+            }
+            let stats = self.pool.stats();
+            // Tasks queued while a thread is free wait for their key, and more threads would not help them.
+            backlogged += u32::from(stats.queued > 0 && stats.active >= resize::size(&settings, stats.workers));
+            busy += stats.active;
+            peak_busy = peak_busy.max(stats.active);
+        }
+        let last = self.pool.stats();
+        Some(Sample {
+            elapsed: started.elapsed(),
+            size: resize::size(&self.pool.settings(), last.workers),
+            completed: last.completed - first.completed,
+            saturated: last.saturated - first.saturated,
+            backlog: f64::from(backlogged) / f64::from(looks),
+            mean_busy: busy as f64 / f64::from(looks),
+            peak_busy,
+            cpu: (self.read_cpu)(),
+        })
+    }
+
+    fn reconfigure(&mut self, reason: &str, edit: impl FnOnce(&mut Settings)) {
+        let expected = self.limits;
+        // A size set by hand since the log was read wins. If the pool refuses the edit, the next sample shows the
+        // controller a size that it did not expect, and it starts afresh.
+        let _ = self.pool.reconfigure_as(AUTHOR, reason, |settings| {
+            if limits(settings) == expected {
+                edit(settings);
+            }
+        });
+        self.read_log(Some(reason));
+    }
+
+    /// Catches up with the change log. Any resize but the one just made for `own_reason` was made by hand.
+    fn read_log(&mut self, own_reason: Option<&str>) {
+        for change in self.pool.changes_since(self.version) {
+            let own = change.author == AUTHOR && Some(change.reason.as_str()) == own_reason;
+            if !own && limits(&change.after) != self.limits {
+                self.resized_by_hand = Some(Instant::now());
+            }
+            (self.version, self.limits) = (change.version, limits(&change.after));
+        }
+    }
+
+    fn must_yield(&mut self) -> bool {
+        let Options { bounds, yield_for, .. } = &self.options;
+        self.resized_by_hand.take_if(|at| {
+            let settings = self.pool.settings();
+            let mut confined = settings.clone();
+            resize::confine(&mut confined, bounds);
+            at.elapsed() >= *yield_for && confined == settings
+        });
+        self.yielding.store(self.resized_by_hand.is_some(), Ordering::SeqCst);
+        self.resized_by_hand.is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+    use std::thread;
+
+    use threadworks::{Growth, Rejection, ThreadPool};
+
+    use super::*;
+
+    /// Overloads a pool with naps until the sizer, which is told that CPU is spare, has `bound` threads at work.
+    fn grows_to_its_bound(core: usize, growth: Growth, queue_capacity: usize, rejection: Rejection) {
+        let bound = 8;
+        let builder = ThreadPool::builder().core_threads(core).max_threads(3).growth(growth).rejection(rejection);
+        let pool = builder.queue_capacity(queue_capacity).build().unwrap();
+        let options = Options { bounds: 1..=bound, interval: Duration::from_millis(20), yield_for: Duration::MAX };
+        let (_stop, stopped) = mpsc::channel();
+        let mut driver = Driver::new(pool.handle(), options, Arc::default(), stopped);
+        driver.read_cpu = Box::new(|| CpuLoad { cores: 2.0, used: 0.1, spare: 1.9 });
+        let driver = thread::spawn(move || driver.run());
+
+        let deadline = Instant::now() + Duration::from_secs(60);
+        while pool.stats().active < bound {
+            assert!(Instant::now() < deadline, "{:#?}", pool.changes_since(0));
+            while pool.stats().queued < 100 && pool.stats().active < bound {
+                if pool.execute(|| thread::sleep(Duration::from_millis(10))).is_err() {
+                    break;
+                }
+            }
+            thread::sleep(Duration::from_millis(1));
+        }
+        pool.shutdown_now();
+        driver.join().unwrap();
+        let changes = pool.changes_since(0);
+        assert!(changes[0].author == AUTHOR && changes[0].reason.starts_with("tasks wait"), "{changes:#?}");
+        assert!(changes.iter().all(|change| change.after.max_threads <= bound));
+        assert_eq!(pool.settings().queue_capacity, queue_capacity);
+    }
+
+    #[test]
+    fn every_kind_of_overloaded_pool_grows() {
+        thread::scope(|scope| {
+            for growth in [Growth::QueueFirst, Growth::ThreadsFirst] {
+                for (core, queue_capacity) in [(0, 0), (1, 4), (1, usize::MAX), (3, 4)] {
+                    for rejection in [Rejection::Abort, Rejection::Block] {
+                        scope.spawn(move || grows_to_its_bound(core, growth, queue_capacity, rejection));
+                    }
+                }
+            }
+        });
+    }
+}
