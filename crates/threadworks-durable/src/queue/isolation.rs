@@ -22,7 +22,7 @@ impl Turn {
     }
 
     pub fn take() -> Option<Self> {
-        (!TURN_IS_TAKEN.swap(true, SeqCst)).then(|| Self(()))
+        if TURN_IS_TAKEN.swap(true, SeqCst) { None } else { Some(Self(())) }
     }
 }
 

@@ -20,6 +20,9 @@ impl Address {
     pub fn parse(text: &str) -> Result<Self, Error> {
         let refuse = |why: &str| Error::invalid(format!("the store's URL is not valid: {why}"));
         let url = redis::parse_redis_url(text).ok_or_else(|| refuse(FORM))?;
+        if matches!(url.scheme(), "rediss" | "valkeys") {
+            return Err(refuse("TLS is not supported; connect with redis:// through a local proxy"));
+        }
         // An unescaped `/`, `?` or `#` in a password ends the host early, and leaves the `@` after it.
         let tail = [url.path(), url.query().unwrap_or_default(), url.fragment().unwrap_or_default()];
         if url.has_host() && tail.iter().any(|part| part.contains('@')) {
@@ -102,6 +105,7 @@ mod tests {
             "redis://:s3cret@localhost/s3cret",
             "redis://localhost?password=s3cret",
             "redis://localhost?queue=s3cret!",
+            "rediss://:s3cret@localhost",
             "http://:s3cret@localhost",
             "redis:/:s3cret@localhost",
         ] {
