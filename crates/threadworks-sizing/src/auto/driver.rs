@@ -174,7 +174,10 @@ mod tests {
         pool.shutdown_now();
         driver.join().unwrap();
         let changes = pool.changes_since(0);
-        assert!(changes[0].author == AUTHOR && changes[0].reason.starts_with("tasks wait"), "{changes:#?}");
+        assert!(
+            changes.iter().any(|change| change.author == AUTHOR && change.reason.starts_with("tasks wait")),
+            "{changes:#?}"
+        );
         assert!(changes.iter().all(|change| change.after.max_threads <= bound));
         assert_eq!(pool.settings().queue_capacity, queue_capacity);
     }

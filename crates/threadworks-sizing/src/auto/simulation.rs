@@ -191,6 +191,14 @@ fn sheds_threads_that_add_nothing_under_overload() {
 }
 
 #[test]
+fn sheds_threads_after_tasks_stop_waiting_though_throughput_is_the_same() {
+    let mut model = Model::new(2, 1..=64);
+    model.run(WAITING, 15);
+    let sizes = model.run(COMPUTING, 45);
+    assert!(sizes[120] < sizes[0] && model.size == 2, "{sizes:?}");
+}
+
+#[test]
 fn shrinks_when_load_falls_and_grows_when_it_returns() {
     let mut model = Model::new(2, 2..=64);
     model.run(WAITING, 30);
