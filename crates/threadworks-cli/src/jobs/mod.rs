@@ -78,7 +78,7 @@ impl Jobs {
     fn run(&self) -> anyhow::Result<ExitCode> {
         anyhow::ensure!(
             self.surplus.is_empty(),
-            "give one store, then options: threadworks jobs STORE [--retry ID,ID | --retry-all | --purge ID,ID | --purge-all]"
+            "give one store, then options: threadworks jobs STORE [--retry ID,ID | --retry-all | ...]"
         );
         let limit = self.limit.parse().context("--limit takes a whole number")?;
         let Change { retry, retry_all, purge, purge_all } = &self.change;
