@@ -2,6 +2,7 @@
 //! The pool through its public API.
 
 mod admission;
+mod faults;
 mod lifecycle;
 mod policies;
 #[path = "../support/mod.rs"]
