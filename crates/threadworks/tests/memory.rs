@@ -1,0 +1,85 @@
+#![cfg(not(threadworks_loom))]
+//! Allocations and bytes held. One test, since the allocator counts for the whole process.
+
+#[path = "support/mod.rs"]
+mod support;
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::hint::black_box;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use support::{DropCounter, Gate, eventually};
+use threadworks::ThreadPool;
+
+static CALLS: AtomicUsize = AtomicUsize::new(0);
+static BYTES: AtomicUsize = AtomicUsize::new(0);
+
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+// SAFETY: every call goes to `System` unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        CALLS.fetch_add(1, SeqCst);
+        BYTES.fetch_add(layout.size(), SeqCst);
+        // SAFETY: the caller keeps the same contract.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        BYTES.fetch_sub(layout.size(), SeqCst);
+        // SAFETY: the caller keeps the same contract.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+/// Rounded, since the test harness may allocate a little meanwhile.
+fn allocations_per_call(call: impl Fn()) -> usize {
+    (0..1000).for_each(|_| call());
+    let before = CALLS.load(SeqCst);
+    (0..10_000).for_each(|_| call());
+    let calls = CALLS.load(SeqCst) - before;
+    println!("{calls} allocations in 10,000 calls");
+    (calls + 9_900) / 10_000
+}
+
+#[test]
+fn tasks_are_cheap_and_their_memory_goes_back() {
+    let pool = ThreadPool::builder().threads(1).unbounded_queue().build().unwrap();
+    let execute = || {
+        let data = [1_u64; 5];
+        pool.execute(move || _ = black_box(data)).unwrap();
+        // Polled, so that only `execute` is counted and not the wait.
+        while pool.stats().active > 0 {
+            std::thread::yield_now();
+        }
+    };
+    assert_eq!(allocations_per_call(execute), 0);
+    assert_eq!(allocations_per_call(|| pool.submit(|| ()).unwrap().join().unwrap()), 1);
+
+    let (gate, before) = (Gate::new(), BYTES.load(SeqCst));
+    let held = || BYTES.load(SeqCst).saturating_sub(before);
+    pool.execute(gate.task()).unwrap();
+    for n in 0..1_000_000_u64 {
+        let data = [n; 2];
+        pool.execute(move || _ = black_box(data)).unwrap();
+    }
+    println!("{} bytes for a million closures", held());
+    assert!(held() <= 70_000_000);
+    gate.open();
+    eventually("the memory goes back", || held() < 256 << 10);
+
+    pool.wait_idle();
+    pool.reconfigure(|s| s.queue_capacity = 1).unwrap();
+    let (gate, drops) = (Gate::new(), DropCounter::new());
+    pool.execute(gate.task()).unwrap();
+    for n in 1..=1_000_000 {
+        let token = drops.token();
+        assert!(pool.submit(move || drop(token)).unwrap().cancel());
+        assert_eq!(drops.dropped(), n);
+    }
+    assert!(held() < 256 << 10);
+    gate.open();
+}
