@@ -1,0 +1,18 @@
+//! What is built on top of the pool: task options, scopes, maps, schedules, futures and context.
+#![cfg(not(threadworks_loom))]
+
+mod context;
+mod expiry;
+mod keys;
+mod map;
+mod options;
+mod rig;
+mod run;
+mod schedule;
+mod scope;
+#[cfg(feature = "tower")]
+mod service;
+#[cfg(feature = "tracing")]
+mod spans;
+#[path = "../support/mod.rs"]
+mod support;
