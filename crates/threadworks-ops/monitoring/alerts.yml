@@ -1,0 +1,103 @@
+# Prometheus alert rules for threadworks pools. List this file under rule_files, and fit the thresholds to your load.
+groups:
+  - name: threadworks
+    rules:
+      - alert: ThreadworksTasksRefused
+        expr: >-
+          increase(threadworks_tasks_rejected_total[5m])
+          + ignoring(outcome) increase(threadworks_tasks_ended_total{outcome="discarded"}[5m]) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: Pool {{ $labels.pool }} is refusing or discarding tasks
+          description: Raise max_threads, or find what has slowed its tasks.
+
+      - alert: ThreadworksQueueWaitHigh
+        expr: threadworks_oldest_queued_seconds > 5
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: Tasks in pool {{ $labels.pool }} wait {{ $value | humanizeDuration }}
+          description: Callers may time out before their tasks start. Add threads or shorten the queue.
+
+      - alert: ThreadworksQueueNearlyFull
+        expr: threadworks_queued_tasks / (threadworks_queue_capacity > 0) >= 0.8
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: The queue of pool {{ $labels.pool }} is {{ $value | humanizePercentage }} full
+          description: Once it is full and every thread is busy, the rejection policy applies.
+
+      - alert: ThreadworksMaxThreadsHidden
+        expr: >-
+          (deriv(threadworks_queued_tasks[5m]) > 0)
+          and (min_over_time(threadworks_queued_tasks[5m]) > threadworks_threads)
+          and (threadworks_threads < threadworks_max_threads)
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: Pool {{ $labels.pool }} queues more and more tasks while below max_threads
+          description: Lower queue_capacity, raise core_threads, or set growth to threads-first.
+
+      - alert: ThreadworksThreadsBusy
+        expr: threadworks_active_threads / threadworks_max_threads >= 0.9
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Pool {{ $labels.pool }} uses {{ $value | humanizePercentage }} of its threads
+          description: It has no room for a burst.
+
+      - alert: ThreadworksTaskRunsLong
+        expr: threadworks_longest_running_seconds > 300
+        labels:
+          severity: warning
+        annotations:
+          summary: A task in pool {{ $labels.pool }} has run for {{ $value | humanizeDuration }}
+          description: The console shows its name, and whether its thread is blocked.
+
+      - alert: ThreadworksTasksPanic
+        expr: increase(threadworks_tasks_ended_total{outcome="panicked"}[5m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: Tasks in pool {{ $labels.pool }} are panicking
+          description: The pool has lost no thread. The program's log has the messages.
+
+      - alert: ThreadworksConfigNotApplied
+        expr: threadworks_config_ok == 0
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: The config file of {{ $labels.instance }} is broken or missing
+          description: The last good settings hold, but a restart may fail. See /api/config.
+
+      - alert: ThreadworksJobQueueDown
+        expr: threadworks_job_queue_up == 0
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: Job queue {{ $labels.queue }} cannot be read
+          description: See /api/job-queues for the error.
+
+      - alert: ThreadworksJobQueueStalled
+        expr: threadworks_job_queue_oldest_seconds > 900
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A job in {{ $labels.queue }} has waited {{ $value | humanizeDuration }}
+          description: Its workers are stopped or too few.
+
+      - alert: ThreadworksDeadLetters
+        expr: delta(threadworks_job_queue_dead_letters[15m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: Job queue {{ $labels.queue }} has new dead letters
+          description: Jobs have used up their attempts.

@@ -1,0 +1,84 @@
+//! The last five minutes of a pool, a sample a second.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant, SystemTime};
+
+use serde::Serialize;
+use threadworks::{Histogram, PoolHandle, Settings, Stats};
+
+const KEPT: usize = 300;
+
+/// A little under a second, so that the monitor's fourth tick always qualifies.
+const SPACING: Duration = Duration::from_millis(900);
+
+/// Rates and quantiles cover the time since the sample before.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Sample {
+    /// Milliseconds since the Unix epoch.
+    pub at: u64,
+    pub workers: usize,
+    pub active: usize,
+    pub queued: usize,
+    pub finished_per_second: f64,
+    pub refused_per_second: f64,
+    pub wait_p50_seconds: Option<f64>,
+    pub wait_p99_seconds: Option<f64>,
+    pub oldest_queued_seconds: Option<f64>,
+}
+
+#[derive(Debug)]
+pub struct History {
+    samples: VecDeque<Sample>,
+    taken: Instant,
+    stats: Stats,
+    waits: Histogram,
+}
+
+impl History {
+    pub fn new(pool: &PoolHandle) -> Self {
+        Self { samples: VecDeque::new(), taken: Instant::now(), stats: pool.stats(), waits: pool.timings().all.wait }
+    }
+
+    pub fn sample_if_due(&mut self, pool: &PoolHandle, settings: &Settings, stats: &Stats) {
+        let elapsed = self.taken.elapsed();
+        if elapsed < SPACING {
+            return;
+        }
+        let rise = |count: fn(&Stats) -> u64| count(stats).saturating_sub(count(&self.stats)) as f64;
+        let finished = rise(|stats| stats.completed + stats.panicked);
+        let refused = rise(|stats| stats.rejected + stats.discarded);
+
+        let timings = (settings.timing && (finished > 0.0 || stats.queued > 0)).then(|| pool.timings());
+        let waits = timings.as_ref().map(|timings| timings.all.wait.since(&self.waits)).filter(|new| new.count() > 0);
+        let wait = |quantile| waits.as_ref().map(|waits| waits.quantile(quantile).as_secs_f64());
+
+        if self.samples.len() == KEPT {
+            self.samples.pop_front();
+        }
+        self.samples.push_back(Sample {
+            at: epoch_millis(SystemTime::now()),
+            workers: stats.workers,
+            active: stats.active,
+            queued: stats.queued,
+            finished_per_second: finished / elapsed.as_secs_f64(),
+            refused_per_second: refused / elapsed.as_secs_f64(),
+            wait_p50_seconds: wait(0.5),
+            wait_p99_seconds: wait(0.99),
+            oldest_queued_seconds: timings.as_ref().and_then(|all| all.oldest_queued).map(|age| age.as_secs_f64()),
+        });
+        self.taken += elapsed;
+        self.stats = stats.clone();
+        if let Some(timings) = timings {
+            self.waits = timings.all.wait;
+        }
+    }
+
+    /// Oldest first.
+    pub fn samples(&self) -> &VecDeque<Sample> {
+        &self.samples
+    }
+}
+
+pub fn epoch_millis(at: SystemTime) -> u64 {
+    at.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as u64
+}

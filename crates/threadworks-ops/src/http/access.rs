@@ -1,0 +1,135 @@
+//! Who may read and who may change.
+//!
+//! A change needs a token in a header, which no browser adds by itself and no other origin may set, as no CORS
+//! preflight is granted. Behind that, a browser's change must come from this origin, under a name that no stranger's
+//! DNS can point here.
+
+use std::fmt;
+use std::net::IpAddr;
+
+use axum::extract::Request;
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, StatusCode, Uri, header};
+use subtle::ConstantTimeEq;
+
+use super::refusal::Refusal;
+use crate::error::Error;
+use crate::spelling::quoted;
+
+const LONGEST_TOKEN: usize = 1024;
+const LONGEST_TOKEN_NAME: usize = 64;
+
+/// Text that `Debug` does not show.
+#[derive(Clone)]
+pub struct Secret(pub String);
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("<secret>")
+    }
+}
+
+/// Which requests must name a known host.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum HostCheck {
+    EveryRequest,
+    /// For a server that scrapers reach under names it was not told of.
+    BrowserChanges,
+}
+
+#[derive(Debug)]
+pub struct Access {
+    tokens: Vec<(String, Secret)>,
+    hosts: Vec<String>,
+}
+
+impl Access {
+    pub fn new(tokens: Vec<(String, Secret)>, hosts: &[String]) -> Result<Self, Error> {
+        let mut access = Self { tokens: Vec::new(), hosts: Vec::new() };
+        for (number, (name, Secret(token))) in (1..).zip(tokens) {
+            // By number, not by name: with the arguments swapped, the name is the secret.
+            let invalid = |problem: &str| Err(Error::Invalid(format!("token {number} {problem}")));
+            let token = token.trim();
+            if !(1..=LONGEST_TOKEN_NAME).contains(&name.len()) {
+                return invalid(&format!("needs a name of 1 to {LONGEST_TOKEN_NAME} bytes"));
+            }
+            if !(1..=LONGEST_TOKEN).contains(&token.len()) || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+                return invalid(&format!("must be 1 to {LONGEST_TOKEN} ASCII characters, without spaces"));
+            }
+            if access.owner_of(token).is_some() {
+                return invalid("is the same as an earlier one, so the change log could not tell them apart");
+            }
+            access.tokens.push((name, Secret(token.to_owned())));
+        }
+        for host in hosts {
+            let problem = || Error::Invalid(format!("{} is not a host name such as ops.example.com", quoted(host)));
+            access.hosts.push(host.parse::<Authority>().map_err(|_| problem())?.host().to_ascii_lowercase());
+        }
+        Ok(access)
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.tokens.is_empty()
+    }
+
+    /// The check for a server that other machines can reach, or that an app runs.
+    pub fn public_host_check(&self) -> HostCheck {
+        if self.hosts.is_empty() { HostCheck::BrowserChanges } else { HostCheck::EveryRequest }
+    }
+
+    /// Turns away what another web page may have sent.
+    pub fn admit(&self, request: &Request, check: HostCheck) -> Result<(), Refusal> {
+        let text = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
+        let host = text("host").or(request.uri().authority().map(Authority::as_str));
+        let (origin, site) = (text("origin"), text("sec-fetch-site"));
+        let browser_change = !request.method().is_safe() && (origin.is_some() || site.is_some());
+
+        if let Some(host) = host.filter(|_| browser_change || check == HostCheck::EveryRequest)
+            && !host.parse().is_ok_and(|host| self.is_known(&host))
+        {
+            let host = quoted(host);
+            return Err(Refusal::forbidden(format!("the host {host} is not known here; add it with allow_host")));
+        }
+        let same_site = site.is_none_or(|site| site == "same-origin");
+        if browser_change && !(same_site && origin.is_none_or(|origin| self.is_own(origin, host))) {
+            return Err(Refusal::forbidden(
+                "a page from another origin cannot change a pool; behind a proxy, add the console's host with allow_host",
+            ));
+        }
+        Ok(())
+    }
+
+    fn is_known(&self, authority: &Authority) -> bool {
+        let host = authority.host();
+        host.eq_ignore_ascii_case("localhost")
+            || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+            || self.is_listed(host)
+    }
+
+    fn is_listed(&self, host: &str) -> bool {
+        self.hosts.iter().any(|listed| listed.eq_ignore_ascii_case(host))
+    }
+
+    /// A listed origin counts too, since a proxy may have rewritten `Host`.
+    fn is_own(&self, origin: &str, host: Option<&str>) -> bool {
+        let origin = origin.parse::<Uri>().ok().and_then(|origin| origin.into_parts().authority);
+        origin.is_some_and(|origin| host.is_some_and(|host| origin == host) || self.is_listed(origin.host()))
+    }
+
+    /// The name of the request's token.
+    pub fn authorize(&self, headers: &HeaderMap) -> Result<&str, Refusal> {
+        if self.is_read_only() {
+            return Err(Refusal::forbidden("this server is read-only, as it has no token configured"));
+        }
+        let credentials = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let Some((_, token)) = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
+            return Err(Refusal::new(StatusCode::UNAUTHORIZED, "a change needs an Authorization: Bearer header"));
+        };
+        self.owner_of(token.trim()).ok_or_else(|| Refusal::new(StatusCode::UNAUTHORIZED, "the token is not valid"))
+    }
+
+    fn owner_of(&self, token: &str) -> Option<&str> {
+        let matching = self.tokens.iter().find(|(_, known)| known.0.as_bytes().ct_eq(token.as_bytes()).into());
+        matching.map(|(name, _)| name.as_str())
+    }
+}

@@ -1,0 +1,183 @@
+//! The Prometheus text format, version 0.0.4.
+
+use std::fmt::{Display, Write};
+use std::time::Duration;
+
+use threadworks::{Histogram, RunState, Stats, TaskTimings};
+
+use crate::alarm::AlarmKind;
+use crate::hub::Hub;
+use crate::registry::Entry;
+
+/// Upper bounds in microseconds, with their `le` labels.
+#[rustfmt::skip]
+const BUCKETS: [(u64, &str); 16] = [
+    (10, "1e-05"), (100, "0.0001"), (1_000, "0.001"), (5_000, "0.005"), (10_000, "0.01"), (25_000, "0.025"),
+    (50_000, "0.05"), (100_000, "0.1"), (250_000, "0.25"), (500_000, "0.5"), (1_000_000, "1"), (2_500_000, "2.5"),
+    (5_000_000, "5"), (10_000_000, "10"), (60_000_000, "60"), (300_000_000, "300"),
+];
+
+pub fn render(hub: &Hub) -> String {
+    let mut page = Page::default();
+    for entry in hub.registry.pools() {
+        write_pool(&mut page, &entry);
+    }
+    write_job_queues(&mut page, hub);
+    if let Some(file) = hub.file.lock().as_ref() {
+        let ok = u8::from(file.error.is_none());
+        page.gauge("config_ok", "1 if the config file as it is now has been applied.").sample("", "", ok);
+    }
+    page.counter("alarm_notices_undelivered_total", "Alarm notices that a callback or webhook did not get.").sample(
+        "",
+        "",
+        hub.outlets.undelivered(),
+    );
+    page.families.iter().map(|family| family.text.as_str()).collect::<Vec<_>>().concat()
+}
+
+fn write_pool(page: &mut Page, entry: &Entry) {
+    let (settings, stats) = (entry.pool.settings(), entry.pool.stats());
+    let pool = &label("pool", entry.pool.name());
+    for (name, help, count) in [
+        ("running", "1 until the pool is shut down.", usize::from(entry.pool.state() == RunState::Running)),
+        ("timing_enabled", "1 if the pool times its tasks.", usize::from(settings.timing)),
+        ("core_threads", "The core_threads setting.", settings.core_threads),
+        ("max_threads", "The max_threads setting.", settings.max_threads),
+        ("queue_capacity", "The queue_capacity setting; +Inf if unbounded.", settings.queue_capacity),
+        ("threads", "Live worker threads.", stats.workers),
+        ("largest_threads", "The most worker threads that have lived at once.", stats.largest),
+        ("active_threads", "Worker threads that have a task.", stats.active),
+        ("queued_tasks", "Tasks that wait for a worker or for their key.", stats.queued),
+        ("scheduled_tasks", "Scheduled tasks that are not yet due.", stats.scheduled),
+    ] {
+        match count {
+            usize::MAX => page.gauge(name, help).sample("", pool, "+Inf"),
+            _ => page.gauge(name, help).sample("", pool, count),
+        }
+    }
+    for (name, help, count) in [
+        ("tasks_accepted_total", "Submissions that were accepted.", stats.accepted),
+        ("tasks_rejected_total", "Submissions that returned an error.", stats.rejected),
+        ("tasks_saturated_total", "Submissions that found the pool full, under any policy.", stats.saturated),
+    ] {
+        page.counter(name, help).sample("", pool, count);
+    }
+    let ended = page.counter("tasks_ended_total", "Accepted tasks that have ended, by outcome.");
+    for (outcome, count) in outcomes(&stats) {
+        ended.sample("", format_args!("{pool},outcome=\"{outcome}\""), count);
+    }
+    let firing: Vec<_> = entry.watch.lock().firing().map(|notice| notice.kind()).collect();
+    let alarms = page.gauge("alarm_firing", "1 while the alarm fires.");
+    for kind in AlarmKind::ALL {
+        alarms.sample("", format_args!("{pool},alarm=\"{kind}\""), u8::from(firing.contains(&kind)));
+    }
+    if settings.timing {
+        write_timings(page, entry, pool);
+    }
+}
+
+pub fn outcomes(stats: &Stats) -> [(&'static str, u64); 7] {
+    [
+        ("completed", stats.completed),
+        ("panicked", stats.panicked),
+        ("cancelled", stats.cancelled),
+        ("discarded", stats.discarded),
+        ("expired", stats.expired),
+        ("returned", stats.returned),
+        ("diverted", stats.diverted),
+    ]
+}
+
+fn write_timings(page: &mut Page, entry: &Entry, pool: &str) {
+    let timings = entry.pool.timings();
+    let oldest = timings.oldest_queued.unwrap_or_default().as_secs_f64();
+    page.gauge("oldest_queued_seconds", "The age of the oldest queued task.").sample("", pool, oldest);
+    let longest = entry.pool.workers().iter().filter_map(|worker| worker.running_for).max().unwrap_or_default();
+    page.gauge("longest_running_seconds", "How long the longest-running task has run so far.").sample(
+        "",
+        pool,
+        longest.as_secs_f64(),
+    );
+    page.family("histogram", "wait_seconds", "Time that tasks spent queued.").histogram(pool, &timings.all.wait);
+    page.family("histogram", "run_seconds", "Time that tasks spent running.").histogram(pool, &timings.all.run);
+
+    // Buckets for each of a hundred names would multiply a pool's series by fifty, so names get a sum and a count.
+    let named = timings.by_name.iter().map(|(name, timings)| (format!("{pool},{}", label("task", name)), timings));
+    let overflow = (format!("{pool},overflow=\"true\""), &timings.other_names);
+    let rows: Vec<(String, &TaskTimings)> = named.chain([overflow]).filter(|(_, row)| row.run.count() > 0).collect();
+    let waits = page.family("summary", "task_wait_seconds", "Time spent queued, by task name.");
+    rows.iter().for_each(|(labels, row)| waits.sum_and_count(labels, &row.wait));
+    let runs = page.family("summary", "task_run_seconds", "Time spent running, by task name.");
+    rows.iter().for_each(|(labels, row)| runs.sum_and_count(labels, &row.run));
+}
+
+fn write_job_queues(page: &mut Page, hub: &Hub) {
+    for (name, answer) in hub.registry.job_queues() {
+        let queue = &label("queue", &name);
+        page.gauge("job_queue_up", "1 if the job queue could be read.").sample("", queue, u8::from(answer.is_ok()));
+        let Ok(stats) = answer else { continue };
+        let oldest = stats.oldest_age.unwrap_or_default().as_secs_f64();
+        page.gauge("job_queue_backlog", "Jobs that wait to be run.").sample("", queue, stats.backlog);
+        page.gauge("job_queue_oldest_seconds", "The age of the oldest waiting job.").sample("", queue, oldest);
+        page.gauge("job_queue_dead_letters", "Jobs that were given up on.").sample("", queue, stats.dead_letters);
+    }
+}
+
+fn label(name: &str, value: &str) -> String {
+    format!("{name}=\"{}\"", value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
+}
+
+/// The format wants each metric's samples together, while a pool is best read once: so each has its own buffer.
+#[derive(Default)]
+struct Page {
+    families: Vec<Family>,
+}
+
+impl Page {
+    fn family(&mut self, kind: &str, name: &'static str, help: &str) -> &mut Family {
+        let index = self.families.iter().position(|family| family.name == name).unwrap_or_else(|| {
+            let text = format!("# HELP threadworks_{name} {help}\n# TYPE threadworks_{name} {kind}\n");
+            self.families.push(Family { name, text });
+            self.families.len() - 1
+        });
+        &mut self.families[index]
+    }
+
+    fn gauge(&mut self, name: &'static str, help: &str) -> &mut Family {
+        self.family("gauge", name, help)
+    }
+
+    fn counter(&mut self, name: &'static str, help: &str) -> &mut Family {
+        self.family("counter", name, help)
+    }
+}
+
+struct Family {
+    name: &'static str,
+    text: String,
+}
+
+impl Family {
+    fn sample(&mut self, suffix: &str, labels: impl Display, value: impl Display) {
+        // Writing to a String cannot fail.
+        let _ = write!(self.text, "threadworks_{}{suffix}{{{labels}}}", self.name);
+        if self.text.ends_with("{}") {
+            self.text.truncate(self.text.len() - 2);
+        }
+        let _ = writeln!(self.text, " {value}");
+    }
+
+    fn histogram(&mut self, labels: &str, histogram: &Histogram) {
+        for (bound, le) in BUCKETS {
+            let count = histogram.count_up_to(Duration::from_micros(bound));
+            self.sample("_bucket", format_args!("{labels},le=\"{le}\""), count);
+        }
+        self.sample("_bucket", format_args!("{labels},le=\"+Inf\""), histogram.count());
+        self.sum_and_count(labels, histogram);
+    }
+
+    fn sum_and_count(&mut self, labels: &str, histogram: &Histogram) {
+        self.sample("_sum", labels, histogram.sum().as_secs_f64());
+        self.sample("_count", labels, histogram.count());
+    }
+}
