@@ -34,7 +34,7 @@
 //!
 //! | Feature | Adds |
 //! | --- | --- |
-//! | `tracing` | Each task runs in the span and under the subscriber of the code that submitted it |
+//! | `tracing` | Each task runs in the span and under the subscriber of the code that submitted it. One that had no span, and is run by a caller or a joining worker, is in that thread's |
 //! | `serde` | `Serialize` for [`Stats`] and the states; both directions for [`Settings`] |
 //! | `tower` | `PoolHandle::service`, a blocking function as a tower `Service` |
 

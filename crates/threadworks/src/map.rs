@@ -103,8 +103,8 @@ impl<'a, I: Iterator, T> Map<'a, I, T> {
         self
     }
 
-    /// A result that is ready is not kept waiting for a slow input or a full pool. Yet two items go in for each that
-    /// comes out, so the window does fill.
+    /// Stops early once a result is ready, so that it does not wait for the whole window to fill. Two items still go in
+    /// for each that comes out, so the window does fill in the end.
     fn fill(&mut self) {
         let mut added = 0;
         while self.in_flight.len() < self.window && (added < 2 || !self.in_flight.has_result()) {

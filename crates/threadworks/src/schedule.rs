@@ -54,6 +54,10 @@ struct Tick<F: FnMut() + Send + 'static>(Arc<Mutex<Option<Link<F>>>>);
 impl<F: FnMut() + Send + 'static> Tick<F> {
     fn run(self) {
         let Some(mut link) = self.0.lock().take() else { return };
+        // A cancel cannot reach a run whose handle is not yet stored.
+        if !link.is_live() {
+            return;
+        }
         let outcome = crate::task::catch(&mut link.task);
         link.book_next();
         if let Err(panic) = outcome {
@@ -70,8 +74,12 @@ impl<F: FnMut() + Send + 'static> Drop for Tick<F> {
 }
 
 impl<F: FnMut() + Send + 'static> Link<F> {
+    fn is_live(&self) -> bool {
+        matches!(self.series.lock().state, SeriesState::Live(_))
+    }
+
     fn book_next(mut self) {
-        if matches!(self.series.lock().state, SeriesState::Live(_)) {
+        if self.is_live() {
             self.due = self.rhythm.next(self.due, Stamp::now());
             drop(self.book(Booking::Repeat));
         }
@@ -164,7 +172,8 @@ impl PoolHandle {
     /// Runs `task` after `first_delay`, and then at each multiple of `period` after that.
     ///
     /// Runs never overlap, and ticks that pass during a run or a wait for a worker are skipped. A panic goes to
-    /// `on_panic` and the series goes on. Each run is counted as a task of its own.
+    /// `on_panic` and the series goes on. Each run is counted as a task of its own, and passes its
+    /// [context](crate::Builder::context) on to the next.
     ///
     /// ```
     /// # use std::time::Duration;

@@ -107,7 +107,7 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         ledger.drops += usize::from(dropped.is_some());
         ledger.first_drop = ledger.first_drop.take().or(dropped);
         match panic {
-            Some(panic) if ledger.first_panic.is_some() => {
+            Some(panic) if ledger.first_panic.is_some() || header.is_excused() => {
                 drop(ledger);
                 header.report(panic);
             }
@@ -157,7 +157,8 @@ impl PoolHandle {
     pub fn scope<'env, R>(&'env self, body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R) -> R {
         let scope = Scope { pool: self, ledger: Mutex::default(), lifetimes: PhantomData };
         let outcome = catch(|| body(&scope));
-        scope.drain();
+        // Only a fault in the pool could unwind here, and borrowers might then outlive their data.
+        catch(|| scope.drain()).unwrap_or_else(|_| std::process::abort());
         let ledger = std::mem::take(&mut *scope.ledger.lock());
         conclude(&self.shared, outcome, ledger)
     }
@@ -195,7 +196,7 @@ impl<T> ScopedHandle<'_, T> {
         self.0.header().has_ended()
     }
 
-    /// See [`TaskHandle::cancel`](crate::TaskHandle::cancel). The scope then does not mind if the task never runs.
+    /// See [`TaskHandle::cancel`](crate::TaskHandle::cancel). The scope then does not panic on its account.
     pub fn cancel(&self) -> bool {
         self.0.cancel()
     }

@@ -255,7 +255,7 @@ impl Builder {
     ///
     /// `capture` runs on the submitting thread. `restore` gets its value on the thread that runs the task, before the
     /// hooks, and returns a guard that is dropped after them. The guard must put back what was there before, since
-    /// that thread may be a caller with context of its own.
+    /// that thread may be a caller with context of its own. A task that never runs is dropped in its context too.
     ///
     /// ```
     /// use std::cell::Cell;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Custody, Erased, Header, KeyId, KeyLease, Label, Panic, Place, Tracked, catch};
+use super::{Custody, Entered, Erased, Header, KeyId, KeyLease, Label, Panic, Place, Tracked, catch};
 use crate::sync::Stamp;
 
 /// One cache line. Dropping a job does not resolve its handle: whoever removes one from a pool must end it.
@@ -59,7 +59,10 @@ impl Job {
     }
 
     /// Drops the closure unrun, with all else that the user gave. Returns the cell, which is yet to be ended.
-    pub fn dispose(self, report: impl Fn(Panic)) -> Option<Arc<dyn Tracked>> {
+    pub fn dispose(mut self, report: impl Fn(Panic)) -> Option<Arc<dyn Tracked>> {
+        // In its own context, as when it runs: a periodic task books its next run as it is dropped.
+        let context = self.label.as_mut().map(|label| std::mem::take(&mut label.context));
+        let _entered = context.map(|context| Entered::new(context, &report));
         let cell = match self.body {
             Body::Bare(closure) => {
                 catch(|| drop(closure)).unwrap_or_else(&report);
