@@ -1,0 +1,117 @@
+use std::io::{self, Write};
+use std::sync::{Mutex, Once};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use threadworks::{PoolHandle, TaskHandle, ThreadPool};
+use threadworks_ops::{Ops, OpsBuilder};
+
+pub const TOKEN: &str = "s3cret-t0ken";
+pub const BEARER: (&str, &str) = ("Authorization", "Bearer s3cret-t0ken");
+pub const ODD_NAME: &str = "a\"b'\\/<img src=x><!here>&\n订单";
+pub const DEADLINE: Duration = Duration::from_secs(30);
+
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !holds() {
+        assert!(began.elapsed() < DEADLINE, "timed out waiting for {what}");
+        std::thread::sleep(Duration::from_millis(25));
+    }
+}
+
+pub fn pool(name: &str) -> ThreadPool {
+    ThreadPool::builder().name(name).threads(1).queue_capacity(2).timing(true).build().unwrap()
+}
+
+/// A task that runs until this is dropped.
+pub struct Stuck(TaskHandle<()>);
+
+impl Stuck {
+    pub fn on(pool: &PoolHandle) -> Self {
+        Self(pool.task().name(ODD_NAME).submit(|| _ = threadworks::sleep(Duration::MAX)).unwrap())
+    }
+}
+
+impl Drop for Stuck {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}
+
+pub fn served() -> OpsBuilder {
+    log();
+    Ops::builder().listen("127.0.0.1:0").token("alice", TOKEN)
+}
+
+pub fn url(ops: &Ops, route: &str) -> String {
+    format!("http://{}{route}", ops.local_addr().unwrap())
+}
+
+pub fn send(method: &str, url: &str, headers: &[(&str, &str)], body: &str) -> (u16, String) {
+    let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).timeout_global(Some(DEADLINE));
+    let request = ureq::http::Request::builder().method(method).uri(url);
+    let request = headers.iter().fold(request, |request, &(name, value)| request.header(name, value));
+    let mut response = config.build().new_agent().run(request.body(body).unwrap()).unwrap();
+    (response.status().as_u16(), response.body_mut().read_to_string().unwrap())
+}
+
+pub fn get_text(ops: &Ops, route: &str) -> String {
+    let (status, body) = send("GET", &url(ops, route), &[], "");
+    assert_eq!(status, 200, "{body}");
+    body
+}
+
+pub fn get(ops: &Ops, route: &str) -> Value {
+    serde_json::from_str(&get_text(ops, route)).unwrap()
+}
+
+pub fn patch(ops: &Ops, pool: &str, body: &str) -> (u16, String) {
+    send("PATCH", &url(ops, &format!("/api/pools/{pool}")), &[BEARER], body)
+}
+
+static LOG: Mutex<Vec<u8>> = Mutex::new(Vec::new());
+
+struct LogWriter;
+
+impl Write for LogWriter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        LOG.lock().unwrap().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// All that any test has sent to `tracing`.
+pub fn log() -> String {
+    static INSTALL: Once = Once::new();
+    INSTALL
+        .call_once(|| tracing_subscriber::fmt().with_max_level(tracing::Level::TRACE).with_writer(|| LogWriter).init());
+    String::from_utf8_lossy(&LOG.lock().unwrap()).into_owned()
+}
+
+/// Serves an app of the test's own until dropped.
+pub struct App {
+    pub url: String,
+    stop: tokio::task::AbortHandle,
+}
+
+impl Drop for App {
+    fn drop(&mut self) {
+        self.stop.abort();
+    }
+}
+
+impl App {
+    pub fn serve(router: axum::Router) -> Self {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let server = runtime.spawn(axum::serve(listener, router).into_future());
+        let stop = server.abort_handle();
+        std::thread::spawn(move || runtime.block_on(server));
+        Self { url, stop }
+    }
+}
