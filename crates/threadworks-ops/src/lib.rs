@@ -50,3 +50,7 @@ pub use config::{CheckedFile, check_file};
 pub use error::{Error, FileError};
 pub use jobs::JobQueueStats;
 pub use ops::Ops;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/operations.md")]
+struct Manual;

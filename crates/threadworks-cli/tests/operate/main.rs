@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use threadworks::ThreadPool;
-use threadworks_ops::Ops;
+use threadworks_ops::{JobQueueStats, Ops};
 
 const TOKEN: &str = "s3cret-t0ken";
 
@@ -28,6 +28,14 @@ fn run(command: &mut Command, code: i32) -> String {
 
 fn json(command: &mut Command, code: i32) -> Value {
     serde_json::from_str(&run(command.arg("--json"), code)).unwrap()
+}
+
+fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !holds() {
+        assert!(Instant::now() < deadline, "timed out waiting for {what}");
+        std::thread::sleep(Duration::from_millis(100));
+    }
 }
 
 struct Running(Child);
@@ -55,6 +63,19 @@ fn set_changes_a_pool_and_status_shows_it() {
     let status = run(&mut threadworks(&["status", "--url", &url]), 0);
     assert!(status.contains("0/unbounded") && status.contains("never takes effect"), "{status}");
     assert_eq!(json(&mut threadworks(&["status", "--url", &url]), 0)[0]["name"], name);
+}
+
+#[test]
+fn a_durable_store_shows_as_a_job_queue() {
+    let (folder, ops) = (tempfile::TempDir::new().unwrap(), Ops::builder().listen("127.0.0.1:0").start().unwrap());
+    let store = threadworks_durable::Store::open(folder.path().join("jobs.db")).unwrap();
+    ops.register_job_queue("mail", move || {
+        store.stats().map(|stats| JobQueueStats::new(stats.backlog, stats.oldest_age, stats.dead_letters))
+    })
+    .unwrap();
+    let url = format!("http://{}/metrics", ops.local_addr().unwrap());
+    let scrape = || ureq::get(&url).config().proxy(None).build().call().unwrap().body_mut().read_to_string().unwrap();
+    eventually("the backlog", || scrape().contains("threadworks_job_queue_backlog{queue=\"mail\"} 0"));
 }
 
 #[test]
@@ -100,12 +121,8 @@ fn prometheus_scrapes_the_demo() {
         let request = ureq::get(format!("http://{address}/api/v1/query")).query("query", expression);
         request.config().proxy(None).build().call().and_then(|mut reply| reply.body_mut().read_json::<Value>())
     };
-    let deadline = Instant::now() + Duration::from_secs(60);
     let scraped = |answer: Value| answer["data"]["result"][0]["value"][1] == "32";
-    while !query("threadworks_max_threads{pool='orders'}").is_ok_and(scraped) {
-        assert!(Instant::now() < deadline, "nothing was scraped");
-        std::thread::sleep(Duration::from_millis(200));
-    }
+    eventually("a scrape", || query("threadworks_max_threads{pool='orders'}").is_ok_and(scraped));
 
     let dashboard = include_str!("../../../threadworks-ops/monitoring/grafana-dashboard.json");
     let dashboard = dashboard.replace("$__rate_interval", "1m").replace("$instance", ".*").replace("$pool", ".*");
