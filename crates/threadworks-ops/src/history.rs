@@ -67,7 +67,7 @@ impl History {
             oldest_queued_seconds: timings.as_ref().and_then(|all| all.oldest_queued).map(|age| age.as_secs_f64()),
         });
         self.taken += elapsed;
-        self.stats = stats.clone();
+        self.stats = *stats;
         if let Some(timings) = timings {
             self.waits = timings.all.wait;
         }

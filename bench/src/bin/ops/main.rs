@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use threadworks::{Rejection, ThreadPool};
 use threadworks_ops::Ops;
 
-const PAIRS: usize = 15;
+const PAIRS: usize = 21;
 const ROUND: Duration = Duration::from_secs(1);
 
 fn main() -> Result<()> {
@@ -18,15 +18,20 @@ fn main() -> Result<()> {
         println!("scrape of 200 timed pools, {names} task names each: median {median:.1} ms, slowest {most:.1} ms");
     }
     let pool = pool("busy")?;
-    let mut ratios = Vec::new();
+    let (mut ratios, mut cpu_millis) = (Vec::new(), Vec::new());
     for pair in 0..PAIRS {
         // The order alternates, so that drift favours neither.
         let early = (pair % 2 == 0).then(|| throughput(&pool)).transpose()?;
-        let watched = watched_throughput(&pool)?;
+        let (watched, cpu) = watched_throughput(&pool)?;
+        cpu_millis.extend(cpu.map(|cpu| cpu.as_secs_f64() * 1e3));
         ratios.push(watched / early.map_or_else(|| throughput(&pool), Ok)?);
     }
     let [least, median, most] = spread(ratios);
     println!("throughput watched / unwatched, {PAIRS} pairs: median {median:.3} (from {least:.3} to {most:.3})");
+    if !cpu_millis.is_empty() {
+        let [_, median, most] = spread(cpu_millis);
+        println!("CPU time of the watching threads each second: median {median:.2} ms, most {most:.2} ms");
+    }
     Ok(())
 }
 
@@ -76,7 +81,7 @@ fn throughput(pool: &ThreadPool) -> Result<f64> {
 }
 
 /// With the alarms running, and a scrape and a console refresh each second.
-fn watched_throughput(pool: &ThreadPool) -> Result<f64> {
+fn watched_throughput(pool: &ThreadPool) -> Result<(f64, Option<Duration>)> {
     let ops = Ops::builder().pool(pool).listen("127.0.0.1:0").start()?;
     let failed = AtomicBool::new(false);
     let rate = thread::scope(|scope| {
@@ -87,5 +92,17 @@ fn watched_throughput(pool: &ThreadPool) -> Result<f64> {
         throughput(pool)
     });
     anyhow::ensure!(!failed.into_inner(), "a request failed");
-    rate
+    Ok((rate?, watching_cpu_time()))
+}
+
+/// A steadier measure than throughput on shared cores. Only Linux has it.
+fn watching_cpu_time() -> Option<Duration> {
+    let mut nanos = 0;
+    for thread in std::fs::read_dir("/proc/self/task").ok()?.flatten() {
+        let read = |file| std::fs::read_to_string(thread.path().join(file)).ok();
+        if read("comm").is_some_and(|name| name.starts_with("tw-ops")) {
+            nanos += read("schedstat")?.split(' ').next()?.parse::<u64>().ok()?;
+        }
+    }
+    Some(Duration::from_nanos(nanos))
 }
