@@ -1,6 +1,8 @@
 //! What the test binaries share. Every wait has a deadline, so a fault fails its test instead of hanging the suite.
 #![allow(dead_code)]
 
+use std::cell::Cell;
+use std::io::Write;
 use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -154,4 +156,50 @@ pub fn watchdog<T: Send + 'static>(test: impl FnOnce() -> T + Send + 'static) ->
     // Longer than one deadline, so that a wait inside the test fails first with its own message.
     assert_ne!(ended.recv_timeout(DEADLINE * 2), Err(RecvTimeoutError::Timeout), "the test hung");
     runner.join().unwrap_or_else(|panic| resume_unwind(panic))
+}
+
+/// Ends the process, naming the test, if this thread neither exits nor calls again in time. It covers the waits that
+/// take no deadline, such as `join`, `wait_idle` and dropping a pool.
+pub fn exit_if_hung() {
+    thread_local!(static ALIVE: Cell<Option<mpsc::Sender<()>>> = const { Cell::new(None) });
+    let ((alive, ended), test) = (mpsc::channel(), thread::current());
+    ALIVE.set(Some(alive));
+    thread::spawn(move || {
+        if ended.recv_timeout(DEADLINE * 5) == Err(RecvTimeoutError::Timeout) {
+            // Not `eprintln!`, whose output the harness would hold back.
+            _ = writeln!(std::io::stderr(), "{} hung", test.name().unwrap_or("a test"));
+            std::process::exit(1);
+        }
+    });
+}
+
+/// A list that threads append to. Clones share it.
+pub struct Log<T>(Arc<Mutex<Vec<T>>>);
+
+impl<T> Log<T> {
+    pub fn new() -> Self {
+        Self(Arc::default())
+    }
+
+    pub fn push(&self, entry: T) {
+        self.0.lock().unwrap().push(entry);
+    }
+
+    pub fn take(&self) -> Vec<T> {
+        std::mem::take(&mut self.0.lock().unwrap())
+    }
+}
+
+impl<T: Send + 'static> Log<T> {
+    /// A task that appends `entry`.
+    pub fn task(&self, entry: T) -> impl FnOnce() + Send + 'static + use<T> {
+        let log = self.clone();
+        move || log.push(entry)
+    }
+}
+
+impl<T> Clone for Log<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
 }
