@@ -1,0 +1,145 @@
+//! What must be true when a round is over.
+
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use threadworks::{RunState, Stats, ThreadPool};
+
+use crate::futures::Polled;
+use crate::ledger::{Ledger, Mark, Record, Told};
+use crate::rig::Rig;
+
+pub fn outcomes(stats: &Stats) -> u64 {
+    stats.completed + stats.panicked + stats.diverted + unrun(stats)
+}
+
+fn unrun(stats: &Stats) -> u64 {
+    stats.cancelled + stats.discarded + stats.expired + stats.returned
+}
+
+/// Whether something that no call of the pool's waits for comes true.
+pub fn soon(condition: impl Fn() -> bool) -> bool {
+    let deadline = Instant::now() + Duration::from_secs(20);
+    while !condition() {
+        if Instant::now() > deadline {
+            return false;
+        }
+        thread::sleep(Duration::from_micros(200));
+    }
+    true
+}
+
+/// Waits for a pool that has been shut down.
+pub fn termination(pool: &ThreadPool, rig: &Arc<Rig>) {
+    if pool.stats().accepted % 2 == 0 {
+        Polled::new(pool.terminated(), rig).finish();
+    }
+    assert!(pool.await_termination(Duration::MAX));
+    assert_eq!((pool.state(), rig.terminations.get()), (RunState::Terminated, 1));
+    assert_eq!(rig.threads_buried.get(), rig.threads_born.get(), "a thread outlived termination");
+    assert_eq!(rig.threads_stopped.get(), rig.threads_started.get());
+    assert_eq!((pool.stats().workers, pool.workers().len()), (0, 0));
+    rig.pool.lock().unwrap().take();
+}
+
+/// Waits for a pool that keeps running. Nothing is submitted meanwhile, so nothing rescues a stranded task.
+pub fn rest(ledger: &Ledger) {
+    let rests = soon(|| {
+        ledger.pool.wait_idle();
+        let stats = ledger.pool.stats();
+        stats.accepted == outcomes(&stats) && stats.active == 0
+    });
+    assert!(rests, "the counters never added up");
+}
+
+/// The story of one task must be one that the pool may tell.
+fn is_consistent(record: &Record, told: Told) -> bool {
+    let (ran, threw) = (record.has(Mark::Ran), record.has(Mark::Threw));
+    let (in_pool, diverted) = (record.has(Mark::RanInPool), record.has(Mark::Diverted));
+    let fits = match told {
+        Told::Refused => !ran && !diverted,
+        Told::Nothing | Told::Accepted => true,
+        Told::Value => ran && !threw && (in_pool || diverted),
+        Told::Panicked => threw && (in_pool || diverted),
+        Told::Cancelled => !ran && record.has(Mark::MayBeCancelled),
+        Told::Discarded => !ran,
+        Told::Expired => !ran && record.has(Mark::MayExpire),
+        Told::Shutdown => !in_pool && !diverted,
+    };
+    fits && record.has(Mark::Dropped) && !(in_pool && diverted)
+}
+
+/// The pool's counters as the records give them, and how much the records cannot say.
+#[derive(Debug, Default)]
+struct Expected {
+    stats: Stats,
+    /// Accepted and never run, with no handle to say why.
+    unexplained: u64,
+    /// Given up before the call said whether they were accepted, and never run.
+    undecided: u64,
+    series: u64,
+}
+
+impl Expected {
+    fn add(&mut self, record: &Record, told: Told) {
+        *match told {
+            Told::Refused => &mut self.stats.rejected,
+            _ if record.has(Mark::Periodic) => &mut self.series,
+            _ if record.has(Mark::Diverted) => &mut self.stats.diverted,
+            _ if record.has(Mark::RanInPool) && record.has(Mark::Threw) => &mut self.stats.panicked,
+            _ if record.has(Mark::RanInPool) => &mut self.stats.completed,
+            Told::Cancelled => &mut self.stats.cancelled,
+            Told::Discarded => &mut self.stats.discarded,
+            Told::Expired => &mut self.stats.expired,
+            Told::Shutdown => &mut self.stats.returned,
+            Told::Nothing => &mut self.undecided,
+            Told::Accepted | Told::Value | Told::Panicked => &mut self.unexplained,
+        } += 1;
+    }
+}
+
+pub fn ledger(ledger: &Ledger, before: &Stats) {
+    let (rig, after) = (&ledger.rig, ledger.pool.stats());
+    assert_eq!((after.active, after.queued, after.scheduled), (0, 0, 0), "{after:?}");
+    assert_eq!(after.accepted, outcomes(&after), "{after:?}");
+
+    let mut expected = Expected::default();
+    for (id, record) in ledger.records().iter().enumerate() {
+        let told = *record.told.get().unwrap_or_else(|| panic!("task {id} was never answered: {record:?}"));
+        assert!(is_consistent(record, told), "task {id}: {record:?}");
+        expected.add(record, told);
+    }
+    expected.stats.completed += ledger.ticks_completed.get();
+    expected.stats.panicked += ledger.ticks_panicked.get();
+
+    // How far a counter grew beyond what the records name, which must be at most `slack`.
+    let check = |name: &str, counter: fn(&Stats) -> u64, slack: u64| {
+        let surplus = (counter(&after) - counter(before)).checked_sub(counter(&expected.stats));
+        let surplus = surplus.filter(|&surplus| surplus <= slack);
+        surplus.unwrap_or_else(|| panic!("`{name}` is wrong: {before:?} became {after:?}; {expected:?}"))
+    };
+    // A series ends with at most one run that never starts, but any number of its runs can be evicted.
+    let evicted_runs = if expected.series > 0 { after.discarded - before.discarded } else { 0 };
+    let unnamed = expected.unexplained + expected.undecided + expected.series + evicted_runs;
+    check("completed", |stats| stats.completed, 0);
+    check("panicked", |stats| stats.panicked, 0);
+    check("diverted", |stats| stats.diverted, 0);
+    check("rejected", |stats| stats.rejected, expected.undecided);
+    check("cancelled", |stats| stats.cancelled, unnamed);
+    check("discarded", |stats| stats.discarded, unnamed);
+    check("expired", |stats| stats.expired, unnamed);
+    check("returned", |stats| stats.returned, unnamed);
+    assert!(check("never ran", unrun, unnamed) >= expected.unexplained, "a task was lost: {after:?}; {expected:?}");
+    assert!(ledger.handed_back.get() <= after.returned);
+
+    let ran = after.completed + after.panicked;
+    assert_eq!((rig.before_task.get(), rig.after_task.get()), (ran, ran), "hooks ran once around each task");
+    assert_eq!(ledger.values_dropped.get(), ledger.values_made.get(), "each value was dropped once");
+    // A waker comes after its task is counted, and a worker may be in its last hook, so these can lag a moment.
+    assert!(soon(|| rig.panics_seen.get() == rig.panics_thrown.get()), "a panic was reported twice or never");
+    if ledger.plan.keeps_its_settings() {
+        let timed = if ledger.plan.settings.timing { ran } else { 0 };
+        assert_eq!(ledger.pool.timings().all.run.count(), timed);
+    }
+}

@@ -1,0 +1,305 @@
+//! One record for each task of a round: what happened to its closure, and what its submitter was told.
+
+use std::cell::RefCell;
+use std::sync::atomic::{AtomicBool, AtomicU16, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use threadworks::{PoolHandle, RunState, TaskError};
+
+use crate::plan::{MOST_SUBMITTERS, Plan};
+use crate::rig::{self, Counter, Rig};
+
+/// Submitters stop here. The records beyond are for the moves that are under way, and for children.
+const QUOTA: usize = 40_000;
+const RECORDS: usize = 2 * QUOTA + 8_000;
+pub const KEYS: usize = 3;
+
+/// Something that can happen to a task once.
+#[derive(Clone, Copy, Debug)]
+pub enum Mark {
+    Ran,
+    RanInPool,
+    Threw,
+    Dropped,
+    Diverted,
+    MayBeCancelled,
+    MayExpire,
+    /// Its submitter is waiting for it, on a thread that the meddler may need.
+    Child,
+    Periodic,
+}
+
+/// What the submitter knows of a task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Told {
+    Refused,
+    /// The call was given up before it said whether the task was accepted.
+    Nothing,
+    Accepted,
+    Value,
+    Panicked,
+    Cancelled,
+    Discarded,
+    Expired,
+    Shutdown,
+}
+
+#[derive(Debug, Default)]
+pub struct Record {
+    marks: AtomicU16,
+    pub told: OnceLock<Told>,
+}
+
+impl Record {
+    pub fn has(&self, mark: Mark) -> bool {
+        self.marks.load(Relaxed) & 1 << mark as u16 != 0
+    }
+}
+
+#[derive(Default)]
+struct Lane {
+    taken: AtomicBool,
+    /// For each submitter, one more than the id of its last task to run.
+    reached: [AtomicUsize; MOST_SUBMITTERS],
+}
+
+pub struct Ledger {
+    pub plan: Plan,
+    pub pool: PoolHandle,
+    pub rig: Arc<Rig>,
+    pub began: Instant,
+    pub values_made: Counter,
+    pub values_dropped: Counter,
+    pub ticks_completed: Counter,
+    pub ticks_panicked: Counter,
+    pub handed_back: Counter,
+    records: Vec<Record>,
+    issued: AtomicUsize,
+    lanes: [Lane; KEYS],
+}
+
+thread_local!(static SUBMITTING: RefCell<Option<(Arc<Ledger>, usize)>> = const { RefCell::new(None) });
+
+/// The rejection handler is taking the task that this thread is submitting. Says whether it may be left for later.
+pub fn note_diversion() -> bool {
+    let (ledger, id) = SUBMITTING.take().expect("the handler runs on the submitting thread, once for a call");
+    ledger.mark(id, Mark::Diverted);
+    !ledger.record(id).has(Mark::Child)
+}
+
+impl Ledger {
+    pub fn new(plan: Plan, pool: PoolHandle, rig: Arc<Rig>) -> Self {
+        Self {
+            plan,
+            pool,
+            rig,
+            records: std::iter::repeat_with(Record::default).take(RECORDS).collect(),
+            began: Instant::now(),
+            values_made: Counter::default(),
+            values_dropped: Counter::default(),
+            ticks_completed: Counter::default(),
+            ticks_panicked: Counter::default(),
+            handed_back: Counter::default(),
+            issued: AtomicUsize::new(0),
+            lanes: Default::default(),
+        }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.issued.load(Relaxed) >= QUOTA
+    }
+
+    pub fn records(&self) -> &[Record] {
+        &self.records[..self.issued.load(Relaxed)]
+    }
+
+    pub fn record(&self, id: usize) -> &Record {
+        &self.records[id]
+    }
+
+    pub fn mark(&self, id: usize, mark: Mark) {
+        let before = self.records[id].marks.fetch_or(1 << mark as u16, Relaxed);
+        assert!(before & 1 << mark as u16 == 0, "task {id}: {mark:?} twice");
+    }
+
+    pub fn tell(&self, id: usize, told: Told) {
+        self.records[id].told.set(told).unwrap();
+    }
+
+    pub fn issue(self: &Arc<Self>, act: Act) -> Token {
+        Token { ledger: Arc::clone(self), id: self.issued.fetch_add(1, Relaxed), act, turn: None }
+    }
+
+    /// Makes a call that may offer task `id` to the rejection handler.
+    pub fn submitting<R>(self: &Arc<Self>, id: usize, call: impl FnOnce() -> R) -> R {
+        SUBMITTING.set(Some((Arc::clone(self), id)));
+        let result = call();
+        SUBMITTING.set(None);
+        result
+    }
+
+    /// Enters a handle's result, and checks what must be true by the time that a handle resolves.
+    pub fn resolved(&self, id: usize, result: Result<Value, TaskError>) {
+        let told = self.read(result, Some(id));
+        let freed = self.record(id).has(Mark::Dropped);
+        assert!(freed || told == Told::Shutdown, "task {id} resolved as {told:?} before its captures were dropped");
+        self.tell(id, told);
+    }
+
+    pub fn read(&self, result: Result<Value, TaskError>, id: Option<usize>) -> Told {
+        match result {
+            Ok(value) => {
+                assert!(id.is_none_or(|id| id == value.id), "task {id:?} was given the value of task {}", value.id);
+                self.rig.attempt(|| drop(value));
+                Told::Value
+            }
+            Err(TaskError::Panicked(panic)) => {
+                self.rig.saw(&panic);
+                Told::Panicked
+            }
+            Err(TaskError::Cancelled) => Told::Cancelled,
+            Err(TaskError::Discarded) => Told::Discarded,
+            Err(TaskError::Expired) => Told::Expired,
+            Err(TaskError::Shutdown) => Told::Shutdown,
+            Err(other) => panic!("an ending that this test does not know: {other:?}"),
+        }
+    }
+
+    /// Enters what `cancel` returned.
+    pub fn cancel(&self, id: usize, cancel: impl FnOnce() -> bool) -> bool {
+        self.mark(id, Mark::MayBeCancelled);
+        let (cancelled, record) = (cancel(), self.record(id));
+        assert!(!cancelled || record.has(Mark::Dropped), "task {id} was cancelled, yet still has its captures");
+        cancelled
+    }
+}
+
+/// What a task does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Act {
+    Return,
+    Yield,
+    Nap,
+    SleepUntilCancelled,
+    JoinChild,
+    Panic,
+    PanicInDestructor,
+    ReturnValueThatPanics,
+}
+
+#[derive(Clone, Copy)]
+pub struct Turn {
+    pub key: u8,
+    /// The submitter, if it submits in order of id.
+    pub after_others_of: Option<u8>,
+}
+
+/// What each closure captures. It is small enough to be stored inline.
+pub struct Token {
+    ledger: Arc<Ledger>,
+    pub id: usize,
+    act: Act,
+    pub turn: Option<Turn>,
+}
+
+impl Token {
+    pub fn run(self) -> Value {
+        let (ledger, id) = (&self.ledger, self.id);
+        ledger.mark(id, Mark::Ran);
+        let in_pool = rig::started_by_pool();
+        if in_pool {
+            ledger.mark(id, Mark::RanInPool);
+        }
+        if threadworks::is_cancelled() {
+            let asked = ledger.record(id).has(Mark::MayBeCancelled) || ledger.pool.state() >= RunState::Stop;
+            assert!(asked, "task {id} saw a request to cancel that was not meant for it");
+        }
+        let lane = self.turn.filter(|_| in_pool).map(|turn| self.take_turn(turn));
+        match self.act {
+            Act::Yield => thread::yield_now(),
+            Act::Nap => _ = threadworks::sleep(Duration::from_micros(id as u64 % 200)),
+            // Once `shutdown_now` has handed it back, nothing would cancel it.
+            Act::SleepUntilCancelled if in_pool => assert!(threadworks::sleep(Duration::MAX).is_err()),
+            Act::JoinChild => self.join_child(),
+            _ => {}
+        }
+        lane.inspect(|lane| lane.taken.store(false, Relaxed));
+        let (ledger, act) = (Arc::clone(ledger), self.act);
+        if matches!(act, Act::Panic | Act::PanicInDestructor) {
+            ledger.mark(id, Mark::Threw);
+        }
+        if act == Act::Panic {
+            ledger.rig.throw();
+        }
+        drop(self);
+        ledger.values_made.bump();
+        Value { ledger, id, act }
+    }
+
+    /// As `run`, for a closure that returns nothing.
+    pub fn run_for_effect(self) {
+        self.run().act = Act::Return;
+    }
+
+    /// One run of a periodic task.
+    pub fn tick(&self) {
+        let ledger = &self.ledger;
+        let counter = if self.act == Act::Panic { &ledger.ticks_panicked } else { &ledger.ticks_completed };
+        if rig::started_by_pool() {
+            counter.bump();
+        }
+        if self.act == Act::Panic {
+            ledger.rig.throw();
+        }
+    }
+
+    fn take_turn(&self, turn: Turn) -> &Lane {
+        let (lane, id) = (&self.ledger.lanes[usize::from(turn.key)], self.id);
+        assert!(!lane.taken.swap(true, Relaxed), "task {id} ran beside another with its key");
+        if let Some(submitter) = turn.after_others_of {
+            let reached = lane.reached[usize::from(submitter)].swap(id + 1, Relaxed);
+            assert!(reached <= id, "task {id} ran after task {}, which has its key and came later", reached - 1);
+        }
+        lane
+    }
+
+    fn join_child(&self) {
+        let ledger = &self.ledger;
+        let child = ledger.issue(Act::Return);
+        let id = child.id;
+        ledger.mark(id, Mark::Child);
+        match ledger.submitting(id, || ledger.pool.submit(move || child.run())) {
+            Ok(handle) => ledger.resolved(id, handle.join()),
+            Err(_) => ledger.tell(id, Told::Refused),
+        }
+    }
+}
+
+impl Drop for Token {
+    fn drop(&mut self) {
+        self.ledger.mark(self.id, Mark::Dropped);
+        if self.act == Act::PanicInDestructor && !thread::panicking() {
+            self.ledger.rig.reenter();
+            self.ledger.rig.throw();
+        }
+    }
+}
+
+/// What a task returns.
+pub struct Value {
+    ledger: Arc<Ledger>,
+    id: usize,
+    act: Act,
+}
+
+impl Drop for Value {
+    fn drop(&mut self) {
+        self.ledger.values_dropped.bump();
+        if self.act == Act::ReturnValueThatPanics && !thread::panicking() {
+            self.ledger.rig.reenter();
+            self.ledger.rig.throw();
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! The thread that watches, reconfigures and shuts down the pool while the submitters work.
+
+use std::thread;
+
+use fastrand::Rng;
+use threadworks::{RunState, Stats, Task};
+
+use crate::audit::outcomes;
+use crate::ledger::Ledger;
+use crate::plan::{self, Closing, Twist, Venue, micros};
+
+pub fn meddle(ledger: &Ledger, rng: &mut Rng, submitters_are_done: impl Fn() -> bool) {
+    let (plan, pool) = (&ledger.plan, &ledger.pool);
+    let mut closing = (plan.venue == Venue::NewPool).then_some(plan.closing);
+    let mut last = (pool.state(), pool.stats());
+    while !submitters_are_done() {
+        thread::sleep(micros(rng, 600));
+        last = inspect(ledger, last);
+        let shelved = std::mem::take(&mut *ledger.rig.shelf.lock().unwrap());
+        run_or_drop(ledger, rng, shelved);
+        if plan.has(Twist::Reconfiguration) {
+            reconfigure(ledger, rng);
+        }
+        if let Some((how, _)) = closing.take_if(|(_, when)| ledger.began.elapsed() >= *when) {
+            close(ledger, rng, how);
+        }
+    }
+    closing.into_iter().for_each(|(how, _)| close(ledger, rng, how));
+    let shelved = std::mem::take(&mut *ledger.rig.shelf.lock().unwrap());
+    run_or_drop(ledger, rng, shelved);
+}
+
+/// What must hold at every instant.
+fn inspect(ledger: &Ledger, (last_state, last): (RunState, Stats)) -> (RunState, Stats) {
+    let (plan, pool) = (&ledger.plan, &ledger.pool);
+    let (state, stats) = (pool.state(), pool.stats());
+    assert!(state >= last_state, "the state went from {last_state} back to {state}");
+    assert!(stats.accepted >= last.accepted && outcomes(&stats) >= outcomes(&last), "{last:?} became {stats:?}");
+    assert!(outcomes(&stats) + (stats.queued + stats.scheduled) as u64 <= stats.accepted, "{stats:?}");
+    assert!(stats.queued == 0 || stats.workers > 0, "tasks wait without a worker: {stats:?}");
+    let most = if plan.keeps_its_settings() { plan.settings.max_threads } else { plan::MOST_THREADS };
+    assert!(stats.active <= stats.workers && stats.largest <= most, "{stats:?}");
+    assert!(!plan.keeps_its_capacity() || stats.queued <= plan.settings.queue_capacity, "{stats:?}");
+    let mut names: Vec<_> = pool.workers().into_iter().map(|worker| worker.name).collect();
+    assert!(names.iter().all(|name| name.starts_with("chaos-")), "{names:?}");
+    let workers = names.len();
+    names.dedup();
+    assert_eq!(names.len(), workers, "two workers share a name");
+    assert!(pool.timings().all.run.count() <= ledger.rig.after_task.get());
+    (state, stats)
+}
+
+fn reconfigure(ledger: &Ledger, rng: &mut Rng) {
+    let (pool, wanted) = (&ledger.pool, plan::settings(rng));
+    assert_eq!(pool.reconfigure(|settings| *settings = wanted.clone()).unwrap(), wanted);
+    pool.reconfigure(|settings| (settings.queue_capacity, settings.max_threads) = (7, 0)).unwrap_err();
+    assert_eq!(pool.settings(), wanted);
+    if rng.u8(..4) == 0 {
+        pool.prestart_core_threads();
+    }
+}
+
+fn close(ledger: &Ledger, rng: &mut Rng, how: Closing) {
+    if how != Closing::ShutdownNow {
+        ledger.pool.shutdown();
+    }
+    if how != Closing::Shutdown {
+        let tasks = ledger.pool.shutdown_now();
+        tasks.iter().for_each(|_| _ = ledger.handed_back.bump());
+        run_or_drop(ledger, rng, tasks);
+    }
+}
+
+fn run_or_drop(ledger: &Ledger, rng: &mut Rng, tasks: Vec<Task>) {
+    for task in tasks {
+        if rng.bool() { ledger.rig.attempt(|| task.run()) } else { drop(task) }
+    }
+}

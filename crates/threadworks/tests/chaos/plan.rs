@@ -1,0 +1,160 @@
+//! What one round does. Each leaves out a random part of the mischief, since one kind can hide another's fault: a
+//! reconfiguration, for one, rescues a stranded task.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use threadworks::{Growth, Rejection, Settings};
+
+pub const MOST_SUBMITTERS: usize = 4;
+pub const MOST_THREADS: usize = 6;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Venue {
+    NewPool,
+    Veteran,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Queue {
+    Fifo,
+    Priority,
+    /// Newest first. It also panics and mislays tickets.
+    Unreliable,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Factory {
+    Standard,
+    Flaky,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Closing {
+    Shutdown,
+    ShutdownNow,
+    OneThenTheOther,
+}
+
+/// One step of a submitter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Move {
+    Burst,
+    Submit,
+    Cancel,
+    Await,
+    Interrupt,
+    Run,
+    Scope,
+    Map,
+    Schedule,
+    Repeat,
+    WaitIdle,
+}
+
+/// What tasks may be given or may do, and what may happen around them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Twist {
+    Keys,
+    Labels,
+    Expiry,
+    Patience,
+    Panics,
+    Naps,
+    Children,
+    Reconfiguration,
+}
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub venue: Venue,
+    pub settings: Settings,
+    pub queue: Queue,
+    pub factory: Factory,
+    pub submitters: usize,
+    pub length: Duration,
+    /// How a new pool is shut down, and when.
+    pub closing: (Closing, Duration),
+    /// Of 1,024 calls to a hook, waker or queue, how many misbehave.
+    pub fault_rate: u64,
+    pub moves: Vec<Move>,
+    twists: Vec<Twist>,
+}
+
+pub fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+    choices[rng.usize(..choices.len())]
+}
+
+pub fn micros(rng: &mut Rng, most: u64) -> Duration {
+    Duration::from_micros(rng.u64(..=most))
+}
+
+pub fn settings(rng: &mut Rng) -> Settings {
+    use Rejection::{Abort, Block, CallerRuns, Custom, Discard, DiscardOldest};
+    let mut settings = Settings::default();
+    settings.max_threads = rng.usize(1..=MOST_THREADS);
+    settings.core_threads = rng.usize(..=settings.max_threads);
+    let brief = micros(rng, 300);
+    settings.keep_alive = pick(rng, &[Duration::ZERO, brief, brief, Duration::from_secs(60), Duration::MAX]);
+    settings.core_timeout = rng.bool();
+    settings.queue_capacity = pick(rng, &[0, 1, 3, 16, 200, 1024, 4096, usize::MAX]);
+    settings.growth = pick(rng, &[Growth::QueueFirst, Growth::ThreadsFirst]);
+    settings.rejection = pick(rng, &[Abort, CallerRuns, Discard, DiscardOldest, Block, Block, Custom]);
+    settings.timing = rng.bool();
+    settings
+}
+
+impl Plan {
+    pub fn draw(rng: &mut Rng) -> Self {
+        use {Move::*, Twist::*};
+        let venue = pick(rng, &[Venue::NewPool, Venue::NewPool, Venue::Veteran]);
+        let length = Duration::from_millis(rng.u64(1..=30));
+        let share = pick(rng, &[1, 2, 4]);
+        let mut moves = vec![pick(rng, &[Burst, Burst, Submit])];
+        let optional = [Burst, Submit, Cancel, Await, Interrupt, Run, Scope, Map, Schedule, Repeat, WaitIdle];
+        moves.extend(optional.into_iter().filter(|_| rng.u8(..6) < share));
+        let twists = [Keys, Labels, Expiry, Patience, Panics, Naps, Children, Reconfiguration];
+        let (queue, factory) = match venue {
+            Venue::NewPool => (
+                pick(rng, &[Queue::Fifo, Queue::Fifo, Queue::Priority, Queue::Unreliable]),
+                pick(rng, &[Factory::Standard, Factory::Flaky]),
+            ),
+            Venue::Veteran => (Queue::Fifo, Factory::Flaky),
+        };
+        Self {
+            venue,
+            settings: settings(rng),
+            queue,
+            factory,
+            submitters: rng.usize(1..=MOST_SUBMITTERS),
+            length,
+            closing: (
+                pick(rng, &[Closing::Shutdown, Closing::ShutdownNow, Closing::OneThenTheOther]),
+                length.mul_f64(rng.f64() * 1.2),
+            ),
+            fault_rate: pick(rng, &[0, 0, 8, 128]),
+            moves,
+            twists: twists.into_iter().filter(|_| rng.u8(..6) < share).collect(),
+        }
+    }
+
+    /// A plan to build the veteran pool from.
+    pub fn veteran() -> Self {
+        Self { queue: Queue::Fifo, factory: Factory::Flaky, ..Self::draw(&mut Rng::with_seed(0)) }
+    }
+
+    pub fn has(&self, twist: Twist) -> bool {
+        self.twists.contains(&twist)
+    }
+
+    /// Whether the limits stay as they are, from an empty pool on.
+    pub fn keeps_its_settings(&self) -> bool {
+        self.venue == Venue::NewPool && !self.has(Twist::Reconfiguration)
+    }
+
+    /// A due task is queued even past the capacity, and so is one that counted on a thread that then failed to start.
+    pub fn keeps_its_capacity(&self) -> bool {
+        let has_timers = self.moves.iter().any(|step| matches!(step, Move::Schedule | Move::Repeat));
+        self.keeps_its_settings() && !has_timers && self.factory == Factory::Standard
+    }
+}

@@ -1,0 +1,221 @@
+//! A pool with every callback installed. The callbacks count their calls, and misbehave when the plan says so.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::{io, thread};
+
+use fastrand::Rng;
+use threadworks::{Offer, Order, Panic, PoolHandle, Task, ThreadPool, Ticket, WorkQueue, Worker};
+
+use crate::ledger;
+use crate::plan::{Factory, Plan, Queue};
+
+const PLANTED: &str = "a planted panic";
+/// Part of the message with which a scope reports tasks that were dropped.
+pub const SCOPE_LOST_TASKS: &str = "of a scope's tasks never ran";
+
+/// Relaxed, so that the test adds no ordering that could hide a race in the pool.
+#[derive(Debug, Default)]
+pub struct Counter(AtomicU64);
+
+impl Counter {
+    pub fn bump(&self) -> u64 {
+        self.0.fetch_add(1, Relaxed)
+    }
+
+    pub fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}
+
+#[derive(Default)]
+pub struct Rig {
+    pub panics_thrown: Counter,
+    /// By `on_panic`, by a handle, or by the caller that they unwound into.
+    pub panics_seen: Counter,
+    pub before_task: Counter,
+    pub after_task: Counter,
+    pub threads_started: Counter,
+    pub threads_stopped: Counter,
+    pub threads_born: Counter,
+    pub threads_buried: Counter,
+    pub terminations: Counter,
+    /// Tasks that the rejection handler put aside for the meddler.
+    pub shelf: Mutex<Vec<Task>>,
+    /// Emptied after termination, since the pool's hooks hold the rig.
+    pub pool: Mutex<Option<PoolHandle>>,
+    seed: u64,
+    rolls: Counter,
+    fault_rate: AtomicU64,
+}
+
+/// Counts a thread as gone when its thread-local destructors run.
+struct Headstone(Arc<Rig>);
+
+impl Drop for Headstone {
+    fn drop(&mut self) {
+        thread::yield_now();
+        self.0.threads_buried.bump();
+    }
+}
+
+thread_local! {
+    static HEADSTONE: RefCell<Option<Headstone>> = const { RefCell::new(None) };
+    static HOOK_RAN: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether the task that is starting was started by the pool, not by `Task::run`. Ask once for each task.
+pub fn started_by_pool() -> bool {
+    HOOK_RAN.replace(false)
+}
+
+impl Rig {
+    pub fn build(plan: &Plan, seed: u64) -> (ThreadPool, Arc<Self>) {
+        let rig = Arc::new(Self { seed, ..Self::default() });
+        let hook = |counter: fn(&Self) -> &Counter| {
+            let rig = Arc::clone(&rig);
+            move || {
+                counter(&rig).bump();
+                rig.misbehave();
+            }
+        };
+        let (before, after) = (hook(|rig| &rig.before_task), hook(|rig| &rig.after_task));
+        let started = hook(|rig| &rig.threads_started);
+        let [for_start, for_panic, for_offer, for_factory] = [(); 4].map(|()| Arc::clone(&rig));
+        let builder = ThreadPool::builder()
+            .name("chaos")
+            .before_task(move |_| {
+                HOOK_RAN.set(true);
+                before();
+            })
+            .after_task(move |_, _| after())
+            .on_thread_start(move || {
+                for_start.note_birth();
+                started();
+            })
+            .on_thread_stop(hook(|rig| &rig.threads_stopped))
+            .on_terminated(hook(|rig| &rig.terminations))
+            .on_panic(move |panic| {
+                for_panic.saw(panic);
+                if for_panic.is_faulty() {
+                    for_panic.reenter();
+                    resume_unwind(Box::new("a panic in on_panic, which goes nowhere"));
+                }
+            })
+            .on_rejected(move |_, offer| for_offer.consider(offer))
+            .settings(plan.settings.clone());
+        let builder = match plan.queue {
+            Queue::Fifo => builder,
+            Queue::Priority => builder.order(Order::Priority),
+            Queue::Unreliable => builder.queue(Unreliable(BTreeSet::new(), Arc::clone(&rig))),
+        };
+        let builder = match plan.factory {
+            Factory::Standard => builder,
+            Factory::Flaky => builder.thread_factory(move |worker| for_factory.start_thread(worker)),
+        };
+        let pool = builder.build().unwrap();
+        *rig.pool.lock().unwrap() = Some(pool.handle());
+        (pool, rig)
+    }
+
+    pub fn set_fault_rate(&self, rate: u64) {
+        self.fault_rate.store(rate, Relaxed);
+    }
+
+    fn roll(&self, sides: u64) -> u64 {
+        Rng::with_seed(self.seed.rotate_left(32) ^ self.rolls.bump()).u64(..sides)
+    }
+
+    fn is_faulty(&self) -> bool {
+        let rate = self.fault_rate.load(Relaxed);
+        rate > 0 && self.roll(1024) < rate
+    }
+
+    /// Takes the pool's lock, which hangs if the pool holds it around user code.
+    pub fn reenter(&self) {
+        let pool = self.pool.lock().unwrap().clone();
+        pool.inspect(|pool| _ = pool.stats());
+    }
+
+    pub fn misbehave(&self) {
+        if self.is_faulty() {
+            self.reenter();
+            self.throw();
+        }
+    }
+
+    /// Panics without the process's panic hook, which is left for real failures.
+    pub fn throw(&self) -> ! {
+        self.panics_thrown.bump();
+        resume_unwind(Box::new(PLANTED))
+    }
+
+    pub fn saw(&self, panic: &Panic) {
+        assert_eq!(panic.message(), PLANTED);
+        self.panics_seen.bump();
+    }
+
+    /// Runs code from which a planted panic, or a scope's own, may rightly unwind.
+    pub fn attempt(&self, code: impl FnOnce()) {
+        let Err(payload) = catch_unwind(AssertUnwindSafe(code)) else { return };
+        if !payload.downcast_ref::<String>().is_some_and(|message| message.contains(SCOPE_LOST_TASKS)) {
+            assert_eq!(payload.downcast_ref(), Some(&PLANTED));
+            self.panics_seen.bump();
+        }
+    }
+
+    fn note_birth(self: &Arc<Self>) {
+        self.threads_born.bump();
+        HEADSTONE.set(Some(Headstone(Arc::clone(self))));
+    }
+
+    fn start_thread(self: &Arc<Self>, worker: Worker) -> io::Result<thread::JoinHandle<()>> {
+        let rig = Arc::clone(self);
+        self.reenter();
+        match self.roll(12) {
+            0 => Err(io::Error::other("no thread today")),
+            1 => self.throw(),
+            2 => thread::Builder::new().spawn(move || {
+                rig.note_birth();
+                drop(worker);
+            }),
+            _ => thread::Builder::new().spawn(move || worker.run()),
+        }
+    }
+
+    fn consider(&self, offer: Offer<'_>) {
+        let choice = self.roll(6);
+        if choice == 0 {
+            return self.misbehave();
+        }
+        let may_wait = ledger::note_diversion();
+        let task = offer.take();
+        self.misbehave();
+        match choice {
+            1 => drop(task),
+            2 | 3 if may_wait => self.shelf.lock().unwrap().push(task),
+            _ => self.attempt(|| task.run()),
+        }
+    }
+}
+
+struct Unreliable(BTreeSet<Ticket>, Arc<Rig>);
+
+impl WorkQueue for Unreliable {
+    fn push(&mut self, ticket: Ticket) {
+        if !self.1.is_faulty() {
+            self.0.insert(ticket);
+        }
+    }
+
+    fn pop(&mut self) -> Option<Ticket> {
+        if self.1.is_faulty() { self.1.throw() } else { self.0.pop_last() }
+    }
+
+    fn victim(&self) -> Option<Ticket> {
+        if self.1.is_faulty() { self.1.throw() } else { self.0.last().copied() }
+    }
+}
