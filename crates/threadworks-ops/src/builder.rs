@@ -59,7 +59,7 @@ impl OpsBuilder {
         self
     }
 
-    /// Serves the console, the API and the metrics here. Without a [`token`](Self::token) it must be a loopback address.
+    /// Serves the console, the API and the metrics here. Without a [`token`](Self::token) it must be loopback.
     pub fn listen(mut self, address: impl ToSocketAddrs) -> Self {
         self.listen = Some(address.to_socket_addrs().map(Iterator::collect));
         self

@@ -124,7 +124,12 @@ fn replay(client: &Client, token: &str, orders: &PoolHandle, load: &Load, addres
     let max_threads = orders.settings().max_threads.max(32);
     say(format_args!("PATCH  /api/pools/orders  core_threads=8 max_threads={max_threads} growth=threads-first"));
     let reason = "the long queue hid max_threads";
-    let fix = json!({ "core_threads": 8, "max_threads": max_threads.to_string(), "growth": "threads-first", "reason": reason });
+    let fix = json!({
+        "core_threads": 8,
+        "max_threads": max_threads.to_string(),
+        "growth": "threads-first",
+        "reason": reason,
+    });
     client.patch("orders", token, &fix)?;
     if !await_alarm(false)? {
         say("The alarm still fires.");

@@ -93,7 +93,7 @@ impl Access {
         let same_site = site.is_none_or(|site| site == "same-origin");
         if browser_change && !(same_site && origin.is_none_or(|origin| self.is_own(origin, host))) {
             return Err(Refusal::forbidden(
-                "a page from another origin cannot change a pool; behind a proxy, add the console's host with allow_host",
+                "a page from another origin cannot change a pool; behind a proxy, add its host with allow_host",
             ));
         }
         Ok(())
