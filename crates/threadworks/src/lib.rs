@@ -39,6 +39,8 @@
 //! | `tower` | `PoolHandle::service`, a blocking function as a tower `Service` |
 
 mod batch;
+#[cfg(doctest)]
+mod compile_fail;
 mod executor;
 mod map;
 mod options;

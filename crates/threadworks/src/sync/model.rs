@@ -2,7 +2,7 @@
 //! loom can order against every other.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 
 use loom::sync::Condvar;
@@ -64,11 +64,13 @@ pub(crate) fn park() {
     *unparked = false;
 }
 
-/// Made of the standard library's types, so that reading the time orders nothing in the model.
+/// Made of the standard library's types, so that reading the time orders no memory in the model.
 #[derive(Default)]
 struct Clock {
     nanos: std::sync::atomic::AtomicU64,
     timed_waits: std::sync::Mutex<Vec<Parker>>,
+    /// Loom reorders only steps that touch one of its objects. Each reading and each advance touches this one.
+    marker: AtomicBool,
 }
 
 loom::lazy_static! {
@@ -77,11 +79,13 @@ loom::lazy_static! {
 
 /// Moves the model's clock forward and ends every timed wait.
 pub fn advance_time(by: Duration) {
+    CLOCK.marker.store(true, Relaxed);
     CLOCK.nanos.fetch_add(by.as_nanos() as u64, SeqCst);
     let waiting = std::mem::take(&mut *CLOCK.timed_waits.lock().unwrap());
     waiting.iter().for_each(Parker::unpark);
 }
 
+/// Loom cannot switch threads between the reading and the listing, so no advance is missed.
 pub(crate) fn park_until_nanos(deadline: u64) {
     let parker = Parker::current();
     if nanos() < deadline {
@@ -91,6 +95,7 @@ pub(crate) fn park_until_nanos(deadline: u64) {
 }
 
 pub(crate) fn nanos() -> u64 {
+    CLOCK.marker.load(Relaxed);
     CLOCK.nanos.load(SeqCst)
 }
 

@@ -1,0 +1,108 @@
+//! Either shutdown against everything that may be under way.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use loom::sync::atomic::AtomicBool;
+use threadworks::{Cancelled, PoolHandle, Rejection, RunState};
+
+use crate::kit::{Count, Fate, Gate, Probe, beside, check, check_race, close, fate, threads};
+
+fn submit_against(prestart: usize, shut_down: fn(PoolHandle)) -> Fate {
+    let terminations = Count::default();
+    let count = terminations.clone();
+    let pool = threads(1).core_threads(prestart).on_terminated(move || _ = count.bump()).build().unwrap();
+    pool.prestart_core_threads();
+    let probe = Probe::default();
+    let closer = beside(&pool, shut_down);
+    let fate = pool.submit(probe.task()).map_or(Fate::Refused, |handle| fate(handle.join()));
+    closer.join();
+    assert!(pool.await_termination(Duration::MAX));
+    probe.assert_ended(fate);
+    assert_eq!((terminations.get(), close(pool).rejected), (1, u64::from(fate == Fate::Refused)));
+    fate
+}
+
+#[test]
+fn a_task_is_refused_or_run_at_shutdown() {
+    for prestart in [0, 1] {
+        check_race(2, [Fate::Refused, Fate::Ran], move || submit_against(prestart, |pool| pool.shutdown()));
+    }
+}
+
+#[test]
+fn a_task_is_refused_run_or_returned_at_shutdown_now() {
+    let stop = |pool: PoolHandle| drop(pool.shutdown_now());
+    check_race(2, [Fate::Refused, Fate::Ran], move || submit_against(0, stop));
+    check_race(2, [Fate::Refused, Fate::Ran, Fate::Shutdown], move || submit_against(1, stop));
+}
+
+#[test]
+fn shutdown_now_cuts_a_sleep_short() {
+    check(3, || {
+        let pool = threads(1).build().unwrap();
+        let nap = pool.submit(|| threadworks::sleep(Duration::MAX)).unwrap();
+        assert!(pool.shutdown_now().is_empty());
+        assert_eq!(nap.join().unwrap(), Err(Cancelled));
+        close(pool);
+    });
+}
+
+#[test]
+fn termination_waits_for_a_task_on_its_caller() {
+    check_race(2, [Fate::Refused, Fate::Ran], || {
+        let (gate, probe) = (Gate::default(), Probe::default());
+        let pool = threads(1).queue_capacity(0).rejection(Rejection::CallerRuns).build().unwrap();
+        pool.execute(gate.waiter()).unwrap();
+        let task = probe.task();
+        let caller = beside(&pool, |pool| pool.execute(task).map_or(Fate::Refused, |()| Fate::Ran));
+        pool.shutdown();
+        gate.open();
+        let at_termination = close(pool).completed;
+        let fate = caller.join();
+        probe.assert_ended(fate);
+        assert_eq!(at_termination, 1 + u64::from(fate == Fate::Ran));
+        fate
+    });
+}
+
+#[test]
+fn every_waiter_sees_every_thread_gone() {
+    check(2, || {
+        let gone = Count::default();
+        let count = gone.clone();
+        let factory = move |worker: threadworks::Worker| {
+            let (exit, step) = (count.on_drop(), AtomicBool::new(false));
+            Ok(loom::thread::spawn(move || {
+                let _exit = exit;
+                worker.run();
+                // One more step, at which loom may hold the thread back.
+                step.store(true, Relaxed);
+            }))
+        };
+        let pool = threads(1).thread_factory(factory).build().unwrap();
+        pool.prestart_core_threads();
+        pool.shutdown();
+        let wait = move |pool: PoolHandle| assert!(pool.await_termination(Duration::MAX) && gone.get() == 1);
+        let other = beside(&pool, wait.clone());
+        wait(pool.handle());
+        other.join();
+    });
+}
+
+#[test]
+fn whoever_sees_terminated_sees_what_the_hook_did() {
+    check_race(3, [false, true], || {
+        let written = Arc::new(AtomicBool::new(false));
+        let write = Arc::clone(&written);
+        let pool = threads(1).on_terminated(move || write.store(true, Relaxed)).build().unwrap();
+        let reader = beside(&pool, move |pool| {
+            let terminated = pool.state() == RunState::Terminated;
+            assert!(!terminated || written.load(Relaxed));
+            terminated
+        });
+        pool.shutdown();
+        reader.join()
+    });
+}

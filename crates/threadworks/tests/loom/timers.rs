@@ -1,0 +1,73 @@
+//! Deadlines and due times against starts, cancels and shutdowns.
+
+use threadworks::advance_time;
+
+use crate::kit::{Fate, Gate, Probe, SECOND, check, check_race, close, fate, threads};
+
+#[test]
+fn a_task_expires_or_starts_but_not_both() {
+    check_race(2, [Fate::Ran, Fate::Expired], || {
+        let (pool, probe) = (threads(1).build().unwrap(), Probe::default());
+        pool.prestart_core_threads();
+        let task = pool.task().expire_after(SECOND).submit(probe.task()).unwrap();
+        advance_time(SECOND);
+        let fate = fate(task.join());
+        probe.assert_ended(fate);
+        assert_eq!(close(pool).expired, u64::from(fate == Fate::Expired));
+        fate
+    });
+}
+
+#[test]
+fn a_task_expires_while_the_worker_is_stuck() {
+    check(2, || {
+        let (pool, gate) = (threads(1).build().unwrap(), Gate::default());
+        pool.execute(gate.waiter()).unwrap();
+        let task = pool.task().expire_after(SECOND).submit(|| ()).unwrap();
+        advance_time(SECOND);
+        assert_eq!(fate(task.join()), Fate::Expired);
+        gate.open();
+        close(pool);
+    });
+}
+
+#[test]
+fn an_earlier_task_wakes_the_timer() {
+    check(2, || {
+        let pool = threads(1).build().unwrap();
+        let never = pool.schedule(std::time::Duration::MAX, || ()).unwrap();
+        let soon = pool.schedule(SECOND, || ()).unwrap();
+        advance_time(SECOND);
+        soon.join().unwrap();
+        close(pool);
+        assert_eq!(fate(never.join()), Fate::Shutdown);
+    });
+}
+
+#[test]
+fn a_task_that_falls_due_is_cancelled_or_runs() {
+    check_race(2, [Fate::Ran, Fate::Cancelled], || {
+        let (pool, probe) = (threads(1).build().unwrap(), Probe::default());
+        let task = pool.schedule(SECOND, probe.task()).unwrap();
+        advance_time(SECOND);
+        let cancelled = task.cancel();
+        let fate = fate(task.join());
+        assert_eq!(fate == Fate::Cancelled, cancelled);
+        probe.assert_ended(fate);
+        close(pool);
+        fate
+    });
+}
+
+#[test]
+fn a_task_that_falls_due_at_shutdown_ends_once() {
+    check_race(2, [Fate::Ran, Fate::Shutdown], || {
+        let (pool, probe) = (threads(1).build().unwrap(), Probe::default());
+        let task = pool.schedule(SECOND, probe.task()).unwrap();
+        advance_time(SECOND);
+        close(pool);
+        let fate = fate(task.join());
+        probe.assert_ended(fate);
+        fate
+    });
+}
