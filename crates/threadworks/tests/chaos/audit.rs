@@ -122,7 +122,8 @@ pub fn ledger(ledger: &Ledger, before: &Stats) {
     // A series ends with at most one run that never starts, but any number of its runs can be evicted.
     let evicted_runs = if expected.series > 0 { after.discarded - before.discarded } else { 0 };
     let unnamed = expected.unexplained + expected.undecided + expected.series + evicted_runs;
-    check("completed", |stats| stats.completed, 0);
+    // A run that has started, and then finds its series cancelled, completes without calling the closure.
+    check("completed", |stats| stats.completed, ledger.late_cancels.get());
     check("panicked", |stats| stats.panicked, 0);
     check("diverted", |stats| stats.diverted, 0);
     check("rejected", |stats| stats.rejected, expected.undecided);

@@ -74,6 +74,8 @@ pub struct Ledger {
     pub values_dropped: Counter,
     pub ticks_completed: Counter,
     pub ticks_panicked: Counter,
+    /// Series whose `cancel` found a run under way.
+    pub late_cancels: Counter,
     pub handed_back: Counter,
     records: Vec<Record>,
     issued: AtomicUsize,
@@ -101,6 +103,7 @@ impl Ledger {
             values_dropped: Counter::default(),
             ticks_completed: Counter::default(),
             ticks_panicked: Counter::default(),
+            late_cancels: Counter::default(),
             handed_back: Counter::default(),
             issued: AtomicUsize::new(0),
             lanes: Default::default(),

@@ -358,7 +358,9 @@ impl<'a> Submitter<'a> {
 
     fn end_series(&mut self) {
         let Some((id, series)) = self.series.take() else { return };
-        self.ledger.cancel(id, || series.cancel());
+        if !self.ledger.cancel(id, || series.cancel()) {
+            self.ledger.late_cancels.bump();
+        }
         assert!(series.is_finished());
         self.ledger.tell(id, Told::Accepted);
     }
