@@ -2,8 +2,8 @@
 //!
 //! `cargo run --release --example checksum -- [DIR]`
 
-use std::io::{self, Write};
-use std::{env, fs::File, path::Path, process::ExitCode};
+use std::io::{self, IsTerminal, Write};
+use std::{env, fs::File, path::Path, process::ExitCode, time::Duration};
 
 use indicatif::ProgressBar;
 use sha2::{Digest, Sha256};
@@ -39,11 +39,18 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
     let walk = WalkDir::new(env::args_os().nth(1).unwrap_or(".".into())).sort_by(|a, b| sort_key(a).cmp(sort_key(b)));
     let files = walk.into_iter().filter(|entry| entry.as_ref().map_or(true, |entry| entry.file_type().is_file()));
     let (pool, progress) = (ThreadPool::builder().name("checksum").build()?, ProgressBar::new_spinner());
+    progress.enable_steady_tick(Duration::from_millis(100));
+    // Suspending redraws the spinner, which is worth it only when the lines share its terminal.
+    let on_screen = io::stdout().is_terminal();
+    let print = |line: &[u8]| {
+        let write = || io::stdout().write_all(line);
+        if on_screen { progress.suspend(write) } else { write() }
+    };
     pool.scope(|s| {
         let mut status = ExitCode::SUCCESS;
         for (done, result) in s.map(files, check).enumerate() {
             match result? {
-                Ok(line) => match progress.suspend(|| io::stdout().write_all(&line)) {
+                Ok(line) => match print(&line) {
                     Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(ExitCode::FAILURE),
                     written => written?,
                 },

@@ -1,6 +1,6 @@
 //! The two policies that hold the submitter: `Block` and `CallerRuns`.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::task::{Context, Waker};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use threadworks::{PoolHandle, RejectReason, Rejection::*, RunState, Settings, TaskError};
@@ -40,36 +40,37 @@ fn a_worker_of_another_pool_blocks() {
     assert_ne!(parent, child);
 }
 
+/// Futures, because one that is pending is known to be in the line. A thread may yield a few times before it joins.
 #[test]
-fn blocked_submitters_get_room_in_order_of_arrival() {
-    let ((pool, gate), log) = (stuck(0, Block), Log::new());
-    let submitters: Vec<_> = (0..8).map(|n| latecomer(&pool, log.task(n))).collect();
+fn room_is_kept_for_the_longest_waiter() {
+    let ((pool, gate), mut context) = (stuck(0, Block), Context::from_waker(Waker::noop()));
+    let mut waiters: Vec<_> = (0..4).map(|n| Box::pin(pool.run(move || n))).collect();
+    waiters.iter_mut().for_each(|waiter| assert!(waiter.as_mut().poll(&mut context).is_pending()));
     gate.open();
-    submitters.into_iter().for_each(|submitter| submitter.join().unwrap().unwrap());
-    pool.wait_idle();
-    assert_eq!(log.take(), [0, 1, 2, 3, 4, 5, 6, 7]);
-    assert_eq!(pool.stats().saturated, 8);
+    for n in 0..4 {
+        pool.wait_idle();
+        let longest = waiters.remove(0);
+        assert!(pool.try_execute(|| ()).is_err());
+        waiters.iter_mut().for_each(|later| assert!(later.as_mut().poll(&mut context).is_pending()));
+        assert_eq!(pool.stats().accepted, n + 1);
+        assert_eq!(pollster::block_on(longest).unwrap(), n);
+    }
 }
 
 #[test]
-fn newcomers_cannot_take_the_room_of_a_blocked_submitter() {
-    let ((pool, gate), log, stop) = (stuck(0, Block), Log::new(), AtomicBool::new(false));
-    let waiter = latecomer(&pool, log.task("waiter"));
-    thread::scope(|s| {
-        s.spawn(|| {
-            while !stop.load(SeqCst) {
-                _ = pool.try_execute(log.task("newcomer"));
-                thread::yield_now();
-            }
-        });
-        eventually("the newcomer is trying", || pool.stats().rejected > 0);
-        gate.open();
-        let admitted = waiter.join();
-        stop.store(true, SeqCst);
-        admitted.unwrap().unwrap();
-    });
+fn a_stream_of_newcomers_starves_no_blocked_submitter() {
+    let ((pool, gate), log) = (stuck(0, Block), Log::new());
+    let waiters: Vec<_> = (0..8).map(|n| latecomer(&pool, log.task(n))).collect();
+    let start = Instant::now();
+    gate.open();
+    while !waiters.iter().all(JoinHandle::is_finished) {
+        assert!(start.elapsed() < DEADLINE, "a waiter starved");
+        _ = pool.try_execute(|| thread::sleep(Duration::from_micros(100)));
+    }
     pool.wait_idle();
-    assert_eq!(log.take()[0], "waiter");
+    let mut ran = log.take();
+    ran.sort();
+    assert_eq!(ran, [0, 1, 2, 3, 4, 5, 6, 7]);
 }
 
 #[test]
@@ -80,11 +81,11 @@ fn new_room_admits_blocked_submitters() {
         let (pool, gate) = stuck(0, Block);
         let submitters = [(); 4].map(|()| latecomer(&pool, gate.task()));
         pool.reconfigure(edit).unwrap();
-        let [first @ .., last] = submitters;
-        first.into_iter().for_each(|submitter| submitter.join().unwrap().unwrap());
-        assert_eq!((pool.stats().accepted, last.is_finished()), (4, false));
+        let admitted = || submitters.iter().filter(|submitter| submitter.is_finished()).count();
+        eventually("three are admitted", || admitted() >= 3);
+        assert_eq!((pool.stats().accepted, admitted()), (4, 3));
         gate.open();
-        last.join().unwrap().unwrap();
+        assert_eq!(submitters.map(|submitter| submitter.join().unwrap()), [Ok(()); 4]);
     }
 }
 

@@ -93,7 +93,8 @@ fn a_task_is_not_queued_behind_a_worker_that_may_never_start() {
             thread::sleep(GLANCE);
             assert_eq!(pool.stats().accepted, 0);
             starting.open();
-            assert_eq!(first.join().unwrap(), Err(RejectReason::SpawnFailed));
+            // The first may fall back on a worker that the second has started meanwhile.
+            assert!([Err(RejectReason::SpawnFailed), expected].contains(&first.join().unwrap()));
             assert_eq!(second.join().unwrap(), expected);
         });
     }

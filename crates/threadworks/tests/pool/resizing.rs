@@ -53,7 +53,8 @@ fn idle_workers_follow_changes_to_the_core_the_keep_alive_and_the_core_timeout()
         sized(4, 4, 0).keep_alive(Duration::MAX).on_thread_stop(cloned!(stopped => move || _ = stopped.bump()));
     let pool = builder.build().unwrap();
     burst(&pool, 4);
-    let steps: [(fn(&mut Settings), usize); 4] = [
+    type Edit = fn(&mut Settings);
+    let steps: [(Edit, usize); 4] = [
         (|s| s.core_threads = 3, 4),
         (|s| s.keep_alive = Duration::from_millis(1), 3),
         (|s| s.core_threads = 2, 2),
