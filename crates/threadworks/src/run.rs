@@ -42,8 +42,7 @@ impl<T> Future for Run<T> {
             this.phase = match std::mem::replace(&mut this.phase, Phase::Finished) {
                 Phase::Unpolled(pool, body, options) => {
                     let (label, patience) = options();
-                    let entrant = Entrant::new(&pool, Job::new(body, label), patience).map_err(refused)?;
-                    entrant.map_or(Phase::Accepted, |entrant| Phase::Entering(Box::new(entrant)))
+                    Phase::Entering(Box::new(Entrant::new(&pool, Job::new(body, label), patience).map_err(refused)?))
                 }
                 Phase::Entering(mut entrant) => {
                     if entrant.poll(context.waker()).map_err(refused)?.is_pending() {

@@ -94,7 +94,7 @@ impl<F: FnMut() + Send + 'static> Link<F> {
         };
         let slot = Arc::new(Mutex::new(Some(self)));
         let tick = Tick(Arc::clone(&slot));
-        match pool.track(move || tick.run(), None, |job| pool.book(job, due, booking)) {
+        match pool.track(move || tick.run(), |cell| pool.book(cell, due, booking)) {
             Ok(run) => {
                 Series::note(&series, number, run);
                 Ok(())
@@ -166,7 +166,7 @@ impl PoolHandle {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.shared.track(task, None, |job| self.shared.book(job, Stamp::after(delay), Booking::New))
+        self.shared.track(task, |cell| self.shared.book(cell, Stamp::after(delay), Booking::New))
     }
 
     /// Runs `task` after `first_delay`, and then at each multiple of `period` after that.

@@ -317,7 +317,8 @@ impl Builder {
             history: Mutex::default(),
             timer: Default::default(),
             joining: Mutex::default(),
-            recorded: Mutex::default(),
+            timings: Mutex::default(),
+            guest_recorder: Mutex::default(),
             names: Default::default(),
             naps: Default::default(),
         }))))

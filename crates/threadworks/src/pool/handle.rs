@@ -112,18 +112,16 @@ impl PoolHandle {
     pub fn timings(&self) -> Timings {
         let (seats, oldest) = self.shared.with(|dispatch| (dispatch.seats(), dispatch.oldest_queued()));
         self.shared.collect_timings(&seats);
-        let recorded = self.shared.recorded.lock().clone();
-        recorded.into_timings(oldest.map(|since| Stamp::now().since(since)))
+        Timings { oldest_queued: oldest.map(|since| Stamp::now().since(since)), ..self.shared.timings.lock().clone() }
     }
 }
 
 impl Shared {
     pub(super) fn collect_timings(&self, seats: &[Arc<Seat>]) {
-        let mut recorded = self.recorded.lock();
-        for seat in seats {
-            let fresh = std::mem::take(&mut seat.journal.lock().recorder);
-            recorded.absorb(fresh);
-        }
+        let mut total = self.timings.lock();
+        let of_guests = std::mem::take(&mut *self.guest_recorder.lock());
+        let of_workers = seats.iter().map(|seat| std::mem::take(&mut seat.journal.lock().recorder));
+        of_workers.chain([of_guests]).for_each(|recorder| recorder.add_to(&mut total));
     }
 }
 

@@ -73,6 +73,11 @@ impl Hooks {
     }
 
     #[inline]
+    pub fn surround_tasks(&self) -> bool {
+        self.before_task.is_some() || self.after_task.is_some()
+    }
+
+    #[inline]
     pub fn before(&self, task: &TaskInfo<'_>) {
         if let Some(hook) = &self.before_task {
             self.guarded(|| hook(task));

@@ -7,7 +7,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::seat::Seat;
 use crate::sync::{AtomicBool, Padded, Parker};
 
-/// What the searcher watches. Relaxed: it only shortens a spin, after which the searcher takes the lock either way.
+/// With a short queue, workers run dry again and again. If only one could search, the rest would be parked and woken
+/// each time. Under loom it is one, so that small models have sleepers too.
+const MAX_SEARCHERS: u8 = if cfg!(threadworks_loom) { 1 } else { 4 };
+
+/// What searchers watch. Relaxed: it only shortens a spin, after which a searcher takes the lock either way.
 #[derive(Clone, Default)]
 pub(super) struct Bell(Arc<Padded<AtomicBool>>);
 
@@ -19,15 +23,15 @@ impl Bell {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Searcher {
-    None,
-    Spinning,
+enum BellState {
+    Silent,
     Rung,
 }
 
 #[repr(C)] // The fields that every task touches come first.
 pub(super) struct IdleStack {
-    searcher: Searcher,
+    searchers: u8,
+    bell_state: BellState,
     /// Sleepers taken off the stack that have not yet come back to the lock.
     called: u32,
     /// The most recently idle is at the back.
@@ -37,24 +41,26 @@ pub(super) struct IdleStack {
 
 impl IdleStack {
     pub fn new(bell: Bell) -> Self {
-        Self { searcher: Searcher::None, called: 0, sleepers: VecDeque::new(), bell }
+        Self { searchers: 0, bell_state: BellState::Silent, called: 0, sleepers: VecDeque::new(), bell }
     }
 
     /// Makes sure that some idle worker, if there is one, is on its way to the lock. Returns one to unpark.
     #[inline]
     pub fn summon(&mut self) -> Option<Parker> {
-        match self.searcher {
-            Searcher::None if self.called == 0 => {
-                let sleeper = self.sleepers.pop_back()?;
-                Some(self.call(sleeper))
+        if self.searchers > 0 {
+            if self.bell_state == BellState::Silent {
+                self.set_bell(BellState::Rung);
             }
-            Searcher::Spinning => {
-                self.searcher = Searcher::Rung;
-                self.bell.0.0.store(true, Relaxed);
-                None
-            }
-            Searcher::None | Searcher::Rung => None,
+        } else if self.called == 0 && !self.sleepers.is_empty() {
+            return self.sleepers.pop_back().map(|sleeper| self.call(sleeper));
         }
+        None
+    }
+
+    #[inline]
+    fn set_bell(&mut self, state: BellState) {
+        self.bell_state = state;
+        self.bell.0.0.store(state == BellState::Rung, Relaxed);
     }
 
     /// Calls the sleeper that has been idle for longest.
@@ -74,20 +80,20 @@ impl IdleStack {
         self.sleepers.iter().map(|(_, parker)| parker.clone())
     }
 
-    /// Makes the caller the searcher, unless there is one.
+    /// Makes the caller a searcher, unless there are enough. Nothing may be runnable.
     #[inline]
     pub fn begin_search(&mut self) -> bool {
-        let vacant = self.searcher == Searcher::None;
+        let vacant = self.searchers < MAX_SEARCHERS;
         if vacant {
-            self.searcher = Searcher::Spinning;
-            self.bell.0.0.store(false, Relaxed);
+            self.searchers += 1;
+            self.set_bell(BellState::Silent);
         }
         vacant
     }
 
     #[inline]
     pub fn end_search(&mut self) {
-        self.searcher = Searcher::None;
+        self.searchers -= 1;
     }
 
     pub fn lie_down(&mut self, seat: &Arc<Seat>, parker: &Parker) {

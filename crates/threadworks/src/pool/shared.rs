@@ -13,8 +13,8 @@ use super::launch::Factory;
 use super::reconfigure::History;
 use super::submit::Handler;
 use super::timer::TimerThread;
-use crate::stats::{Names, Recorder};
-use crate::sync::{AtomicBool, Mutex, Padded, Stamp};
+use crate::stats::{Names, Recorder, Timings};
+use crate::sync::{AtomicBool, Mutex, MutexGuard, Padded, Stamp};
 use crate::task::{Carrier, Ending, Header, Home, Host, Job, Naps, Panic, Refusal, RejectReason};
 
 pub(crate) struct Shared {
@@ -26,8 +26,10 @@ pub(crate) struct Shared {
     pub(super) timer: TimerThread,
     /// Held while the last threads are joined, so that a second waiter does not return before them.
     pub(super) joining: Mutex<()>,
-    /// The timings already collected from workers. Locked before any worker's journal.
-    pub(super) recorded: Mutex<Recorder>,
+    /// The timings already collected. Locked before any recorder.
+    pub(super) timings: Mutex<Timings>,
+    /// The recorder for tasks that run without a seat.
+    pub(super) guest_recorder: Mutex<Recorder>,
     pub(super) names: Names,
     pub(super) naps: Naps,
 }
@@ -72,14 +74,19 @@ impl Shared {
     pub(super) fn with<R>(&self, visit: impl FnOnce(&mut Dispatch) -> R) -> R {
         let mut dispatch = self.dispatch.0.lock_busy();
         let result = visit(&mut dispatch);
-        if dispatch.has_chores() {
-            self.unlock_for_chores(dispatch);
-        }
+        self.unlock(dispatch);
         result
     }
 
+    #[inline]
+    pub(super) fn unlock(&self, dispatch: MutexGuard<'_, Dispatch>) {
+        if dispatch.has_chores() {
+            self.unlock_for_chores(dispatch);
+        }
+    }
+
     #[inline(never)]
-    fn unlock_for_chores(&self, mut dispatch: crate::sync::MutexGuard<'_, Dispatch>) {
+    fn unlock_for_chores(&self, mut dispatch: MutexGuard<'_, Dispatch>) {
         let (chores @ Chores { tidy, .. }, panics) = dispatch.take_chores();
         drop(dispatch);
         chores.perform(self.hooks());
@@ -112,7 +119,8 @@ impl Shared {
 
     /// Runs a job that this thread, as a guest, took from the pool.
     pub(super) fn run_as_guest(&self, job: Job) {
-        let ended = [self.perform(job, None, &mut { Stamp::UNTIMED })];
+        let mut ended = [Ended::blank()];
+        self.perform(&mut Some(job), None, &mut { Stamp::UNTIMED }, &mut ended[0]);
         self.with(|dispatch| dispatch.dismiss_guest(&ended));
     }
 }

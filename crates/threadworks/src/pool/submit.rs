@@ -9,7 +9,7 @@ use super::{PoolHandle, Shared};
 use crate::sync::{Stamp, Waiter, give_way, park_until};
 use crate::task::{
     Body, Cell, Claim, Custody, Erased, Header, Home, Host, Job, Label, Patience, Refusal, RejectReason, Rejected,
-    Task, TaskHandle,
+    Task, TaskHandle, Tracked,
 };
 
 pub(super) type Handler = dyn Fn(&PoolHandle, Offer<'_>) + Send + Sync;
@@ -59,7 +59,23 @@ impl Shared {
         label: Option<Box<Label>>,
         patience: Patience,
     ) -> Result<(), Rejected<F>> {
-        let mut job = Some(Job::new(Body::Bare(Erased::new(closure)), label));
+        let unqueued = if Erased::fits::<F>() {
+            self.enqueue_plain(closure, &label, |closure| Body::Bare(Erased::new(closure)))
+        } else {
+            // Boxed here, so that nothing is allocated under the lock.
+            self.enqueue_plain(Erased::new(closure), &label, Body::Bare)
+        };
+        unqueued.map_or(Ok(()), |body| self.execute_slowly(body, label, patience))
+    }
+
+    #[inline(never)]
+    fn execute_slowly<F: 'static>(
+        self: &Arc<Self>,
+        body: Body,
+        label: Option<Box<Label>>,
+        patience: Patience,
+    ) -> Result<(), Rejected<F>> {
+        let mut job = Some(Job::new(body, label));
         self.admit(&mut job, patience).map_err(|refusal| {
             let closure = match job.map(|job| job.body) {
                 Some(Body::Bare(closure)) => closure.downcast(),
@@ -69,6 +85,21 @@ impl Shared {
         })
     }
 
+    /// The fast path. It is inlined so that the closure goes from registers to its slot. Gives the body back if
+    /// there is more to do than queue it.
+    #[inline(always)]
+    fn enqueue_plain<P>(&self, payload: P, label: &Option<Box<Label>>, body: impl FnOnce(P) -> Body) -> Option<Body> {
+        if label.is_some() || !self.fixed().carriers.is_empty() {
+            return Some(body(payload));
+        }
+        let queued_at = self.stamp();
+        let mut dispatch = self.dispatch.0.lock_busy();
+        let Some(vacancy) = dispatch.accept_plain() else { return Some(body(payload)) };
+        vacancy.fill(Job { body: body(payload), label: None, queued_at });
+        self.unlock(dispatch);
+        None
+    }
+
     #[inline]
     pub(crate) fn submit<F: FnOnce() -> T + Send + 'static, T: Send + 'static>(
         self: &Arc<Self>,
@@ -76,7 +107,10 @@ impl Shared {
         label: Option<Box<Label>>,
         patience: Patience,
     ) -> Result<TaskHandle<T>, Rejected<F>> {
-        self.track(closure, label, |job| self.admit(job, patience))
+        self.track(closure, |cell| match self.enqueue_plain(cell, &label, Body::Tracked) {
+            None => Ok(()),
+            Some(body) => self.admit(&mut Some(Job::new(body, label)), patience),
+        })
     }
 
     /// Makes a job with a handle and has `place` put it into the pool.
@@ -84,11 +118,10 @@ impl Shared {
     pub(crate) fn track<F: FnOnce() -> T + Send + 'static, T: Send + 'static>(
         self: &Arc<Self>,
         closure: F,
-        label: Option<Box<Label>>,
-        place: impl FnOnce(&mut Option<Job>) -> Result<(), Refusal>,
+        place: impl FnOnce(Arc<dyn Tracked>) -> Result<(), Refusal>,
     ) -> Result<TaskHandle<T>, Rejected<F>> {
         let cell = Arc::new(Cell::new(Header::new(Some(self.host()), Custody::Holder), closure));
-        match place(&mut Some(Job::new(Body::Tracked(cell.clone()), label))) {
+        match place(cell.clone()) {
             Ok(()) => Ok(TaskHandle(Claim::new(cell))),
             Err(refusal) => Err(refusal.of(cell.take_closure().expect("a refused job stays with its caller"))),
         }
@@ -106,26 +139,31 @@ impl Shared {
     /// Takes the job out of `job`, unless it is refused.
     pub(crate) fn admit(self: &Arc<Self>, job: &mut Option<Job>, patience: Patience) -> Result<(), Refusal> {
         self.prepare(job)?;
-        if self.with(|dispatch| dispatch.try_enqueue(job)) { Ok(()) } else { self.admit_slowly(job, patience) }
+        let caller = if Home::is_in(self.fixed().id) { Caller::Insider } else { Caller::Thread };
+        let mut call = Call::new(job.take(), patience, caller);
+        loop {
+            match self.advance(&mut call, None) {
+                Progress::Waiting(until) => park_until(until),
+                Progress::Done(result) => {
+                    *job = call.job;
+                    return result;
+                }
+            }
+        }
     }
 
-    #[inline]
     fn prepare(self: &Arc<Self>, job: &mut Option<Job>) -> Result<(), Refusal> {
         let Some(job) = job else { return Ok(()) };
-        if !self.fixed().carriers.is_empty() {
-            self.capture_context(job);
-        }
-        self.stamp(job);
+        self.capture_context(job);
         if job.expires() == Stamp::NEVER { Ok(()) } else { self.need_timer() }
     }
 
     #[inline]
-    fn stamp(&self, job: &mut Job) {
-        job.queued_at = if self.is_timing() { Stamp::now() } else { Stamp::UNTIMED };
+    fn stamp(&self) -> Stamp {
+        if self.is_timing() { Stamp::now() } else { Stamp::UNTIMED }
     }
 
     /// A task that comes from another pool keeps the context that it has.
-    #[inline(never)]
     pub(super) fn capture_context(&self, job: &mut Job) {
         if job.label.as_ref().is_some_and(|label| !label.context.is_empty()) {
             return;
@@ -139,26 +177,10 @@ impl Shared {
         }
     }
 
-    #[inline(never)]
-    fn admit_slowly(self: &Arc<Self>, job: &mut Option<Job>, patience: Patience) -> Result<(), Refusal> {
-        let caller = if Home::is_in(self.fixed().id) { Caller::Insider } else { Caller::Thread };
-        let mut call = Call::new(job.take(), patience, caller);
-        loop {
-            match self.advance(&mut call, Waiter::this_thread()) {
-                Progress::Waiting(until) => park_until(until),
-                Progress::Done(result) => {
-                    *job = call.job;
-                    return result;
-                }
-            }
-        }
-    }
-
-    fn advance(self: &Arc<Self>, call: &mut Call, waiter: Waiter) -> Progress {
-        let mut waiter = Some(waiter);
+    fn advance(self: &Arc<Self>, call: &mut Call, mut waiter: Option<Waiter>) -> Progress {
         loop {
             // The wait for room is not a wait in the queue.
-            call.job.iter_mut().for_each(|job| self.stamp(job));
+            call.job.iter_mut().for_each(|job| job.queued_at = self.stamp());
             match self.with(|dispatch| dispatch.admit(call, &mut waiter)) {
                 Step::Accepted => {}
                 Step::Refused(reason) => return Progress::Done(Err(self.refusal(reason, call.launch_error.take()))),
@@ -192,21 +214,17 @@ pub(crate) struct Entrant {
 }
 
 impl Entrant {
-    /// `None` if the job is in the pool already.
-    pub fn new(pool: &Arc<Shared>, job: Job, patience: Patience) -> Result<Option<Self>, Refusal> {
+    pub fn new(pool: &Arc<Shared>, job: Job, patience: Patience) -> Result<Self, Refusal> {
         let mut job = Some(job);
         pool.prepare(&mut job)?;
-        if pool.with(|dispatch| dispatch.try_enqueue(&mut job)) {
-            return Ok(None);
-        }
         if matches!(patience, Patience::Wait(until) if until != Stamp::NEVER) {
             pool.need_timer()?;
         }
-        Ok(Some(Self { pool: Arc::clone(pool), call: Call::new(job, patience, Caller::Future) }))
+        Ok(Self { pool: Arc::clone(pool), call: Call::new(job, patience, Caller::Future) })
     }
 
     pub fn poll(&mut self, waker: &Waker) -> Poll<Result<(), Refusal>> {
-        match self.pool.advance(&mut self.call, Waiter::Future(waker.clone())) {
+        match self.pool.advance(&mut self.call, Some(Waiter::Future(waker.clone()))) {
             Progress::Done(result) => Poll::Ready(result),
             Progress::Waiting(_) => Poll::Pending,
         }

@@ -9,7 +9,7 @@ use super::dispatch::{Booking, Dispatch, TimerStep};
 use super::seat::thread_name;
 use crate::queue::Prospect;
 use crate::sync::{AtomicBool, JoinHandle, Mutex, Parker, Stamp, park_until, thread};
-use crate::task::{Ending, Home, Job, Refusal, RejectReason};
+use crate::task::{Body, Ending, Home, Job, Refusal, RejectReason, Tracked};
 
 #[derive(Default)]
 pub(super) struct TimerThread {
@@ -69,13 +69,13 @@ impl Shared {
         }
     }
 
-    /// Takes the job, to be admitted at `due`.
-    pub(crate) fn book(self: &Arc<Self>, job: &mut Option<Job>, due: Stamp, booking: Booking) -> Result<(), Refusal> {
+    /// Takes a job, to be admitted at `due`.
+    pub(crate) fn book(self: &Arc<Self>, cell: Arc<dyn Tracked>, due: Stamp, booking: Booking) -> Result<(), Refusal> {
         self.need_timer()?;
-        if let Some(job) = job {
-            self.capture_context(job);
-            job.queued_at = due;
-        }
+        let mut job = Job { body: Body::Tracked(cell), label: None, queued_at: due };
+        self.capture_context(&mut job);
+        // A refused job is dropped here, after the visit.
+        let job = &mut Some(job);
         self.with(|dispatch| dispatch.schedule(job, due, booking)).map_err(|reason| self.refusal(reason, None))
     }
 

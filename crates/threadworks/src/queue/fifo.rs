@@ -37,12 +37,29 @@ impl Segment {
     }
 }
 
+/// An empty slot that is already counted. It lets a job be built in place.
+#[must_use]
+pub(crate) struct Vacancy<'a> {
+    slot: &'a mut Option<Job>,
+    ticket: u64,
+}
+
+impl Vacancy<'_> {
+    #[inline(always)]
+    pub fn fill(self, job: Job) {
+        // Forgetting the `None` spares reading a cache line that another CPU wrote last.
+        std::mem::forget(self.slot.replace(job));
+        self.slot.iter().for_each(|job| job.set_place(Place::Fifo(self.ticket)));
+    }
+}
+
 #[derive(Default)]
+#[repr(C)] // The fields that every task touches come first.
 pub(crate) struct Fifo {
-    /// In ticket order. Only the last may be empty, and only while it has unused slots.
-    segments: VecDeque<Segment>,
     next_ticket: u64,
     len: usize,
+    /// In ticket order. Only the last may be empty, and only while it has unused slots.
+    segments: VecDeque<Segment>,
     spare: Vec<Segment>,
     /// Since when the segments beyond those kept have not been needed, as far as `trim` has seen.
     unneeded_since: Option<Stamp>,
@@ -54,19 +71,18 @@ impl Fifo {
         self.next_ticket
     }
 
-    /// Moves the job out of `job`, which saves a copy over passing it by value.
+    /// The slot of the next ticket, which the caller must fill before anything else.
     #[inline]
-    pub fn push(&mut self, job: &mut Option<Job>) {
+    pub fn push(&mut self) -> Vacancy<'_> {
         let ticket = self.next_ticket;
         if ticket % SLOTS == 0 {
             self.add_segment();
         }
-        let segment = self.segments.back_mut().expect("the next ticket has a segment");
-        // The slot is empty. Forgetting its content spares reading a cache line that another CPU wrote last.
-        std::mem::forget(std::mem::replace(segment.slot(ticket), job.take()));
-        segment.jobs += 1;
         self.next_ticket += 1;
         self.len += 1;
+        let segment = self.segments.back_mut().expect("the next ticket has a segment");
+        segment.jobs += 1;
+        Vacancy { slot: segment.slot(ticket), ticket }
     }
 
     #[cold]
@@ -86,18 +102,29 @@ impl Fifo {
             return None;
         }
         let segment = self.segments.front_mut()?;
-        let mut ticket = segment.front;
-        while segment.slot(ticket).is_none() {
-            ticket += 1;
+        while segment.slot(segment.front).is_none() {
+            segment.front += 1;
         }
-        std::mem::forget(std::mem::replace(into, segment.slot(ticket).take()));
-        segment.front = ticket + u64::from((ticket + 1) % SLOTS != 0);
+        let ticket = segment.front;
+        self.pop_if(into, |_| true).then_some(Place::Fifo(ticket))
+    }
+
+    /// As `pop`, if no gap comes first and the job is `wanted`.
+    #[inline(always)]
+    pub fn pop_if(&mut self, into: &mut Option<Job>, wanted: impl FnOnce(&Job) -> bool) -> bool {
+        let Some(segment) = self.segments.front_mut() else { return false };
+        let slot = segment.slot(segment.front);
+        if !slot.as_ref().is_some_and(wanted) {
+            return false;
+        }
+        std::mem::forget(std::mem::replace(into, slot.take()));
+        segment.front += u64::from((segment.front + 1) % SLOTS != 0);
         segment.jobs -= 1;
         self.len -= 1;
         if segment.jobs == 0 {
             self.recycle_if_used_up(0);
         }
-        Some(Place::Fifo(ticket))
+        true
     }
 
     #[inline]

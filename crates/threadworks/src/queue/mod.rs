@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use custom::Ordered;
 pub use custom::{Ticket, WorkQueue};
-pub(crate) use fifo::{Fifo, LINGER};
+pub(crate) use fifo::{Fifo, LINGER, Vacancy};
 use keyed::{Lanes, Rank};
 use priority::ByPriority;
 
@@ -112,21 +112,19 @@ impl Backlog {
         &mut self.fifo
     }
 
-    /// Takes the job out of `job`.
+    /// Whether a job without a label goes to the back of `fifo`, so that [`push_plain`](Self::push_plain) will do.
     #[inline]
-    pub fn push(&mut self, job: &mut Option<Job>, prospect: Prospect) {
-        match job {
-            Some(plain) if plain.label.is_none() && self.ordered.is_none() => {
-                plain.set_place(Place::Fifo(self.fifo.next_ticket()));
-                self.fifo.push(job);
-                self.runnable += 1;
-            }
-            _ => job.take().into_iter().for_each(|job| self.push_special(job, prospect)),
-        }
+    pub fn is_fifo(&self) -> bool {
+        self.ordered.is_none()
     }
 
-    #[inline(never)]
-    fn push_special(&mut self, job: Job, prospect: Prospect) {
+    #[inline]
+    pub fn push_plain(&mut self) -> Vacancy<'_> {
+        self.runnable += 1;
+        self.fifo.push()
+    }
+
+    pub fn push(&mut self, job: Job, prospect: Prospect) {
         let arrival = self.next_arrival();
         match job.key() {
             Some(key) if !self.lanes.occupy(key) => {
@@ -153,7 +151,7 @@ impl Backlog {
         self.note_place(&job, if in_order { Place::Ordered(arrival) } else { Place::Fifo(self.fifo.next_ticket()) });
         match &mut self.ordered {
             Some(ordered) if in_order => ordered.push(arrival, job),
-            _ => self.fifo.push(&mut Some(job)),
+            _ => self.fifo.push().fill(job),
         }
     }
 
@@ -174,6 +172,14 @@ impl Backlog {
             self.clear_alarm(job.expires(), Alarm::Job(place));
         }
         true
+    }
+
+    /// As `pop`, if the next job is a bare closure without a label.
+    #[inline(always)]
+    pub fn pop_plain(&mut self, into: &mut Option<Job>) -> bool {
+        let popped = self.fifo.pop_if(into, Job::is_plain);
+        self.runnable -= usize::from(popped);
+        popped
     }
 
     #[inline(never)]

@@ -17,8 +17,9 @@ const STEPS: u64 = 1 << STEP_BITS;
 /// ```
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Histogram {
-    /// Ends at the highest bucket in use: 8 KiB at the very most.
+    /// From the lowest bucket in use to the highest: 8 KiB at the very most.
     buckets: Vec<u64>,
+    lowest: usize,
     count: u64,
     sum: u128,
     max: u64,
@@ -54,39 +55,53 @@ impl Histogram {
 
     #[inline]
     pub(crate) fn record_nanos(&mut self, nanos: u64) {
-        let bucket = bucket_of(nanos);
-        if bucket >= self.buckets.len() {
-            self.buckets.resize(bucket + 1, 0);
-        }
-        self.buckets[bucket] += 1;
-        self.count += 1;
+        self.add(bucket_of(nanos), 1);
         self.sum += u128::from(nanos);
         self.max = self.max.max(nanos);
     }
 
+    #[cold]
+    fn cover(&mut self, bucket: usize) {
+        if self.buckets.is_empty() {
+            self.lowest = bucket;
+        }
+        self.buckets.splice(..0, std::iter::repeat_n(0, self.lowest.saturating_sub(bucket)));
+        self.lowest = self.lowest.min(bucket);
+        self.buckets.resize(self.buckets.len().max(bucket - self.lowest + 1), 0);
+    }
+
+    /// Each bucket in the range in use, with its count.
+    fn counts(&self) -> impl Iterator<Item = (usize, u64)> {
+        (self.lowest..).zip(self.buckets.iter().copied())
+    }
+
+    #[inline]
+    fn add(&mut self, bucket: usize, count: u64) {
+        if count > 0 {
+            if bucket.wrapping_sub(self.lowest) >= self.buckets.len() {
+                self.cover(bucket);
+            }
+            self.buckets[bucket - self.lowest] += count;
+            self.count += count;
+        }
+    }
+
     /// Adds all of `other`'s durations.
     pub fn merge(&mut self, other: &Self) {
-        if other.buckets.len() > self.buckets.len() {
-            self.buckets.resize(other.buckets.len(), 0);
-        }
-        self.buckets.iter_mut().zip(&other.buckets).for_each(|(ours, theirs)| *ours += theirs);
-        self.count += other.count;
+        other.counts().for_each(|(bucket, count)| self.add(bucket, count));
         self.sum += other.sum;
         self.max = self.max.max(other.max);
     }
 
     /// The durations recorded since this histogram was `earlier`. The result's maximum is within 6.3%, not exact.
     pub fn since(&self, earlier: &Self) -> Self {
-        let mut buckets = self.buckets.clone();
-        buckets.iter_mut().zip(&earlier.buckets).for_each(|(now, then)| *now = now.saturating_sub(*then));
-        let highest = buckets.iter().rposition(|&count| count > 0);
-        buckets.truncate(highest.map_or(0, |bucket| bucket + 1));
-        Self {
-            count: buckets.iter().sum(),
-            sum: self.sum.saturating_sub(earlier.sum),
-            max: highest.map_or(0, |bucket| bounds_of(bucket).1.min(self.max)),
-            buckets,
+        let mut recent = Self { sum: self.sum.saturating_sub(earlier.sum), ..Self::default() };
+        for (bucket, count) in self.counts() {
+            let before = earlier.buckets.get(bucket.wrapping_sub(earlier.lowest)).unwrap_or(&0);
+            recent.add(bucket, count.saturating_sub(*before));
         }
+        recent.max = recent.counts().last().map_or(0, |(highest, _)| bounds_of(highest).1.min(self.max));
+        recent
     }
 
     /// How many durations were recorded.
@@ -100,8 +115,7 @@ impl Histogram {
         if limit >= self.max {
             return self.count;
         }
-        let bucket = bucket_of(limit);
-        self.buckets.iter().take(bucket + usize::from(middle_of(bucket) <= limit)).sum()
+        self.counts().take_while(|&(bucket, _)| middle_of(bucket) <= limit).map(|(_, count)| count).sum()
     }
 
     /// Their sum.
@@ -127,11 +141,11 @@ impl Histogram {
             return self.max();
         }
         let mut seen = 0;
-        let bucket = self.buckets.iter().position(|count| {
+        let bucket = self.counts().find(|(_, count)| {
             seen += count;
             seen >= rank
         });
-        Duration::from_nanos(bucket.map_or(self.max, middle_of).min(self.max))
+        Duration::from_nanos(bucket.map_or(self.max, |(bucket, _)| middle_of(bucket)).min(self.max))
     }
 }
 

@@ -10,8 +10,6 @@ pub use histogram::Histogram;
 pub(crate) use timings::{Names, Recorder, Sample};
 pub use timings::{TaskTimings, Timings};
 
-use crate::task::Ending;
-
 /// A pool's gauges and counters, all read at one instant.
 ///
 /// With nothing running, queued or scheduled, `accepted` is the sum of the seven outcomes, `completed` to `diverted`.
@@ -49,20 +47,6 @@ pub struct Stats {
     pub returned: u64,
     /// Tasks that a custom rejection handler took.
     pub diverted: u64,
-}
-
-impl Stats {
-    #[inline]
-    pub(crate) fn count(&mut self, ending: Ending) {
-        *match ending {
-            Ending::Completed => &mut self.completed,
-            Ending::Panicked => &mut self.panicked,
-            Ending::Cancelled => &mut self.cancelled,
-            Ending::Discarded => &mut self.discarded,
-            Ending::Expired => &mut self.expired,
-            Ending::Shutdown => &mut self.returned,
-        } += 1;
-    }
 }
 
 /// One worker, from [`workers`](crate::PoolHandle::workers).

@@ -68,7 +68,7 @@ impl Names {
 }
 
 /// Collects samples, each in exactly one group. Every worker has its own, so recording contends with nobody.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(crate) struct Recorder {
     unnamed: TaskTimings,
     by_name: BTreeMap<String, TaskTimings>,
@@ -86,17 +86,13 @@ impl Recorder {
         }
     }
 
-    pub fn absorb(&mut self, other: Self) {
-        self.unnamed.merge(&other.unnamed);
-        self.other_names.merge(&other.other_names);
-        for (name, group) in other.by_name {
-            self.by_name.entry(name).or_default().merge(&group);
+    pub fn add_to(self, total: &mut Timings) {
+        total.all.merge(&self.unnamed);
+        total.all.merge(&self.other_names);
+        total.other_names.merge(&self.other_names);
+        for (name, group) in self.by_name {
+            total.all.merge(&group);
+            total.by_name.entry(name).or_default().merge(&group);
         }
-    }
-
-    pub fn into_timings(self, oldest_queued: Option<Duration>) -> Timings {
-        let Self { unnamed: mut all, by_name, other_names } = self;
-        by_name.values().chain([&other_names]).for_each(|group| all.merge(group));
-        Timings { all, by_name, other_names, oldest_queued }
     }
 }

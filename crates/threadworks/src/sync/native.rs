@@ -47,8 +47,8 @@ impl<T> Mutex<T> {
     /// to itself, which is far cheaper than passing them back and forth for each one.
     #[cold]
     fn back_off_and_lock(&self) -> MutexGuard<'_, T> {
-        const PAUSES: [u32; 4] = [4, 32, 128, 256];
-        const YIELDS: u32 = 16;
+        const PAUSES: [u32; 3] = [4, 32, 128];
+        const YIELDS: u32 = 32;
         if may_spin() {
             for pauses in PAUSES {
                 (0..pauses).for_each(|_| std::hint::spin_loop());
@@ -115,6 +115,7 @@ pub(crate) fn os_thread_id() -> Option<u32> {
     std::fs::read_link("/proc/thread-self").ok()?.file_name()?.to_str()?.parse().ok()
 }
 
+/// Whether joining it would wait for thread-local destructors at most, and not for the caller's own.
 pub(crate) fn has_returned(thread: &JoinHandle<()>) -> bool {
-    thread.is_finished()
+    thread.is_finished() && thread.thread().id() != thread::current().id()
 }

@@ -21,7 +21,7 @@ impl Spinner {
     /// A wait that ended in a park includes the wake-up itself, hence the allowance.
     #[inline]
     pub fn pays(self) -> bool {
-        self.last_wait <= SPIN_LIMIT * 3 && may_spin()
+        self.last_wait <= SPIN_LIMIT * 3
     }
 
     pub fn waited(&mut self, time: Duration) {
@@ -31,6 +31,11 @@ impl Spinner {
     /// Spins until `done` or the limit, and says whether `done` came first.
     pub fn spin(done: impl Fn() -> bool) -> bool {
         if cfg!(threadworks_loom) {
+            return done();
+        }
+        if !may_spin() {
+            // The one CPU is offered once. A submitter then queues many tasks, where it would have woken us for each.
+            thread::yield_now();
             return done();
         }
         let burst = || {

@@ -21,7 +21,7 @@ pub(crate) struct Frame<'a> {
 
 impl Frame<'_> {
     /// Runs `code` as this task. The frame around it, if any, is hidden meanwhile.
-    #[inline]
+    #[inline(always)]
     pub fn enter<R>(&self, code: impl FnOnce() -> R) -> R {
         struct Restore(*const ());
         impl Drop for Restore {

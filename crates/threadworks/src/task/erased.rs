@@ -24,9 +24,8 @@ struct Table {
     stored_type: fn() -> TypeId,
 }
 
-const fn fits<T>() -> bool {
-    size_of::<T>() <= size_of::<Storage>() && align_of::<T>() <= align_of::<Storage>()
-}
+/// The table of a closure that has been called: it stands for `()`, which any storage holds.
+static SPENT: Table = Table { call: |_| {}, drop: |_| {}, stored_type: TypeId::of::<()> };
 
 /// # Safety
 /// `storage` holds an `S`, which the caller does not use again.
@@ -44,14 +43,19 @@ unsafe fn drop_stored<S>(storage: *mut Storage) {
 }
 
 impl Erased {
+    /// Whether a `T` is stored inline.
+    pub const fn fits<T>() -> bool {
+        size_of::<T>() <= size_of::<Storage>() && align_of::<T>() <= align_of::<Storage>()
+    }
+
     #[inline]
     pub fn new<F: FnOnce() + Send + 'static>(closure: F) -> Self {
-        if fits::<F>() { Self::store(closure) } else { Self::store(Box::new(closure)) }
+        if Self::fits::<F>() { Self::store(closure) } else { Self::store(Box::new(closure)) }
     }
 
     #[inline]
     fn store<S: FnOnce() + Send + 'static>(value: S) -> Self {
-        assert!(fits::<S>());
+        assert!(Self::fits::<S>());
         let mut storage = Storage::uninit();
         // SAFETY: the storage is large and aligned enough, as just asserted. This establishes rule 1.
         unsafe { storage.as_mut_ptr().cast::<S>().write(value) };
@@ -59,16 +63,17 @@ impl Erased {
         Self { table, storage, marker: PhantomData }
     }
 
+    /// Calls the closure where it lies, and leaves one that does nothing.
     #[inline]
-    pub fn call(self) {
-        let mut this = ManuallyDrop::new(self);
-        // SAFETY: the table matches the value (rule 1), and `ManuallyDrop` has disarmed the drop (rule 2).
-        unsafe { (this.table.call)(&raw mut this.storage) }
+    pub fn call(&mut self) {
+        let table = std::mem::replace(&mut self.table, &SPENT);
+        // SAFETY: `table` matches the value (rule 1), and the one put in its place never touches it (rule 2).
+        unsafe { (table.call)(&raw mut self.storage) }
     }
 
     /// Gives the closure back, if it is an `F`.
     pub fn downcast<F: 'static>(self) -> Option<F> {
-        if fits::<F>() { self.take() } else { self.take::<Box<F>>().map(|boxed| *boxed) }
+        if Self::fits::<F>() { self.take() } else { self.take::<Box<F>>().map(|boxed| *boxed) }
     }
 
     fn take<S: 'static>(self) -> Option<S> {

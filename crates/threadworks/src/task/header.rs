@@ -121,7 +121,7 @@ struct Links {
 }
 
 impl Header {
-    #[inline]
+    #[inline(always)]
     pub fn new(host: Option<Arc<dyn Host>>, custody: Custody) -> Self {
         Self {
             flags: AtomicU32::new(0),
@@ -200,14 +200,15 @@ impl Header {
     #[inline]
     pub fn wake(&self, watchers: Watchers) {
         if watchers != Watchers::Nobody {
-            self.wake_all();
+            self.wake_all(watchers);
         }
     }
 
-    fn wake_all(&self) {
+    /// A future that registered after the end has seen it by itself, so it is woken only if the end saw it.
+    fn wake_all(&self, watchers: Watchers) {
         let (threads, future) = {
             let mut links = self.links.lock();
-            (std::mem::take(&mut links.threads), links.future.take())
+            (std::mem::take(&mut links.threads), links.future.take_if(|_| watchers == Watchers::Future))
         };
         threads.unpark_all();
         if let Some(waker) = future {

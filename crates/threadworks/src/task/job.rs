@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Custody, Entered, Erased, Header, KeyId, KeyLease, Label, Panic, Place, Tracked, catch};
+use super::{Custody, Entered, Erased, Header, KeyId, Label, Panic, Place, Tracked, catch};
 use crate::sync::Stamp;
 
 /// One cache line. Dropping a job does not resolve its handle: whoever removes one from a pool must end it.
@@ -40,13 +40,19 @@ impl Job {
         }
     }
 
+    /// Whether there is nothing to it but a closure.
+    #[inline]
+    pub fn is_plain(&self) -> bool {
+        self.label.is_none() && matches!(self.body, Body::Bare(_))
+    }
+
     pub fn custody(&self) -> Custody {
         self.header().map_or(Custody::Holder, |header| header.custody)
     }
 
     #[inline]
     pub fn key(&self) -> Option<KeyId> {
-        self.label.as_ref()?.key.as_ref().map(KeyLease::id)
+        self.label.as_ref()?.key()
     }
 
     pub fn priority(&self) -> i32 {
@@ -58,20 +64,34 @@ impl Job {
         self.label.as_ref().map_or(Stamp::NEVER, |label| label.expires)
     }
 
+    #[inline]
+    pub fn into_cell(self) -> Option<Arc<dyn Tracked>> {
+        match self.body {
+            Body::Bare(_) => None,
+            Body::Tracked(cell) => Some(cell),
+        }
+    }
+
     /// Drops the closure unrun, with all else that the user gave. Returns the cell, which is yet to be ended.
     pub fn dispose(mut self, report: impl Fn(Panic)) -> Option<Arc<dyn Tracked>> {
+        self.body.dispose(self.label.take(), report).then(|| self.into_cell())?
+    }
+}
+
+impl Body {
+    /// Drops the closure unrun, and the label. `false` if a cancel took the closure first; that also ends the cell.
+    pub fn dispose(&mut self, mut label: Option<Box<Label>>, report: impl Fn(Panic)) -> bool {
         // In its own context, as when it runs: a periodic task books its next run as it is dropped.
-        let context = self.label.as_mut().map(|label| std::mem::take(&mut label.context));
-        let _entered = context.map(|context| Entered::new(context, &report));
-        let cell = match self.body {
-            Body::Bare(closure) => {
+        let _entered = label.as_mut().map(|label| Entered::new(std::mem::take(&mut label.context), &report));
+        let was_there = match self {
+            Self::Bare(closure) => {
+                let closure = std::mem::replace(closure, Erased::new(|| {}));
                 catch(|| drop(closure)).unwrap_or_else(&report);
-                None
+                true
             }
-            // If the closure is gone, a cancel took it and ends the cell.
-            Body::Tracked(cell) => cell.drop_closure().then_some(cell),
+            Self::Tracked(cell) => cell.drop_closure(),
         };
-        catch(|| drop(self.label)).unwrap_or_else(&report);
-        cell
+        catch(|| drop(label)).unwrap_or_else(&report);
+        was_there
     }
 }

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::KeyLease;
 use super::context::Captured;
+use super::{KeyId, KeyLease};
 use crate::sync::Stamp;
 
 pub(crate) type Name = Cow<'static, str>;
@@ -30,6 +30,13 @@ pub(crate) struct Label {
     pub key: Option<KeyLease>,
     pub expires: Stamp,
     pub context: Vec<Captured>,
+}
+
+impl Label {
+    #[inline]
+    pub fn key(&self) -> Option<KeyId> {
+        self.key.as_ref().map(KeyLease::id)
+    }
 }
 
 impl Default for Label {

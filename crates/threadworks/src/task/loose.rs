@@ -66,7 +66,7 @@ impl Task {
         let context = label.as_mut().map(|label| std::mem::take(&mut label.context)).unwrap_or_default();
         let entered = Entered::new(context, |panic| self.report(panic));
         match body {
-            Body::Bare(closure) => Frame::default().enter(|| closure.call()),
+            Body::Bare(mut closure) => Frame::default().enter(|| closure.call()),
             Body::Tracked(cell) => {
                 let header = cell.header();
                 let Some(result) = Frame { task: Some(header), host: None }.enter(|| cell.run()) else { return };

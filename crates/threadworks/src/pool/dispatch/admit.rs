@@ -3,16 +3,17 @@
 use std::io;
 
 use super::blocked::{Standing, Turn};
+use super::chores::Weight;
 use super::{Dispatch, Errand, Event, Reservation, Watch};
 use crate::pool::RunState;
 use crate::pool::admission::{Admission, Key, admit, admit_without_growth};
-use crate::queue::Prospect;
+use crate::queue::{Prospect, Vacancy};
 use crate::settings::Rejection;
 use crate::sync::{Stamp, Waiter, thread};
 use crate::task::{Custody, Ending, Job, Patience, Place, RejectReason};
 
 /// How often a blocked thread tries again before it joins the line and parks.
-const RETRIES: u32 = if cfg!(threadworks_loom) { 0 } else { 8 };
+const RETRIES: u32 = if cfg!(threadworks_loom) { 0 } else { 32 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::pool) enum Caller {
@@ -96,32 +97,32 @@ fn remedy(call: &Call, job: &Job, policy: Rejection) -> Remedy {
 }
 
 impl Dispatch {
-    /// The common case on its own: takes the job if it only needs queueing.
+    /// The common case on its own: accepts a job without a label if it only needs queueing.
     #[inline]
-    pub fn try_enqueue(&mut self, job: &mut Option<Job>) -> bool {
-        if self.blocked.promised > 0 || self.started() == 0 {
-            return false;
+    pub fn accept_plain(&mut self) -> Option<Vacancy<'_>> {
+        let ordinary = self.blocked.promised == 0 && self.started() > 0 && self.backlog.is_fifo();
+        if !ordinary
+            || !matches!(admit(self.counts(), &self.settings, Key::Free), Admission::IdleWorker | Admission::Queue)
+        {
+            return None;
         }
-        match admit(self.counts(), &self.settings, self.key_state(job.as_ref().and_then(Job::key))) {
-            Admission::IdleWorker => self.accept(job, Prospect::IdleWorker),
-            Admission::Queue => self.accept(job, Prospect::Waits),
-            Admission::Refuse | Admission::StartWorker | Admission::Saturated => return false,
-        }
-        true
+        self.accepted += 1;
+        self.summon();
+        Some(self.backlog.push_plain())
     }
 
-    #[inline]
     fn accept(&mut self, job: &mut Option<Job>, prospect: Prospect) {
-        let expires = job.as_ref().is_some_and(|job| job.expires() != Stamp::NEVER);
-        self.tally.accepted += 1;
+        let Some(job) = job.take() else { return };
+        let expires = job.expires();
+        self.accepted += 1;
         self.backlog.push(job, prospect);
         self.staff();
-        if expires {
+        if expires != Stamp::NEVER {
             self.mind_timer();
         }
     }
 
-    /// One visit of a call. `waiter` is taken if the call is to wait.
+    /// One visit of a call. A future brings its `waiter`, which is taken if the call is to wait.
     pub fn admit(&mut self, call: &mut Call, waiter: &mut Option<Waiter>) -> Step {
         self.unwatch(&mut call.launch);
         let standing = self.leave_line(&mut call.turn);
@@ -130,7 +131,11 @@ impl Dispatch {
             self.promise_room();
         }
         self.tally.rejected += u64::from(matches!(step, Step::Refused(_)));
-        step
+        match step {
+            // A waker that parks could use up the wake-up meant for this wait, so the thread looks again first.
+            Step::Wait(_) if self.weight == Weight::UserCode => Step::Wait(Stamp::UNTIMED),
+            step => step,
+        }
     }
 
     /// A call that was waiting is given up.
@@ -166,7 +171,7 @@ impl Dispatch {
             // The thread factory is submitting, and would wait for itself.
             return Step::Refused(RejectReason::SpawnFailed);
         }
-        waiter.take().into_iter().for_each(|waiter| _ = self.watch(&mut call.launch, waiter));
+        self.watch(&mut call.launch, waiter.take().unwrap_or_else(Waiter::this_thread));
         Step::Wait(Stamp::NEVER)
     }
 
@@ -179,7 +184,7 @@ impl Dispatch {
             Remedy::Refuse => Step::Refused(RejectReason::Saturated),
             Remedy::Offer => Step::Offer,
             Remedy::RunHere => {
-                self.tally.accepted += 1;
+                self.accepted += 1;
                 self.add_guest();
                 Step::RunHere
             }
@@ -194,7 +199,7 @@ impl Dispatch {
             }
             Remedy::Wait(until) => {
                 let until = until.min(expires);
-                waiter.take().into_iter().for_each(|waiter| self.join_line(&mut call.turn, key_id, waiter, until));
+                self.join_line(&mut call.turn, key_id, waiter.take().unwrap_or_else(Waiter::this_thread), until);
                 Step::Wait(until)
             }
         }
@@ -202,7 +207,7 @@ impl Dispatch {
 
     fn accept_and_end(&mut self, call: &mut Call, ending: Ending) -> Step {
         let Some(job) = call.job.take() else { return Step::Accepted };
-        self.tally.accepted += 1;
+        self.accepted += 1;
         self.add_guest();
         Step::End(job, ending)
     }
@@ -225,13 +230,13 @@ impl Dispatch {
         }
         let job = call.job.take_if(|job| job.key().is_none_or(|key| self.backlog.occupy(key)))?;
         job.set_place(Place::Handed);
-        self.tally.accepted += 1;
+        self.accepted += 1;
         self.running += 1;
         Some(job)
     }
 
     pub fn count_diverted(&mut self) {
-        self.tally.accepted += 1;
+        self.accepted += 1;
         self.tally.diverted += 1;
     }
 

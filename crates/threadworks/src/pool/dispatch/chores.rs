@@ -22,8 +22,8 @@ pub(in crate::pool) enum Weight {
 pub(in crate::pool) struct Chores {
     worker: Option<Parker>,
     threads: Parkers,
-    task: Option<Arc<dyn Tracked>>,
-    more_tasks: Vec<Arc<dyn Tracked>>,
+    task: Option<(Arc<dyn Tracked>, Watchers)>,
+    more_tasks: Vec<(Arc<dyn Tracked>, Watchers)>,
     futures: Vec<Waker>,
     stale: Vec<Waker>,
     garbage: Option<Box<Fifo>>,
@@ -35,7 +35,7 @@ impl Chores {
     pub fn perform(self, hooks: &Hooks) {
         self.worker.iter().for_each(Parker::unpark);
         self.threads.unpark_all();
-        self.task.into_iter().chain(self.more_tasks).for_each(|task| task.header().wake(Watchers::Future));
+        self.task.into_iter().chain(self.more_tasks).for_each(|(task, watchers)| task.header().wake(watchers));
         self.futures.into_iter().for_each(|waker| hooks.guarded(|| waker.wake()));
         self.stale.into_iter().for_each(|waker| hooks.guarded(|| drop(waker)));
     }
@@ -80,7 +80,7 @@ impl super::Dispatch {
     #[inline(never)]
     pub(super) fn wake_watchers(&mut self, task: &Arc<dyn Tracked>, watchers: Watchers) {
         let chores = self.chores(if watchers == Watchers::Future { Weight::UserCode } else { Weight::SystemCalls });
-        chores.more_tasks.extend(chores.task.replace(Arc::clone(task)));
+        chores.more_tasks.extend(chores.task.replace((Arc::clone(task), watchers)));
     }
 
     pub(super) fn free(&mut self, memory: Option<Fifo>) {

@@ -101,6 +101,10 @@ impl Dispatch {
     pub fn launched(&mut self, reservation: Reservation, first: impl FnOnce(&mut Self) -> Option<Job>) -> Option<Job> {
         self.end_reservation(&reservation);
         self.tally.largest = self.tally.largest.max(self.started());
+        if self.started() - 1 == self.settings.core_threads {
+            // Those that fell asleep within the core have no keep-alive running.
+            self.nudge_sleepers();
+        }
         let first = first(self);
         self.after_ending();
         first

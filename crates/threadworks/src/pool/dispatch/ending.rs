@@ -15,11 +15,25 @@ pub(in crate::pool) struct Ended {
     pub key: Option<KeyId>,
 }
 
+impl Ended {
+    /// For `perform` to fill in.
+    pub fn blank() -> Self {
+        Self { ending: Ending::Completed, cell: None, key: None }
+    }
+}
+
 impl Dispatch {
     /// Counts the task and resolves its handle in one visit, so nobody sees one without the other.
     #[inline]
     pub(super) fn settle(&mut self, ended: &Ended) {
-        self.tally.count(ended.ending);
+        *match ended.ending {
+            Ending::Completed => &mut self.completed,
+            Ending::Panicked => &mut self.tally.panicked,
+            Ending::Cancelled => &mut self.tally.cancelled,
+            Ending::Discarded => &mut self.tally.discarded,
+            Ending::Expired => &mut self.tally.expired,
+            Ending::Shutdown => &mut self.tally.returned,
+        } += 1;
         if let Some(key) = ended.key {
             self.backlog.release(key);
         }

@@ -39,14 +39,16 @@ use crate::stats::Stats;
 use crate::sync::{Stamp, ThreadId};
 use crate::task::KeyId;
 
-#[repr(C)] // The fields that every task touches come first.
+#[repr(C)] // What every task writes comes first, to share the lock's pair of cache lines.
 pub(super) struct Dispatch {
     weight: Weight,
     /// Tasks that workers have, and those that workers are being started for.
     running: usize,
+    accepted: u64,
+    completed: u64,
     idle: IdleStack,
     backlog: Backlog,
-    /// Only its counters and `largest` are kept up; `stats` fills in the rest.
+    /// The counters that few tasks touch, and `largest`. `stats` fills in the rest.
     tally: Stats,
     ctl: Ctl,
     settings: Settings,
@@ -67,6 +69,8 @@ impl Dispatch {
         Self {
             weight: Weight::Nothing,
             running: 0,
+            accepted: 0,
+            completed: 0,
             idle: IdleStack::new(bell),
             backlog: Backlog::new(discipline),
             tally: Stats::default(),
@@ -104,10 +108,20 @@ impl Dispatch {
     #[inline]
     fn staff(&mut self) {
         if self.backlog.runnable() > 0 {
-            if let Some(sleeper) = self.idle.summon() {
-                self.unpark(sleeper);
-            }
+            self.summon();
         }
+    }
+
+    #[inline]
+    fn summon(&mut self) {
+        if let Some(sleeper) = self.idle.summon() {
+            self.unpark(sleeper);
+        }
+    }
+
+    /// Has the sleepers work out their keep-alive again.
+    fn nudge_sleepers(&mut self) {
+        self.idle.sleepers().collect::<Vec<_>>().into_iter().for_each(|sleeper| self.unpark(sleeper));
     }
 
     fn next_serial(&mut self) -> u64 {
@@ -125,7 +139,7 @@ impl Dispatch {
         self.shed_idle_workers();
         let retiring = |settings: &Settings| (settings.core_threads, settings.keep_alive, settings.core_timeout);
         if retiring(&former) != retiring(&self.settings) {
-            self.idle.sleepers().collect::<Vec<_>>().into_iter().for_each(|sleeper| self.unpark(sleeper));
+            self.nudge_sleepers();
         }
         self.promise_room();
         if former.rejection != self.settings.rejection {
@@ -141,6 +155,8 @@ impl Dispatch {
             active: counts.active(),
             queued: counts.queued(),
             scheduled: self.backlog.scheduled(),
+            accepted: self.accepted,
+            completed: self.completed,
             ..self.tally
         }
     }

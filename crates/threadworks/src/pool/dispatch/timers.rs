@@ -47,7 +47,7 @@ impl Dispatch {
             self.tally.rejected += u64::from(booking == Booking::New);
             return Err(reason);
         }
-        self.tally.accepted += 1;
+        self.accepted += 1;
         job.take().into_iter().for_each(|job| self.backlog.schedule(due, job));
         self.mind_timer();
         Ok(())
@@ -105,7 +105,7 @@ impl Dispatch {
         if self.started() == 0 {
             self.backlog.schedule(Stamp::after(RETRY), job);
         } else {
-            self.backlog.push(&mut Some(job), prospect);
+            self.backlog.push(job, prospect);
             self.staff();
         }
     }

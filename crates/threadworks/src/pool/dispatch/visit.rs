@@ -18,12 +18,13 @@ pub(in crate::pool) struct Shift {
     pub parker: Parker,
     /// The job to run, after `Next::Run`.
     pub job: Option<Job>,
-    /// The job just run. It stays here so that it is dropped after unlocking.
-    pub ended: Option<Ended>,
+    /// The job just run. Its cell stays here so that it is dropped after unlocking.
+    pub ended: Ended,
     pub spinner: Spinner,
     /// How long it has been without a task, and the time, both as of its last waking.
     pub idle_for: Duration,
     pub woke_at: Stamp,
+    pub sleep_limit: Duration,
     /// What it was last told.
     pub last: Next,
 }
@@ -33,30 +34,45 @@ pub(in crate::pool) enum Next {
     Run,
     /// Spin until the bell rings, briefly.
     Search,
-    /// Park for at most this long.
-    Sleep(Duration),
+    /// Park for at most `Shift::sleep_limit`.
+    Sleep,
     /// Perform the chores, and come back.
     Return,
     Exit,
 }
 
 impl Dispatch {
+    /// The visit under load, on its own: one plain task is done and the next is there, so the counts of running tasks
+    /// and of workers stay as they are. Says whether it was so; if not, it has done nothing.
+    #[inline(always)]
+    pub fn relay(&mut self, shift: &mut Shift) -> bool {
+        let ordinary = !self.blocked.anyone_waits() && !self.is_overstaffed();
+        if !ordinary || !self.backlog.pop_plain(&mut shift.job) {
+            return false;
+        }
+        shift.seat.count_task();
+        self.completed += 1;
+        self.staff();
+        true
+    }
+
     #[inline]
     pub fn visit(&mut self, shift: &mut Shift) -> Next {
         match shift.last {
             Next::Run => {
                 shift.seat.count_task();
+                shift.idle_for = Duration::ZERO;
                 self.running -= 1;
-                shift.ended.iter().for_each(|ended| self.settle(ended));
+                self.settle(&shift.ended);
             }
             Next::Search => self.idle.end_search(),
-            Next::Sleep(_) if !self.idle.answer(&shift.seat) => {
+            Next::Sleep if !self.idle.answer(&shift.seat) => {
                 if self.backlog.runnable() == 0 && !self.has_timed_out(shift) {
                     return self.doze(shift);
                 }
                 self.idle.get_up(&shift.seat);
             }
-            Next::Sleep(_) | Next::Return | Next::Exit => {}
+            Next::Sleep | Next::Return | Next::Exit => {}
         }
         if self.weight != Weight::UserCode && !self.is_overstaffed() && self.backlog.pop(&mut shift.job) {
             self.running += 1;
@@ -67,7 +83,8 @@ impl Dispatch {
         self.without_task(shift)
     }
 
-    fn without_task(&mut self, shift: &Shift) -> Next {
+    #[inline(never)]
+    fn without_task(&mut self, shift: &mut Shift) -> Next {
         shift.seat.set_state(WorkerState::Idle);
         if self.weight == Weight::UserCode {
             self.staff();
@@ -94,13 +111,14 @@ impl Dispatch {
         shift.idle_for >= self.keep_alive()
     }
 
-    fn doze(&mut self, shift: &Shift) -> Next {
+    fn doze(&mut self, shift: &mut Shift) -> Next {
         let memory = self.backlog.fifo().trim(shift.woke_at);
         self.free(memory);
         let limit = match self.keep_alive() {
             Duration::MAX => Duration::MAX,
             keep_alive => keep_alive.saturating_sub(shift.idle_for),
         };
-        Next::Sleep(if self.backlog.fifo().has_surplus() { limit.min(LINGER) } else { limit })
+        shift.sleep_limit = if self.backlog.fifo().has_surplus() { limit.min(LINGER) } else { limit };
+        Next::Sleep
     }
 }
