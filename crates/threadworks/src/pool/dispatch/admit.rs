@@ -12,7 +12,7 @@ use crate::settings::Rejection;
 use crate::sync::{Stamp, Waiter, thread};
 use crate::task::{Custody, Ending, Job, Patience, Place, RejectReason};
 
-/// How often a blocked thread tries again before it joins the line and parks.
+/// How often a blocked thread gives way and looks again, keeping its place in the line, before it parks.
 const RETRIES: u32 = if cfg!(threadworks_loom) { 0 } else { 32 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,7 +100,8 @@ impl Dispatch {
     /// The common case on its own: accepts a job without a label if it only needs queueing.
     #[inline]
     pub fn accept_plain(&mut self) -> Option<Vacancy<'_>> {
-        let ordinary = self.blocked.promised == 0 && self.started() > 0 && self.backlog.is_fifo();
+        let unpromised = self.blocked.promised == 0 || self.has_unpromised_room(Key::Free);
+        let ordinary = unpromised && self.started() > 0 && self.backlog.is_fifo();
         if !ordinary
             || !matches!(admit(self.counts(), &self.settings, Key::Free), Admission::IdleWorker | Admission::Queue)
         {
@@ -157,7 +158,7 @@ impl Dispatch {
             Admission::Refuse => return Step::Refused(RejectReason::Shutdown),
             Admission::StartWorker => return Step::Launch(self.reserve(Errand::Task)),
             Admission::Saturated if call.launch_error.is_some() => return Step::Refused(RejectReason::SpawnFailed),
-            Admission::Saturated => return self.saturated(call, key, waiter),
+            Admission::Saturated => return self.saturated(call, waiter),
             Admission::IdleWorker | Admission::Queue if self.started() == 0 => return self.await_launch(call, waiter),
             Admission::IdleWorker => self.accept(&mut call.job, Prospect::IdleWorker),
             Admission::Queue => self.accept(&mut call.job, Prospect::Waits),
@@ -175,7 +176,7 @@ impl Dispatch {
         Step::Wait(Stamp::NEVER)
     }
 
-    fn saturated(&mut self, call: &mut Call, key: Key, waiter: &mut Option<Waiter>) -> Step {
+    fn saturated(&mut self, call: &mut Call, waiter: &mut Option<Waiter>) -> Step {
         self.tally.saturated += u64::from(call.tries == 0);
         call.tries = call.tries.saturating_add(1);
         let Some(job) = &call.job else { return Step::Accepted };
@@ -194,13 +195,10 @@ impl Dispatch {
                 self.accept_and_end(call, Ending::Expired)
             }
             Remedy::Wait(until) if until.has_passed() => Step::Refused(RejectReason::Saturated),
-            Remedy::Wait(_) if call.caller == Caller::Thread && call.tries <= RETRIES && key == Key::Free => {
-                Step::Retry
-            }
             Remedy::Wait(until) => {
                 let until = until.min(expires);
                 self.join_line(&mut call.turn, key_id, waiter.take().unwrap_or_else(Waiter::this_thread), until);
-                Step::Wait(until)
+                if call.caller == Caller::Thread && call.tries <= RETRIES { Step::Retry } else { Step::Wait(until) }
             }
         }
     }
