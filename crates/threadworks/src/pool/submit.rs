@@ -184,8 +184,8 @@ impl Shared {
             match self.with(|dispatch| dispatch.admit(call, &mut waiter)) {
                 Step::Accepted => {}
                 Step::Refused(reason) => return Progress::Done(Err(self.refusal(reason, call.launch_error.take()))),
-                Step::Wait(until) => return Progress::Waiting(until),
-                Step::Retry => give_way(),
+                Step::Retry(_) if give_way() => {}
+                Step::Wait(until) | Step::Retry(until) => return Progress::Waiting(until),
                 Step::Launch(reservation) => {
                     call.launch_error = self.launch(reservation, |dispatch| dispatch.hand_over(call)).err();
                 }

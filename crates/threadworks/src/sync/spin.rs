@@ -1,8 +1,9 @@
 //! Short busy waits, used only while they pay. No promise depends on one: each is followed by a proper wait.
 
+use std::cell::Cell;
 use std::time::Duration;
 
-use super::{Stamp, may_spin, thread};
+use super::{Stamp, may_spin, per_thread, thread};
 
 /// About what it takes to park a thread and wake it again.
 const SPIN_LIMIT: Duration = Duration::from_micros(25);
@@ -35,7 +36,7 @@ impl Spinner {
         }
         if !may_spin() {
             // The one CPU is offered once. A submitter then queues many tasks, where it would have woken us for each.
-            thread::yield_now();
+            give_way();
             return done();
         }
         let burst = || {
@@ -48,9 +49,8 @@ impl Spinner {
             return true;
         }
         let limit = Stamp::after(SPIN_LIMIT);
-        while !limit.has_passed() {
-            // The thread that we wait for may be waiting for this very CPU.
-            thread::yield_now();
+        // The thread that we wait for may be waiting for this very CPU.
+        while !limit.has_passed() && give_way() {
             if burst() {
                 return true;
             }
@@ -59,7 +59,23 @@ impl Spinner {
     }
 }
 
-/// Offers the CPU to another thread, as a cheap first try before parking.
-pub(crate) fn give_way() {
+/// Offers the CPU to another thread, as a cheap first try before parking. `false`: park instead.
+///
+/// Beside a busy thread a yield gives away a whole time slice, where a parked thread would be woken at once. So after
+/// a slow yield there are none for a while, long enough to keep the loss to a twentieth.
+pub(crate) fn give_way() -> bool {
+    const SLOW: Duration = Duration::from_micros(500);
+    const LONGEST_ABSTENTION: Duration = Duration::from_millis(500);
+    per_thread!(ABSTAINS_UNTIL: Cell<Stamp> = Cell::new(Stamp::UNTIMED));
+
+    let before = Stamp::now();
+    if before < ABSTAINS_UNTIL.with(Cell::get) {
+        return false;
+    }
     thread::yield_now();
+    let lost = Stamp::now().since(before);
+    if lost > SLOW {
+        ABSTAINS_UNTIL.with(|until| until.set(Stamp::after((lost * 20).min(LONGEST_ABSTENTION))));
+    }
+    true
 }

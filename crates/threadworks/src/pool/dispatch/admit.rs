@@ -55,8 +55,8 @@ pub(in crate::pool) enum Step {
     Accepted,
     Refused(RejectReason),
     Launch(Reservation),
-    /// Give way to other threads, and come back.
-    Retry,
+    /// As `Wait`, but room may be only a moment away: give way to other threads instead of parking, if that is cheap.
+    Retry(Stamp),
     /// Come back when woken, or at this time.
     Wait(Stamp),
     /// The call's job is accepted, and the caller is now a guest that runs it.
@@ -134,7 +134,7 @@ impl Dispatch {
         self.tally.rejected += u64::from(matches!(step, Step::Refused(_)));
         match step {
             // A waker that parks could use up the wake-up meant for this wait, so the thread looks again first.
-            Step::Wait(_) if self.weight == Weight::UserCode => Step::Wait(Stamp::UNTIMED),
+            Step::Wait(_) | Step::Retry(_) if self.weight == Weight::UserCode => Step::Wait(Stamp::UNTIMED),
             step => step,
         }
     }
@@ -198,7 +198,11 @@ impl Dispatch {
             Remedy::Wait(until) => {
                 let until = until.min(expires);
                 self.join_line(&mut call.turn, key_id, waiter.take().unwrap_or_else(Waiter::this_thread), until);
-                if call.caller == Caller::Thread && call.tries <= RETRIES { Step::Retry } else { Step::Wait(until) }
+                if call.caller == Caller::Thread && call.tries <= RETRIES {
+                    Step::Retry(until)
+                } else {
+                    Step::Wait(until)
+                }
             }
         }
     }
