@@ -11,9 +11,8 @@ use threadworks::{PoolHandle, RunState, TaskError};
 use crate::plan::{MOST_SUBMITTERS, Plan};
 use crate::rig::{self, Counter, Rig};
 
-/// Submitters stop here. The records beyond are for the moves that are under way, and for children.
-const QUOTA: usize = 40_000;
-const RECORDS: usize = 2 * QUOTA + 8_000;
+/// Records beyond the quota, for the moves that are under way and for children.
+const SPARE_RECORDS: usize = 8_000;
 pub const KEYS: usize = 3;
 
 /// Something that can happen to a task once.
@@ -94,10 +93,10 @@ pub fn note_diversion() -> bool {
 impl Ledger {
     pub fn new(plan: Plan, pool: PoolHandle, rig: Arc<Rig>) -> Self {
         Self {
+            records: std::iter::repeat_with(Record::default).take(plan.quota + SPARE_RECORDS).collect(),
             plan,
             pool,
             rig,
-            records: std::iter::repeat_with(Record::default).take(RECORDS).collect(),
             began: Instant::now(),
             values_made: Counter::default(),
             values_dropped: Counter::default(),
@@ -111,7 +110,7 @@ impl Ledger {
     }
 
     pub fn is_full(&self) -> bool {
-        self.issued.load(Relaxed) >= QUOTA
+        self.issued.load(Relaxed) >= self.plan.quota
     }
 
     pub fn records(&self) -> &[Record] {

@@ -72,7 +72,9 @@ pub struct Plan {
     pub queue: Queue,
     pub factory: Factory,
     pub submitters: usize,
+    /// The submitters stop after this long, or after this many tasks.
     pub length: Duration,
+    pub quota: usize,
     /// How a new pool is shut down, and when.
     pub closing: (Closing, Duration),
     /// Of 1,024 calls to a hook, waker or queue, how many misbehave.
@@ -106,6 +108,24 @@ pub fn settings(rng: &mut Rng) -> Settings {
 
 impl Plan {
     pub fn draw(rng: &mut Rng) -> Self {
+        let plan = Self::mischief(rng);
+        if rng.u8(..4) == 0 { plan.into_flood(rng) } else { plan }
+    }
+
+    /// Short tasks at full speed through a long queue, where the windows for a race are narrowest and most often hit.
+    fn into_flood(mut self, rng: &mut Rng) -> Self {
+        self.settings.queue_capacity = pick(rng, &[1024, 4096, 20_000]);
+        self.settings.rejection = pick(rng, &[Rejection::Block, Rejection::CallerRuns]);
+        self.settings.keep_alive = self.settings.keep_alive.max(Duration::from_millis(1));
+        self.moves.retain(|step| matches!(step, Move::Cancel | Move::Repeat));
+        self.moves.push(Move::Burst);
+        self.twists.retain(|twist| matches!(twist, Twist::Labels | Twist::Patience));
+        self.fault_rate = self.fault_rate.min(1);
+        (self.length, self.closing.1, self.quota) = (self.length * 4, self.closing.1 * 4, 200_000);
+        self
+    }
+
+    fn mischief(rng: &mut Rng) -> Self {
         use {Move::*, Twist::*};
         let venue = pick(rng, &[Venue::NewPool, Venue::NewPool, Venue::Veteran]);
         let length = Duration::from_millis(rng.u64(1..=30));
@@ -128,6 +148,7 @@ impl Plan {
             factory,
             submitters: rng.usize(1..=MOST_SUBMITTERS),
             length,
+            quota: 20_000,
             closing: (
                 pick(rng, &[Closing::Shutdown, Closing::ShutdownNow, Closing::OneThenTheOther]),
                 length.mul_f64(rng.f64() * 1.2),

@@ -79,6 +79,17 @@ fn status(field: &str) -> Option<u64> {
     text.lines().find_map(|line| line.strip_prefix(field))?.split_whitespace().next()?.parse().ok()
 }
 
+/// Each of glibc's arenas keeps the most that it ever held, which for many minutes looks like a slow leak.
+fn return_free_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        unsafe extern "C" {
+            safe fn malloc_trim(pad: usize) -> std::ffi::c_int;
+        }
+        malloc_trim(0);
+    }
+}
+
 pub struct Footprint {
     length: Duration,
     threads: Option<u64>,
@@ -94,6 +105,7 @@ impl Footprint {
         if self.length < LONG_RUN || elapsed < self.length / SAMPLES * (self.resident_kib.len() as u32 + 1) {
             return;
         }
+        return_free_memory();
         let Some(kib) = status("VmRSS:") else { return };
         self.resident_kib.push(kib);
         say(format_args!("chaos: {:>5} s {tasks:>12} tasks {kib:>8} KiB resident", elapsed.as_secs()));
