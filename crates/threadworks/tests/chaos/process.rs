@@ -83,9 +83,14 @@ fn status(field: &str) -> Option<u64> {
 fn return_free_memory() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     {
+        use std::ffi::c_int;
+        const M_TRIM_THRESHOLD: c_int = -1;
         unsafe extern "C" {
-            safe fn malloc_trim(pad: usize) -> std::ffi::c_int;
+            safe fn mallopt(parameter: c_int, value: c_int) -> c_int;
+            safe fn malloc_trim(pad: usize) -> c_int;
         }
+        // Unless it is set, the threshold rises to megabytes, and `malloc_trim` leaves the end of a thread's arena alone.
+        mallopt(M_TRIM_THRESHOLD, 128 << 10);
         malloc_trim(0);
     }
 }
@@ -98,6 +103,9 @@ pub struct Footprint {
 
 impl Footprint {
     pub fn new(length: Duration) -> Self {
+        if length >= LONG_RUN {
+            return_free_memory();
+        }
         Self { length, threads: status("Threads:"), resident_kib: Vec::new() }
     }
 
