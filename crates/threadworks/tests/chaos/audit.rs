@@ -8,6 +8,7 @@ use threadworks::{RunState, Stats, ThreadPool};
 
 use crate::futures::Polled;
 use crate::ledger::{Ledger, Mark, Record, Told};
+use crate::plan::TaskHooks;
 use crate::rig::Rig;
 
 pub fn outcomes(stats: &Stats) -> u64 {
@@ -135,7 +136,8 @@ pub fn ledger(ledger: &Ledger, before: &Stats) {
     assert!(ledger.handed_back.get() <= after.returned);
 
     let ran = after.completed + after.panicked;
-    assert_eq!((rig.before_task.get(), rig.after_task.get()), (ran, ran), "hooks ran once around each task");
+    let hooked = if ledger.plan.task_hooks == TaskHooks::Installed { ran } else { 0 };
+    assert_eq!((rig.before_task.get(), rig.after_task.get()), (hooked, hooked), "hooks ran once around each task");
     assert_eq!(ledger.values_dropped.get(), ledger.values_made.get(), "each value was dropped once");
     // A waker comes after its task is counted, and a worker may be in its last hook, so these can lag a moment.
     assert!(soon(|| rig.panics_seen.get() == rig.panics_thrown.get()), "a panic was reported twice or never");

@@ -28,6 +28,9 @@ use rig::Rig;
 use submitter::Submitter;
 use threadworks::ThreadPool;
 
+/// Played however long they take, so that a busy machine checks as many plans as a quiet one.
+const FEWEST_ROUNDS: u64 = 60;
+
 fn setting(name: &str, default: u64) -> u64 {
     let parse = |text: String| text.parse().unwrap_or_else(|_| panic!("{name} ({text:?}) must be a whole number"));
     std::env::var(name).map_or(default, parse)
@@ -62,7 +65,7 @@ fn every_task_is_accounted_for_whatever_happens() {
     let (veteran, veterans_rig) = Rig::build(&Plan::veteran(), first_seed);
 
     let (began, mut rounds, mut tasks) = (Instant::now(), 0, 0);
-    while rounds == 0 || began.elapsed() < length {
+    while rounds < FEWEST_ROUNDS || began.elapsed() < length {
         let seed = first_seed.wrapping_add(rounds);
         let mut rng = Rng::with_seed(seed);
         let plan = Plan::draw(&mut rng);

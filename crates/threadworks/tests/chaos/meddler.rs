@@ -46,7 +46,7 @@ fn inspect(ledger: &Ledger, (last_state, last): (RunState, Stats)) -> (RunState,
     let workers = names.len();
     names.dedup();
     assert_eq!(names.len(), workers, "two workers share a name");
-    assert!(pool.timings().all.run.count() <= ledger.rig.after_task.get());
+    assert!(pool.timings().all.run.count() <= pool.stats().accepted);
     (state, stats)
 }
 
@@ -73,6 +73,6 @@ fn close(ledger: &Ledger, rng: &mut Rng, how: Closing) {
 
 fn run_or_drop(ledger: &Ledger, rng: &mut Rng, tasks: Vec<Task>) {
     for task in tasks {
-        if rng.bool() { ledger.rig.attempt(|| task.run()) } else { drop(task) }
+        if rng.bool() { ledger.rig.run_loose(task) } else { drop(task) }
     }
 }

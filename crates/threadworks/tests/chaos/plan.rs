@@ -8,6 +8,7 @@ use threadworks::{Growth, Rejection, Settings};
 
 pub const MOST_SUBMITTERS: usize = 4;
 pub const MOST_THREADS: usize = 6;
+const VETERAN: (Queue, Factory, TaskHooks) = (Queue::Fifo, Factory::Flaky, TaskHooks::Absent);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Venue {
@@ -27,6 +28,13 @@ pub enum Queue {
 pub enum Factory {
     Standard,
     Flaky,
+}
+
+/// Without them, workers have a shorter loop for plain tasks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TaskHooks {
+    Absent,
+    Installed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,6 +79,7 @@ pub struct Plan {
     pub settings: Settings,
     pub queue: Queue,
     pub factory: Factory,
+    pub task_hooks: TaskHooks,
     pub submitters: usize,
     /// The submitters stop after this long, or after this many tasks.
     pub length: Duration,
@@ -134,18 +143,20 @@ impl Plan {
         let optional = [Burst, Submit, Cancel, Await, Interrupt, Run, Scope, Map, Schedule, Repeat, WaitIdle];
         moves.extend(optional.into_iter().filter(|_| rng.u8(..6) < share));
         let twists = [Keys, Labels, Expiry, Patience, Panics, Naps, Children, Reconfiguration];
-        let (queue, factory) = match venue {
+        let (queue, factory, task_hooks) = match venue {
             Venue::NewPool => (
                 pick(rng, &[Queue::Fifo, Queue::Fifo, Queue::Priority, Queue::Unreliable]),
                 pick(rng, &[Factory::Standard, Factory::Flaky]),
+                pick(rng, &[TaskHooks::Absent, TaskHooks::Installed, TaskHooks::Installed]),
             ),
-            Venue::Veteran => (Queue::Fifo, Factory::Flaky),
+            Venue::Veteran => VETERAN,
         };
         Self {
             venue,
             settings: settings(rng),
             queue,
             factory,
+            task_hooks,
             submitters: rng.usize(1..=MOST_SUBMITTERS),
             length,
             quota: 20_000,
@@ -161,7 +172,8 @@ impl Plan {
 
     /// A plan to build the veteran pool from.
     pub fn veteran() -> Self {
-        Self { queue: Queue::Fifo, factory: Factory::Flaky, ..Self::draw(&mut Rng::with_seed(0)) }
+        let (queue, factory, task_hooks) = VETERAN;
+        Self { queue, factory, task_hooks, ..Self::draw(&mut Rng::with_seed(0)) }
     }
 
     pub fn has(&self, twist: Twist) -> bool {

@@ -1,4 +1,4 @@
-//! A pool with every callback installed. The callbacks count their calls, and misbehave when the plan says so.
+//! A pool and its callbacks, which count their calls, and misbehave when the plan says so.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
@@ -11,7 +11,7 @@ use fastrand::Rng;
 use threadworks::{Offer, Order, Panic, PoolHandle, Task, ThreadPool, Ticket, WorkQueue, Worker};
 
 use crate::ledger;
-use crate::plan::{Factory, Plan, Queue};
+use crate::plan::{Factory, Plan, Queue, TaskHooks};
 
 const PLANTED: &str = "a planted panic";
 /// Part of the message with which a scope reports tasks that were dropped.
@@ -64,12 +64,12 @@ impl Drop for Headstone {
 
 thread_local! {
     static HEADSTONE: RefCell<Option<Headstone>> = const { RefCell::new(None) };
-    static HOOK_RAN: Cell<bool> = const { Cell::new(false) };
+    static STARTING_LOOSE: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Whether the task that is starting was started by the pool, not by `Task::run`. Ask once for each task.
 pub fn started_by_pool() -> bool {
-    HOOK_RAN.replace(false)
+    !STARTING_LOOSE.replace(false)
 }
 
 impl Rig {
@@ -87,11 +87,6 @@ impl Rig {
         let [for_start, for_panic, for_offer, for_factory] = [(); 4].map(|()| Arc::clone(&rig));
         let builder = ThreadPool::builder()
             .name("chaos")
-            .before_task(move |_| {
-                HOOK_RAN.set(true);
-                before();
-            })
-            .after_task(move |_, _| after())
             .on_thread_start(move || {
                 for_start.note_birth();
                 started();
@@ -107,6 +102,10 @@ impl Rig {
             })
             .on_rejected(move |_, offer| for_offer.consider(offer))
             .settings(plan.settings.clone());
+        let builder = match plan.task_hooks {
+            TaskHooks::Absent => builder,
+            TaskHooks::Installed => builder.before_task(move |_| before()).after_task(move |_, _| after()),
+        };
         let builder = match plan.queue {
             Queue::Fifo => builder,
             Queue::Priority => builder.order(Order::Priority),
@@ -167,6 +166,12 @@ impl Rig {
         }
     }
 
+    pub fn run_loose(&self, task: Task) {
+        STARTING_LOOSE.set(true);
+        self.attempt(|| task.run());
+        STARTING_LOOSE.set(false);
+    }
+
     fn note_birth(self: &Arc<Self>) {
         self.threads_born.bump();
         HEADSTONE.set(Some(Headstone(Arc::clone(self))));
@@ -197,7 +202,7 @@ impl Rig {
         match choice {
             1 => drop(task),
             2 | 3 if may_wait => self.shelf.lock().unwrap().push(task),
-            _ => self.attempt(|| task.run()),
+            _ => self.run_loose(task),
         }
     }
 }

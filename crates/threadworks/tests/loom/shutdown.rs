@@ -106,3 +106,17 @@ fn whoever_sees_terminated_sees_what_the_hook_did() {
         reader.join()
     });
 }
+
+#[test]
+fn a_stream_of_tasks_is_run_or_returned_at_shutdown_now() {
+    check_race(3, [0, 1, 2], || {
+        let (pool, probes) = (threads(1).build().unwrap(), [(); 3].map(|()| Probe::default()));
+        probes.iter().for_each(|probe| pool.execute(probe.task()).unwrap());
+        let returned = pool.shutdown_now().len();
+        assert_eq!(close(pool).returned, returned as u64);
+        let (ran, rest) = probes.split_at(probes.len() - returned);
+        ran.iter().for_each(|probe| probe.assert_ended(Fate::Ran));
+        rest.iter().for_each(|probe| probe.assert_ended(Fate::Shutdown));
+        returned
+    });
+}
