@@ -309,7 +309,8 @@ impl<'a> Submitter<'a> {
         let map = pool.map(input, Token::run).window(window);
         let mut results: Vec<_> = if in_order { map } else { map.unordered() }.take(wanted).collect();
 
-        if let Some(refusal) = results.pop_if(|last| matches!(last, Err(RunError::Rejected(_)))) {
+        let refused = matches!(results.last(), Some(Err(RunError::Rejected(_))));
+        if let Some(refusal) = refused.then(|| results.pop()).flatten() {
             self.ran(ids.pop().unwrap(), refusal);
         } else if results.len() < ids.len() {
             ledger.tell(ids.pop().unwrap(), Told::Nothing);
