@@ -1,6 +1,7 @@
 //! Acting on the admission table and the rejection policies.
 
 use std::io;
+use std::ops::RangeInclusive;
 
 use super::blocked::{Standing, Turn};
 use super::chores::Weight;
@@ -12,8 +13,8 @@ use crate::settings::Rejection;
 use crate::sync::{Stamp, Waiter, thread};
 use crate::task::{Custody, Ending, Job, Patience, Place, RejectReason};
 
-/// How often a blocked thread gives way and looks again, keeping its place in the line, before it parks.
-const RETRIES: u32 = if cfg!(threadworks_loom) { 0 } else { 32 };
+/// The tries after which a blocked thread gives way and looks again, keeping its place in the line, before it parks.
+const RETRIES: RangeInclusive<u32> = if cfg!(threadworks_loom) { 0..=0 } else { 1..=32 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::pool) enum Caller {
@@ -198,7 +199,7 @@ impl Dispatch {
             Remedy::Wait(until) => {
                 let until = until.min(expires);
                 self.join_line(&mut call.turn, key_id, waiter.take().unwrap_or_else(Waiter::this_thread), until);
-                if call.caller == Caller::Thread && call.tries <= RETRIES {
+                if call.caller == Caller::Thread && RETRIES.contains(&call.tries) {
                     Step::Retry(until)
                 } else {
                     Step::Wait(until)
