@@ -60,7 +60,8 @@ fn a_worker_that_is_going_to_sleep_learns_of_a_new_keep_alive() {
 
 #[test]
 fn a_blocked_submitter_is_governed_by_the_new_settings() {
-    let changes: [(fn(&mut threadworks::Settings), bool); 2] =
+    type Edit = fn(&mut threadworks::Settings);
+    let changes: [(Edit, bool); 2] =
         [(|settings| settings.queue_capacity = 1, true), (|settings| settings.rejection = Rejection::Abort, false)];
     for (change, accepted) in changes {
         check(2, move || {
