@@ -30,6 +30,8 @@ pub struct Stats {
     pub active: usize,
     /// Accepted tasks that wait for a worker, their key, their group or the rate.
     pub queued: usize,
+    /// Tasks that wait for room, and are not yet accepted.
+    pub blocked: usize,
     /// Delayed and periodic tasks that are not yet due.
     pub scheduled: usize,
     /// Calls that returned `Ok`. Each later run of a periodic task counts as one more.

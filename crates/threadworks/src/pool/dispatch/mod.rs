@@ -209,6 +209,7 @@ impl Dispatch {
             largest: self.roster.largest(),
             active: counts.active(),
             queued: counts.queued() - stranded,
+            blocked: self.blocked.len(),
             scheduled: self.backlog.scheduled() + stranded,
             accepted: self.accepted,
             completed: self.completed,

@@ -60,6 +60,10 @@ impl BlockedLine {
         self.waiting > 0
     }
 
+    pub fn len(&self) -> usize {
+        self.waiting
+    }
+
     pub fn anyone_waits_in(&self, group: KeyId) -> bool {
         self.index.has_group(group)
     }
