@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
-use crate::pool::{Link, PoolHandle, WaitingSubmission, try_submit_async};
+use crate::pool::{Link, PoolHandle, WaitingSubmission, try_submit};
 use crate::sync::Stamp;
 use crate::task::{Body, Captures, Job, NewCell, Options, RawHandle, Refusal, RunError, WhenFull};
 
@@ -18,7 +18,6 @@ pub(crate) struct TimeLimits {
 }
 
 impl TimeLimits {
-    #[inline]
     pub fn start(self, options: &mut Options) -> WhenFull {
         options.expires = self.expire_after.map_or(Stamp::NEVER, Stamp::after);
         self.wait_for_room.map_or(WhenFull::POLICY, |time| WhenFull::Wait(Stamp::after(time)))
@@ -30,7 +29,7 @@ impl TimeLimits {
 pub struct Run<T> {
     handle: RawHandle<'static, T>,
     link: Arc<Link>,
-    /// Until the first poll.
+    /// Until the pool has it.
     job: Option<Job>,
     phase: Phase,
 }
@@ -43,7 +42,6 @@ enum Phase {
 }
 
 impl<T: Send + 'static> Run<T> {
-    #[inline]
     pub(crate) fn new(
         pool: &PoolHandle,
         task: impl FnOnce() -> T + Send + 'static,
@@ -51,7 +49,7 @@ impl<T: Send + 'static> Run<T> {
         limits: TimeLimits,
     ) -> Self {
         let cell = NewCell::new(task, Some(pool.host()), Captures::Owned);
-        let job = Some(Job::new(Body::Cell(cell.share()), options));
+        let job = Some(Job::new(Body::Cell(cell.share()), options.map(Box::new)));
         Self { handle: RawHandle::new(cell), link: pool.link(), job, phase: Phase::Unpolled(limits) }
     }
 }
@@ -60,23 +58,25 @@ impl<T> Run<T> {
     /// Goes on with the submission until the pool has accepted the task or refused it.
     fn poll_submit(&mut self, waker: &Waker) -> Poll<Result<(), Refusal>> {
         let pool = &self.link.pool;
+        if matches!(self.phase, Phase::Unpolled(_) | Phase::WaitingForRoom(_)) {
+            // From here on the task may run and end with no further poll.
+            _ = self.handle.set_waker(waker);
+        }
         match &mut self.phase {
             Phase::Unpolled(limits) => {
                 let options = self.job.as_mut().and_then(|job| job.options.as_mut());
                 let when_full = options.map_or(WhenFull::POLICY, |options| limits.start(options));
-                // No other thread has the cell yet, so this is the cheapest moment to leave the waker in it.
-                _ = self.handle.set_waker(waker);
-                if try_submit_async(pool, &mut self.job)? {
+                if try_submit(pool, &mut self.job)? {
                     return Poll::Ready(Ok(()));
                 }
-                let mut submission = WaitingSubmission::new(pool, &mut self.job, when_full)?;
-                let progress = submission.poll(pool, waker);
+                let mut submission = WaitingSubmission::new(pool, when_full)?;
+                let progress = submission.poll(pool, &mut self.job, waker);
                 if progress.is_pending() {
                     self.phase = Phase::WaitingForRoom(Box::new(submission));
                 }
                 progress
             }
-            Phase::WaitingForRoom(submission) => submission.poll(pool, waker),
+            Phase::WaitingForRoom(submission) => submission.poll(pool, &mut self.job, waker),
             Phase::Accepted => Poll::Ready(Ok(())),
             Phase::Finished => panic!("a `run` future was polled after it gave its result"),
         }
@@ -105,10 +105,13 @@ impl<T> Future for Run<T> {
 
 impl<T> Drop for Run<T> {
     fn drop(&mut self) {
-        match &mut self.phase {
+        let is_accepted = match &mut self.phase {
             Phase::WaitingForRoom(submission) => submission.abandon(&self.link.pool),
-            Phase::Accepted => _ = self.handle.cancel(),
-            Phase::Unpolled(_) | Phase::Finished => {}
+            Phase::Accepted => true,
+            Phase::Unpolled(_) | Phase::Finished => false,
+        };
+        if is_accepted {
+            self.handle.cancel();
         }
     }
 }

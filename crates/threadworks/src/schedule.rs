@@ -293,7 +293,6 @@ impl PoolHandle {
 
 /// What every way of scheduling comes down to.
 impl PoolHandle {
-    #[inline]
     pub(crate) fn schedule_with<F: FnOnce() -> T + Send + 'static, T: Send + 'static>(
         &self,
         delay: Duration,

@@ -79,7 +79,7 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         let share = unsafe { std::mem::transmute::<Arc<dyn AnyCell + 'scope>, Arc<dyn AnyCell>>(cell.share()) };
         let handle = RawHandle::new(cell);
         self.tasks.lock().cells.push_back(Arc::clone(&share));
-        let mut job = Some(Job::new(Body::Cell(share), options));
+        let mut job = Some(Job::new(Body::Cell(share), options.map(Box::new)));
         let Err(refusal) = submit(pool, &mut job, when_full) else { return Ok(handle) };
         // The caller is told, so the scope need not be.
         handle.header().acknowledge();

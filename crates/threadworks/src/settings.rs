@@ -78,13 +78,11 @@ impl Settings {
         }
     }
 
-    #[inline]
     pub(crate) fn limits_groups(&self) -> bool {
         self.group_threads != usize::MAX || self.group_queue_capacity != usize::MAX
     }
 
     /// Whether a limit can hold a task back while a worker is free.
-    #[inline]
     pub(crate) fn holds_tasks_back(&self) -> bool {
         self.group_threads != usize::MAX || self.rate_limit.is_some()
     }

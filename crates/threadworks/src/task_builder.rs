@@ -32,7 +32,6 @@ impl PoolHandle {
     /// assert_eq!(invoice.join()?, "%PDF");
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    #[inline]
     #[track_caller]
     pub fn task(&self) -> TaskBuilder<'_> {
         TaskBuilder::new(self, (), Location::caller())
@@ -56,13 +55,11 @@ impl<'scope, 'env> Scope<'scope, 'env> {
 }
 
 impl<'a, In> TaskBuilder<'a, In> {
-    #[inline]
     pub(crate) fn new(pool: &'a PoolHandle, scope: In, location: &'static Location<'static>) -> Self {
         Self { pool, scope, options: Options::at(location), limits: TimeLimits::default() }
     }
 
     /// Names the kind of task, for hooks, `workers` and `timings`. It is cut to 256 bytes.
-    #[inline]
     pub fn name(mut self, name: impl Into<Cow<'static, str>>) -> Self {
         self.options.name = Some(Name::new(name.into()));
         self
@@ -70,7 +67,6 @@ impl<'a, In> TaskBuilder<'a, In> {
 
     /// Under [`Order::Priority`](crate::Order::Priority), higher starts first, and `DiscardOldest` evicts the oldest of
     /// the lowest. Under `Order::Fifo` it has no effect. Default: 0.
-    #[inline]
     pub fn priority(mut self, priority: i32) -> Self {
         self.options.priority = priority;
         self
@@ -82,7 +78,6 @@ impl<'a, In> TaskBuilder<'a, In> {
     /// caller, the caller waits for room instead, or is refused if it is one of the pool's own workers.
     ///
     /// Keys of different types are different keys, so `1_u32` is not `1_u64`; but a `&str` is the same as a `String`.
-    #[inline]
     pub fn key(mut self, key: impl Hash + Eq + Send + 'static) -> Self {
         self.options.set_key(key, &self.pool.shared().keys);
         self
@@ -95,7 +90,6 @@ impl<'a, In> TaskBuilder<'a, In> {
     /// [`group_queue_capacity`](crate::Settings::group_queue_capacity) limit each group. Groups are told apart as
     /// [keys](Self::key) are, and take memory only while they have tasks. A group is shown as the text and the numbers
     /// that it feeds to a hasher, so `TenantId(7)` reads `7` and `("eu", 7)` reads `eu/7`.
-    #[inline]
     pub fn group(mut self, group: impl Hash + Eq + Send + 'static) -> Self {
         self.options.set_group(group, &self.pool.shared().keys);
         self

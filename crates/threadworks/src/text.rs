@@ -1,7 +1,6 @@
 //! Cutting users' text to a limit.
 
 /// The longest start of `text` that is whole characters and at most `bytes` long.
-#[inline]
 pub(crate) fn clip(text: &str, bytes: usize) -> &str {
     if text.len() <= bytes {
         return text;

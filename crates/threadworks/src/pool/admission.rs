@@ -48,7 +48,6 @@ pub(super) enum Admission {
 }
 
 /// The first row that fits decides.
-#[inline]
 pub(super) fn look_up(counts: Counts, settings: &Settings, prospect: Prospect) -> Admission {
     let Counts { state, workers, .. } = counts;
     let runnable = prospect.start == Start::Free;
@@ -79,13 +78,29 @@ pub(super) fn look_up_without_growth(counts: Counts, settings: &Settings, prospe
     }
 }
 
+/// Loads below which the table accepts a task without starting a worker, so that the gate can do so without the table.
+/// A load counts the runnable, the running and the held tasks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Limits {
+    pub if_free: usize,
+    pub if_held: usize,
+}
+
+impl Limits {
+    /// They hold for a running pool with no more than `max_threads` workers and `queue_capacity` held tasks. `None`
+    /// if the next task is to start a worker.
+    pub fn of(workers: usize, settings: &Settings) -> Option<Self> {
+        let grows_first = settings.growth == Growth::ThreadsFirst && workers < settings.max_threads;
+        let if_free = if grows_first { workers } else { workers.saturating_add(settings.queue_capacity) };
+        (workers >= settings.core_threads.max(1)).then_some(Self { if_free, if_held: settings.queue_capacity })
+    }
+}
+
 impl Counts {
-    #[inline]
     pub fn active(self) -> usize {
         self.workers.min(self.tasks)
     }
 
-    #[inline]
     pub fn queued(self) -> usize {
         self.tasks - self.active() + self.held
     }

@@ -1,12 +1,10 @@
 //! Building a pool.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::config::{Config, Factory, RejectionHandler};
-use super::dispatch::DelayedTasks;
+use super::config::{Config, DelayedTasks, Factory, RejectionHandler};
 use super::hooks::{Hooks, TaskInfo, TaskOutcome};
 use super::timer::need_timer_for;
 use super::{Offer, PoolHandle, Shared, ThreadPool, Worker};
@@ -359,10 +357,11 @@ impl Builder {
             stack_size: self.stack_size,
             rejection_handler: self.handler,
             ceilings: self.ceilings,
+            max_scheduled: self.max_scheduled,
             delayed_at_shutdown: self.delayed_at_shutdown,
         };
         config.check(&settings)?;
-        let shared = Arc::new(Shared::new(config, settings.clone(), self.order, self.max_scheduled));
+        let shared = Shared::new(config, settings.clone(), self.order);
         need_timer_for(&shared, &settings)?;
         Ok(ThreadPool::new(PoolHandle::new(shared)))
     }

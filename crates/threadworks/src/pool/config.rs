@@ -3,7 +3,6 @@
 use std::io;
 use std::sync::Arc;
 
-use super::dispatch::DelayedTasks;
 use super::hooks::Hooks;
 use super::{Offer, PoolHandle, Worker};
 use crate::settings::{Ceilings, ConfigError, Rejection, Settings};
@@ -12,6 +11,13 @@ use crate::task::Carriers;
 
 pub(super) type Factory = dyn Fn(Worker) -> io::Result<JoinHandle<()>> + Send + Sync;
 pub(super) type RejectionHandler = dyn Fn(&PoolHandle, Offer<'_>) + Send + Sync;
+
+/// What `shutdown` does with a delayed task that is not yet due.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum DelayedTasks {
+    GiveUp,
+    Run,
+}
 
 #[repr(align(128))]
 pub(super) struct Config {
@@ -24,6 +30,7 @@ pub(super) struct Config {
     pub stack_size: Option<usize>,
     pub rejection_handler: Option<Box<RejectionHandler>>,
     pub ceilings: Ceilings,
+    pub max_scheduled: usize,
     pub delayed_at_shutdown: DelayedTasks,
 }
 

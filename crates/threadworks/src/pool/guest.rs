@@ -7,7 +7,6 @@ use std::sync::Arc;
 use super::Shared;
 use super::dispatch::Ended;
 use super::perform::{Performer, perform};
-use crate::sync::Stamp;
 use crate::task::{Area, Ending, Job, Needs, Options, Runner};
 
 /// Keeps the guest's own span from the job while `work` deals with it.
@@ -21,13 +20,12 @@ fn in_own_context(pool: &Shared, job: Job, work: impl FnOnce(Job) -> Ended) {
 
 pub(super) fn run(pool: &Shared, job: Job) {
     in_own_context(pool, job, |job| {
-        let (mut last_reading, mut ended) = (Stamp::UNTIMED, Ended::blank());
-        let timeout_signal = job.options.as_ref().and_then(Options::timeout).map(|_| Arc::default());
+        let timeout = job.options.as_deref().and_then(Options::timeout);
+        let own_signal = timeout.map(|_| pool.visit(|dispatch| Arc::clone(dispatch.signal_for_guest())));
         let report = |panic| pool.report(panic);
         let runner =
-            Runner { own_signal: timeout_signal.as_ref(), guest_signal: Some(&pool.guest_signal), report: &report };
-        perform(&Performer { pool, worker: None, runner }, &mut Some(job), &mut last_reading, &mut ended);
-        ended
+            Runner { own_signal: own_signal.as_deref(), guest_signal: Some(&pool.guest_signal), report: &report };
+        perform(&Performer { pool, worker: None, runner }, job)
     });
 }
 

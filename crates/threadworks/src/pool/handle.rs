@@ -26,17 +26,14 @@ impl PoolHandle {
         Self { links: Arc::new(Links::new(shared)) }
     }
 
-    #[inline]
     pub(crate) fn shared(&self) -> &Arc<Shared> {
         &self.links.pool
     }
 
-    #[inline]
     pub(crate) fn link(&self) -> Arc<Link> {
         Arc::clone(self.links.of_this_thread())
     }
 
-    #[inline]
     pub(crate) fn host(&self) -> Arc<dyn Host> {
         self.link()
     }
@@ -55,7 +52,6 @@ impl PoolHandle {
     ///
     /// # Errors
     /// The pool is shut down, needed a thread and could not start one, or is saturated under a policy that refuses.
-    #[inline]
     pub fn execute<F>(&self, task: F) -> Result<(), Rejected<F>>
     where
         F: FnOnce() + Send + 'static,
@@ -67,7 +63,6 @@ impl PoolHandle {
     ///
     /// # Errors
     /// As for [`execute`](Self::execute).
-    #[inline]
     pub fn submit<F, T>(&self, task: F) -> Result<TaskHandle<T>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,
@@ -109,25 +104,16 @@ impl PoolHandle {
 
 /// What every way of submitting comes down to.
 impl PoolHandle {
-    #[inline]
     pub(crate) fn execute_with<F: FnOnce() + Send + 'static>(
         &self,
         closure: F,
         options: Option<Options>,
         when_full: WhenFull,
     ) -> Result<(), Rejected<F>> {
-        let mut job = Some(Job::new(Body::Closure(InlineClosure::new(closure)), options));
-        match submit(self.shared(), &mut job, when_full) {
-            Ok(()) => {
-                // The job has been taken out, so there is nothing to drop.
-                std::mem::forget(job);
-                Ok(())
-            }
-            Err(refusal) => Err(refusal.of(closure_of(job))),
-        }
+        let mut job = Some(Job::new(Body::Closure(InlineClosure::new(closure)), options.map(Box::new)));
+        submit(self.shared(), &mut job, when_full).map_err(|refusal| refusal.of(closure_of(job)))
     }
 
-    #[inline]
     pub(crate) fn submit_with<F: FnOnce() -> T + Send + 'static, T: Send + 'static>(
         &self,
         closure: F,
@@ -135,12 +121,11 @@ impl PoolHandle {
         when_full: WhenFull,
     ) -> Result<TaskHandle<T>, Rejected<F>> {
         self.with_handle(closure, |cell| {
-            submit(self.shared(), &mut Some(Job::new(Body::Cell(cell), options)), when_full)
+            submit(self.shared(), &mut Some(Job::new(Body::Cell(cell), options.map(Box::new))), when_full)
         })
     }
 
     /// Makes a task with a handle, and has `give_to_pool` submit or schedule it.
-    #[inline]
     pub(crate) fn with_handle<F: FnOnce() -> T + Send + 'static, T: Send + 'static>(
         &self,
         closure: F,
@@ -156,11 +141,11 @@ impl PoolHandle {
     /// Submits a task that was made elsewhere. Its handle, if it has one, now deals with this pool.
     pub(crate) fn adopt(&self, task: Task) -> Result<(), Rejected<Task>> {
         task.submit_with(|slot, when_full| {
-            if let Some(Job { body, options, .. }) = slot {
-                if let Some(header) = body.header() {
+            if let Some(job) = slot {
+                if let Some(header) = job.header() {
                     header.set_host(self.host());
                 }
-                if let Some(options) = options {
+                if let Some(options) = &mut job.options {
                     options.move_to(&self.shared().keys);
                 }
             }
@@ -169,7 +154,6 @@ impl PoolHandle {
     }
 }
 
-#[cold]
 fn closure_of<F: 'static>(refused: Option<Job>) -> F {
     let closure = match refused.map(|job| job.body) {
         Some(Body::Closure(closure)) => closure.downcast(),

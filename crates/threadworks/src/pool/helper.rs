@@ -4,7 +4,6 @@
 use std::sync::Arc;
 
 use super::dispatch::{Dispatch, Errand, HelperLocal, HelperStep};
-use super::launch::launch_for_due_jobs;
 use super::threads::thread_name;
 use super::{Shared, guest};
 use crate::sync::{Stamp, park_until};
@@ -37,8 +36,7 @@ fn help(pool: &Arc<Shared>) {
 
 fn run_errand(pool: &Arc<Shared>, errand: Errand) {
     match errand {
-        Errand::Chores(chores) => pool.do_chores(chores),
-        Errand::Launch(reservation) => launch_for_due_jobs(pool, reservation),
+        Errand::Chore(chore) => pool.do_chore(chore),
         Errand::End(job, ending) => guest::end_unstarted(pool, job, ending),
     }
 }

@@ -11,7 +11,6 @@ pub struct TaskInfo<'a> {
 }
 
 impl<'a> TaskInfo<'a> {
-    #[inline]
     pub(super) fn of(options: &'a Options) -> Self {
         Self { name: options.name.as_deref(), priority: options.priority }
     }
@@ -61,26 +60,22 @@ pub(super) struct Hooks {
 
 impl Hooks {
     /// A panic in `on_panic` itself has nowhere to go but the process's panic hook, which has already seen it.
-    #[cold]
     pub fn report(&self, panic: Panic) {
         if let Some(hook) = &self.on_panic {
             drop(catch(|| hook(&panic)));
         }
     }
 
-    #[inline]
     pub fn guarded(&self, code: impl FnOnce()) {
         catch(code).unwrap_or_else(|panic| self.report(panic));
     }
 
-    #[inline]
     pub fn before(&self, task: &TaskInfo<'_>) {
         if let Some(hook) = &self.before_task {
             self.guarded(|| hook(task));
         }
     }
 
-    #[inline]
     pub fn after(&self, task: &TaskInfo<'_>, panic: Option<&Panic>) {
         if let Some(hook) = &self.after_task {
             self.guarded(|| hook(task, &TaskOutcome { panic }));

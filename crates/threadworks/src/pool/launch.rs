@@ -42,7 +42,7 @@ enum Arrival {
 }
 
 enum Instruction {
-    Work(Option<Box<Job>>),
+    Work(Option<Job>),
     Leave,
 }
 
@@ -95,7 +95,7 @@ impl Worker {
         self.handshake.arrive(Arrival::Arrived(own));
         if let Instruction::Work(first_job) = self.handshake.wait_for(|messages| messages.from_launcher.take()) {
             let _permit = drop_at_thread_exit(self.permit.take());
-            worker::live(&self.pool, &self.status, first_job.map(|job| *job));
+            worker::live(&self.pool, &self.status, first_job);
         }
     }
 }
@@ -138,7 +138,7 @@ pub(super) fn launch(
             if let Some(job) = &job {
                 status.begin_task(job);
             }
-            Instruction::Work(job.map(Box::new))
+            Instruction::Work(job)
         } else {
             dispatch.launch_failed(reservation);
             Instruction::Leave
@@ -187,9 +187,9 @@ pub(super) fn launch_up_to(
     std::iter::from_fn(|| launch(pool, pool.visit(&reserve)?, |_| None).ok()).take(most).count()
 }
 
-/// Starts a worker for jobs that have fallen due or been let go. If a pool that is shut down is left without any worker,
+/// Starts a worker for jobs that have no submitter at hand. If a pool that is shut down is left without any worker,
 /// it gives them up, and does not try for ever.
-pub(super) fn launch_for_due_jobs(pool: &Arc<Shared>, reservation: Reservation) {
+pub(super) fn launch_for_queued_jobs(pool: &Arc<Shared>, reservation: Reservation) {
     if launch(pool, reservation, |_| None).is_err() && pool.visit(Dispatch::give_up_stranded_jobs) {
         guest::end_all(pool, Area::GivenUp);
     }

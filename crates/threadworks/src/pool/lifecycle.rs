@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::dispatch::{Dispatch, Event, Watch};
 use super::{PoolHandle, RunState, Shared, guest};
-use crate::sync::{Stamp, Waiter, park_until};
+use crate::sync::{Stamp, Waiter, park_until, thread};
 use crate::task::{Area, Task};
 
 fn wait_for(pool: &Shared, event: Event, deadline: Stamp) -> bool {
@@ -27,16 +27,21 @@ fn wait_for(pool: &Shared, event: Event, deadline: Stamp) -> bool {
 impl PoolHandle {
     /// Returns the tasks taken from the queue, and how many were running at that moment.
     pub(super) fn close(&self, to: RunState) -> (Vec<Task>, usize) {
-        let (pool, origin) = (self.shared(), self.host());
-        let (running, returned) = pool.visit(|dispatch| {
+        let (pool, origin, mut returned) = (self.shared(), self.host(), Vec::new());
+        let mut take_queued = |dispatch: &mut Dispatch| dispatch.take_queued_tasks(&origin, &mut returned);
+        let (running, progress) = pool.visit(|dispatch| {
             let running = dispatch.still_running();
-            let returned = dispatch.close(to, pool.config.delayed_at_shutdown, &origin);
-            if to == RunState::Stop {
+            let has_closed = dispatch.close(to, pool.config.delayed_at_shutdown);
+            if has_closed && to == RunState::Stop {
                 dispatch.cancel_all_running(&pool.guest_signal);
             }
-            (running, returned)
+            (running, has_closed.then(|| to < RunState::Stop || take_queued(dispatch)))
         });
-        let Some(returned) = returned else { return (Vec::new(), running) };
+        let Some(mut has_taken_all) = progress else { return (Vec::new(), running) };
+        while !has_taken_all {
+            thread::yield_now();
+            has_taken_all = pool.visit(&mut take_queued);
+        }
         guest::end_all(pool, Area::GivenUp);
         if to == RunState::Stop {
             guest::end_all(pool, Area::Expired);

@@ -31,14 +31,12 @@ impl Links {
         Self { pool, by_thread: [const { OnceLock::new() }; LINKS] }
     }
 
-    #[inline]
     pub fn of_this_thread(&self) -> &Arc<Link> {
         self.by_thread[thread_number() % LINKS].get_or_init(|| Link::new(&self.pool))
     }
 }
 
 /// Threads are numbered as they first ask. Relaxed: any number will do.
-#[inline]
 fn thread_number() -> usize {
     static NUMBERED: AtomicUsize = AtomicUsize::new(0);
     std::thread_local!(static NUMBER: Cell<usize> = const { Cell::new(0) });
@@ -56,13 +54,13 @@ impl Link {
 
 impl Host for Link {
     fn withdraw(&self, task: &Header) -> Option<Ending> {
-        let (job, ending) = self.pool.visit(|dispatch| dispatch.withdraw_task(task))?;
+        let (job, ending) = self.pool.visit(|dispatch| dispatch.withdraw_task(task, self))?;
         guest::end_unstarted(&self.pool, job, ending);
         Some(ending)
     }
 
     fn cancel(&self, task: &Header) -> Option<Ending> {
-        let (job, ending) = self.pool.visit(|dispatch| dispatch.cancel(task))?;
+        let (job, ending) = self.pool.visit(|dispatch| dispatch.cancel(task, self))?;
         guest::end_unstarted(&self.pool, job, ending);
         Some(ending)
     }
@@ -71,7 +69,7 @@ impl Host for Link {
         if ThreadRole::get() != ThreadRole::Worker(self.pool.config.id) {
             return RunHere::Elsewhere;
         }
-        match self.pool.visit(|dispatch| dispatch.take_runnable(task)) {
+        match self.pool.visit(|dispatch| dispatch.take_runnable(task, self)) {
             Joined::Taken(job) => {
                 guest::run(&self.pool, job);
                 RunHere::Ran

@@ -1,9 +1,11 @@
-//! The pool. `ARCHITECTURE.md` walks a task through these files; `dispatch` holds all that is under the lock.
+//! The pool. `ARCHITECTURE.md` walks a task through these files; `front` has what takes no lock, and
+//! `dispatch` all that is under the lock.
 
 mod admission;
 mod builder;
 mod config;
 mod dispatch;
+mod front;
 mod guest;
 mod handle;
 mod helper;
@@ -38,6 +40,6 @@ pub use owner::{ShutdownReport, ThreadPool};
 pub use run_state::RunState;
 pub(crate) use shared::Shared;
 pub use submit::Offer;
-pub(crate) use submit::{WaitingSubmission, submit, try_submit_async};
+pub(crate) use submit::{WaitingSubmission, submit, try_submit};
 pub(crate) use timer::schedule;
 pub use worker_local::WorkerLocal;

@@ -5,18 +5,20 @@ use crate::stats::{Accuracy, GroupInfo, Stats, TaskId, Timings, WorkerInfo};
 use crate::sync::Stamp;
 
 const MOST_GROUPS_LISTED: usize = 1000;
+/// How many groups are read in one visit to the pool's lock, so that no task waits long for that.
+const GROUPS_AT_ONCE: usize = 256;
 
 impl PoolHandle {
-    /// The gauges and counters, all from one instant.
+    /// The gauges and counters.
     pub fn stats(&self) -> Stats {
         self.shared().visit(|dispatch| dispatch.stats())
     }
 
     /// What each worker is doing, in the order of their numbers.
     pub fn workers(&self) -> Vec<WorkerInfo> {
-        let (glimpses, timed_since) =
-            self.shared().visit(|dispatch| (dispatch.glimpse_workers(), dispatch.timed_since()));
-        glimpses.into_iter().map(|glimpse| glimpse.into_info(timed_since, &self.shared().keys)).collect()
+        let (statuses, timed_since) =
+            self.shared().visit(|dispatch| (dispatch.worker_statuses(), dispatch.timed_since()));
+        statuses.iter().filter_map(|status| status.info(timed_since, &self.shared().keys)).collect()
     }
 
     /// Asks the task that [`workers`](Self::workers) showed with this id to cancel, as its handle could. Says whether it
@@ -38,18 +40,26 @@ impl PoolHandle {
 
     /// The groups whose oldest task has waited longest, longest first: at most `most` of them, and at most 1,000.
     ///
-    /// It looks at every group that has tasks while it holds the pool's lock, so call it for a display, not for each task.
+    /// It looks at every group that has tasks, so call it for a display, not for each task.
     pub fn longest_waiting_groups(&self, most: usize) -> Vec<GroupInfo> {
         let (pool, most) = (self.shared(), most.min(MOST_GROUPS_LISTED));
-        let (groups, timed_since) =
-            pool.visit(|dispatch| (dispatch.longest_waiting_groups(most), dispatch.timed_since()));
-        let now = Stamp::now();
+        let (mut groups, mut last) = (Vec::new(), None);
+        loop {
+            let some = pool.visit(|dispatch| dispatch.groups_after(last, GROUPS_AT_ONCE));
+            let Some(newest) = some.last() else { break };
+            last = Some(newest.name.id);
+            groups.extend(some.into_iter().filter(|group| group.load.waiting() > 0));
+            // Those that only wait for keys come last.
+            groups.sort_by_key(|group| group.oldest.map_or(u64::MAX, |(serial, _)| serial));
+            groups.truncate(most);
+        }
+        let (timed_since, now) = (pool.visit(|dispatch| dispatch.timed_since()), Stamp::now());
         let shown = groups.into_iter().filter_map(|group| {
             Some(GroupInfo {
                 group: pool.keys.label(group.name)?,
                 queued: group.load.waiting(),
                 running: group.load.running,
-                waited: group.oldest.zip(timed_since).map(|(oldest, timed_since)| now.since(oldest.max(timed_since))),
+                waited: group.oldest.zip(timed_since).map(|((_, oldest), since)| now.since(oldest.max(since))),
             })
         });
         shown.collect()
@@ -65,7 +75,8 @@ impl PoolHandle {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn timings(&self) -> Timings {
-        let (statuses, oldest) = self.shared().visit(|dispatch| (dispatch.worker_statuses(), dispatch.oldest_queued()));
+        let (statuses, oldest) =
+            self.shared().visit(|dispatch| (dispatch.worker_statuses(), dispatch.oldest_waiting()));
         self.shared().timings.collect(&statuses);
         Timings {
             oldest_queued: oldest.map(|(since, _)| Stamp::now().since(since)),

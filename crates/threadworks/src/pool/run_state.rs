@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use crate::sync::{AtomicUsize, Padded};
+use crate::sync::AtomicUsize;
 
 /// Where a pool is in its life. The state only moves forward, and states compare in that order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -38,12 +38,12 @@ const STATE_BITS: u32 = 3;
 
 /// The run state and the worker count, for readers that take no lock. Only a holder of the lock writes it.
 #[derive(Clone, Default)]
-pub(super) struct PublishedState(Arc<Padded<AtomicUsize>>);
+pub(super) struct PublishedState(Arc<AtomicUsize>);
 
 impl PublishedState {
     /// Acquire, to pair with `store`: whoever sees a state also sees what led to it.
     pub fn load(&self) -> (RunState, usize) {
-        let word = self.0.0.load(Acquire);
+        let word = self.0.load(Acquire);
         let state = match word & ((1 << STATE_BITS) - 1) {
             0 => RunState::Running,
             1 => RunState::Shutdown,
@@ -55,6 +55,6 @@ impl PublishedState {
     }
 
     pub fn store(&self, state: RunState, workers: usize) {
-        self.0.0.store(workers << STATE_BITS | state as usize, Release);
+        self.0.store(workers << STATE_BITS | state as usize, Release);
     }
 }

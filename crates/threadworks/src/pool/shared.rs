@@ -1,12 +1,16 @@
 //! What a pool's handles and threads share, and the one way into its lock.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
+
+use crossbeam_utils::CachePadded;
 
 use super::RunState;
 use super::config::Config;
-use super::dispatch::{Chores, Dispatch, Inbox, Tidying, WorkSignal};
+use super::dispatch::{Chore, Dispatch};
+use super::front::Front;
 use super::hooks::Hooks;
+use super::launch::launch_for_queued_jobs;
 use super::reconfigure::History;
 use super::run_state::PublishedState;
 use super::threads::Threads;
@@ -14,15 +18,14 @@ use super::timer::TimerThread;
 use super::timings::TimingStore;
 use crate::queue::OrderChoice;
 use crate::settings::Settings;
-use crate::sync::{BusyGuard, BusyLock, Padded, Urgency};
+use crate::sync::Mutex;
 use crate::task::{CancelSignal, KeyTable, Panic, Refusal, RejectReason, ThreadRole};
 
 pub(crate) struct Shared {
-    dispatch: Padded<BusyLock<Dispatch>>,
+    dispatch: CachePadded<Mutex<Dispatch>>,
+    pub(super) front: Arc<Front>,
     pub(super) config: Config,
     pub(super) published: PublishedState,
-    pub(super) work_signal: WorkSignal,
-    pub(super) inbox: Arc<Inbox>,
     pub(super) timings: TimingStore,
     /// Raised for all guests by `shutdown_now`.
     pub(super) guest_signal: CancelSignal,
@@ -30,31 +33,30 @@ pub(crate) struct Shared {
     pub(super) timer: TimerThread,
     pub(super) history: History,
     pub keys: KeyTable,
+    /// For the threads that a visit's chores start.
+    this: Weak<Self>,
 }
 
 impl Shared {
-    pub(super) fn new(config: Config, settings: Settings, order: OrderChoice, max_scheduled: usize) -> Self {
-        let (published, work_signal, threads) = (PublishedState::default(), WorkSignal::default(), Threads::default());
+    pub(super) fn new(config: Config, settings: Settings, order: OrderChoice) -> Arc<Self> {
+        let (front, published, threads) = (Arc::new(Front::new(&order)), PublishedState::default(), Threads::default());
         let timings = TimingStore::new(settings.timing);
-        let inbox = Arc::default();
-        let dispatch =
-            Dispatch::new(settings, order, max_scheduled, &published, &work_signal, &threads.workers, &inbox);
-        Self {
-            dispatch: Padded(BusyLock::new(dispatch)),
+        let dispatch = Dispatch::new(settings, order, &config, &front, &published, &threads.workers);
+        Arc::new_cyclic(|this| Self {
+            dispatch: Mutex::new(dispatch).into(),
+            front,
             config,
             published,
-            work_signal,
-            inbox,
             timings,
             guest_signal: CancelSignal::default(),
             threads,
             timer: TimerThread::default(),
             history: History::default(),
             keys: KeyTable::default(),
-        }
+            this: this.clone(),
+        })
     }
 
-    #[inline]
     pub(super) fn hooks(&self) -> &Hooks {
         &self.config.hooks
     }
@@ -72,52 +74,35 @@ impl Shared {
         panics.into_iter().for_each(|panic| self.report(panic));
     }
 
-    /// Visits the dispatch lock, and then does the chores that the visit left.
-    #[inline]
+    /// Visits the dispatch under the pool's lock, and then does the chores that the visit left.
     pub(super) fn visit<R>(&self, visit: impl FnOnce(&mut Dispatch) -> R) -> R {
-        let mut dispatch = self.lock(Urgency::Latency);
+        let mut dispatch = self.dispatch.lock();
         let result = visit(&mut dispatch);
-        self.unlock(dispatch);
+        let chores = dispatch.end_visit();
+        drop(dispatch);
+        self.front.wake_worker();
+        chores.into_iter().for_each(|chore| self.do_chore(chore));
         result
     }
 
-    /// Begins a visit, which must end in [`unlock`](Self::unlock).
-    #[inline]
-    pub(super) fn lock(&self, urgency: Urgency) -> BusyGuard<'_, Dispatch> {
-        let mut dispatch = self.lock_for_next_task(urgency);
-        dispatch.close_inbox();
-        dispatch
-    }
-
-    /// Begins the visit in which a worker asks what to do next. Only that one leaves the inbox open.
-    #[inline]
-    pub(super) fn lock_for_next_task(&self, urgency: Urgency) -> BusyGuard<'_, Dispatch> {
-        self.dispatch.0.lock_with(urgency)
-    }
-
-    /// Ends a visit, and says whether it left chores, which are now done.
-    #[inline(always)]
-    pub(super) fn unlock(&self, mut dispatch: BusyGuard<'_, Dispatch>) -> bool {
-        dispatch.end_visit();
-        let has_chores = !dispatch.chores.is_empty();
-        if has_chores {
-            self.unlock_for_chores(dispatch);
-        }
-        has_chores
-    }
-
-    #[inline(never)]
-    fn unlock_for_chores(&self, mut dispatch: BusyGuard<'_, Dispatch>) {
-        let chores = std::mem::take(&mut dispatch.chores);
-        drop(dispatch);
-        self.do_chores(chores);
-    }
-
-    #[inline]
-    pub(super) fn do_chores(&self, chores: Chores) {
-        if chores.perform(self.hooks()) == Tidying::Ordered {
-            self.hooks().terminated();
-            self.visit(Dispatch::terminate);
+    pub(super) fn do_chore(&self, chore: Chore) {
+        match chore {
+            Chore::Unpark(thread) => thread.unpark(),
+            Chore::Deliver(notices) => notices.deliver(),
+            Chore::Launch(reservation) => {
+                launch_for_queued_jobs(&self.this.upgrade().expect("a pool that is in use lives"), reservation);
+            }
+            Chore::Wake(waker) => self.hooks().guarded(|| waker.wake()),
+            Chore::DropWaker(waker) => self.hooks().guarded(|| drop(waker)),
+            Chore::Refuse(job, turn, reason) => {
+                drop(job.dispose(|panic| self.report(panic)));
+                self.hooks().guarded(|| turn.refuse(reason));
+            }
+            Chore::Report(panic) => self.report(panic),
+            Chore::Tidy => {
+                self.hooks().terminated();
+                self.visit(Dispatch::terminate);
+            }
         }
     }
 

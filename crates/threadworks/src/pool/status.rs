@@ -1,36 +1,38 @@
 //! What others can see of one worker.
 
 use std::panic::Location;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::threads::thread_name;
 use crate::stats::{Accuracy, Recorder, TaskId, WorkerInfo, WorkerState};
-use crate::sync::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, BusyLock, Stamp};
+use crate::sync::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Mutex, Stamp, thread};
 use crate::task::{CancelSignal, Header, Job, KeyName, KeyTable, Name, Options};
 
 /// In place of a `WorkerState`: the worker is off the count, and is not shown.
 const RETIRED: u32 = u32::MAX;
 
-/// Every access is Relaxed. `called`, `completed`, `task` and the state `Running` change under the dispatch lock only.
-/// The rest are for display: only the worker writes them, and nothing else is read on their word.
+/// Only the worker writes this, or its launcher before it starts.
+///
+/// A task's number is read before all else, and is written last as the task ends. The state, the task and the flag are
+/// written with Release and read with Acquire, so each is of that task or a later one. The rest is Relaxed, as it is
+/// only for display.
 #[repr(align(128))]
 pub(super) struct WorkerStatus {
     pub number: usize,
     pub name: String,
     /// Unlike its number, this is never given to another worker in the process.
     serial: u64,
-    called: AtomicBool,
     state: AtomicU32,
-    completed: AtomicU64,
-    /// The identity of the task that it took last.
+    /// The identity of the task that it took last, or zero if that has no handle.
     task: AtomicUsize,
-    pub cancel_signal: Arc<CancelSignal>,
-    /// `UNTIMED` during an untimed task, and `NEVER` between the end of a timed task and the start of the next.
+    /// Its last task's place may be free, and the handle not yet resolved.
+    is_resolving: AtomicBool,
+    pub cancel_signal: CancelSignal,
+    /// `UNTIMED` during an untimed task, and `NEVER` until the current task has started.
     started_at: AtomicU64,
     os_thread_id: AtomicU32,
     /// Only a task that has options or is timed locks this.
-    pub record: BusyLock<TaskRecord>,
+    pub record: Mutex<TaskRecord>,
 }
 
 #[derive(Default)]
@@ -44,17 +46,8 @@ pub(super) struct TaskRecord {
 struct ShownOptions {
     earlier_tasks: u64,
     name: Option<Name>,
-    location: Option<&'static Location<'static>>,
+    location: &'static Location<'static>,
     group: Option<KeyName>,
-}
-
-/// The part of a worker's status that is read under the dispatch lock, so that it is all of one task.
-pub(super) struct Glimpse {
-    status: Arc<WorkerStatus>,
-    state: WorkerState,
-    completed: u64,
-    task_id: Option<TaskId>,
-    cancel_requested: bool,
 }
 
 impl WorkerStatus {
@@ -65,114 +58,97 @@ impl WorkerStatus {
             number,
             name: thread_name(pool, &number.to_string()),
             serial: WORKERS_MADE.fetch_add(1, Relaxed) + 1,
-            called: AtomicBool::new(false),
             state: AtomicU32::new(WorkerState::Starting as u32),
-            completed: AtomicU64::new(0),
             task: AtomicUsize::new(0),
-            cancel_signal: Arc::default(),
+            is_resolving: AtomicBool::new(false),
+            cancel_signal: CancelSignal::default(),
             started_at: AtomicU64::new(Stamp::NEVER.to_bits()),
             os_thread_id: AtomicU32::new(0),
-            record: BusyLock::default(),
+            record: Mutex::default(),
         }
     }
 
-    pub fn call(&self) {
-        self.called.store(true, Relaxed);
-    }
-
-    /// Whether the worker was called since it last asked.
-    pub fn take_call(&self) -> bool {
-        self.called.swap(false, Relaxed)
-    }
-
-    #[inline]
-    pub fn set_state(&self, state: WorkerState) {
-        self.state.store(state as u32, Relaxed);
+    pub fn set_idle(&self) {
+        self.state.store(WorkerState::Idle as u32, Release);
     }
 
     pub fn set_retired(&self) {
-        self.state.store(RETIRED, Relaxed);
+        self.state.store(RETIRED, Release);
     }
 
-    #[inline]
     pub fn begin_task(&self, job: &Job) {
-        self.task.store(job.body.identity(), Relaxed);
-        self.set_state(WorkerState::Running);
+        self.task.store(job.header().map_or(0, Header::identity), Release);
+        self.state.store(WorkerState::Running as u32, Release);
     }
 
-    #[inline]
+    /// Shows these as the options and the start of the worker's current task.
+    pub fn show(&self, options: Option<&Options>, started_at: Stamp) {
+        self.started_at.store(started_at.to_bits(), Relaxed);
+        // Options without a location only carry context.
+        if let Some(options @ &Options { location: Some(location), .. }) = options {
+            let (earlier_tasks, name, group) = (self.cancel_signal.task(), options.name.clone(), options.group_name());
+            self.record.lock().shown = Some(ShownOptions { earlier_tasks, name, location, group });
+        }
+    }
+
     pub fn end_task(&self) {
-        self.completed.store(self.completed.load(Relaxed) + 1, Relaxed);
-        self.cancel_signal.reset();
+        self.started_at.store(Stamp::NEVER.to_bits(), Relaxed);
+        self.set_idle();
+        self.cancel_signal.end_task();
     }
 
+    /// Runs `resolve`, which frees a task's place and resolves its handle, and runs no user code.
+    pub fn while_resolving<R>(&self, resolve: impl FnOnce() -> R) -> R {
+        self.is_resolving.store(true, Release);
+        let result = resolve();
+        self.is_resolving.store(false, Release);
+        result
+    }
+
+    /// Returns once the handles have resolved of this worker's tasks whose places the caller has seen free.
+    pub fn wait_until_resolved(&self) {
+        while self.is_resolving.load(Acquire) {
+            thread::yield_now();
+        }
+    }
+
+    /// The task that it is running. It may have ended by now.
     pub fn task_id(&self) -> Option<TaskId> {
-        let is_running = self.state.load(Relaxed) == WorkerState::Running as u32;
-        is_running.then(|| TaskId { worker: self.serial, earlier_tasks: self.completed.load(Relaxed) })
+        let id = TaskId { worker: self.serial, earlier_tasks: self.cancel_signal.task() };
+        (self.state.load(Acquire) == WorkerState::Running as u32).then_some(id)
     }
 
-    pub fn is_running(&self, task: &Header) -> bool {
-        self.task.load(Relaxed) == task.identity() && self.task_id().is_some()
-    }
-
-    /// Shows these as the options of the worker's current task.
-    #[inline]
-    pub fn show(&self, options: &Options) {
-        self.record.lock().shown = Some(ShownOptions {
-            earlier_tasks: self.completed.load(Relaxed),
-            name: options.name.clone(),
-            location: options.location,
-            group: options.group_name(),
-        });
-    }
-
-    #[inline]
-    pub fn set_started_at(&self, at: Stamp) {
-        self.started_at.store(at.to_bits(), Relaxed);
+    pub fn took_last(&self, task: &Header) -> bool {
+        self.task.load(Acquire) == task.identity()
     }
 
     pub fn note_os_thread(&self) {
         self.os_thread_id.store(crate::sync::os_thread_id().unwrap_or(0), Relaxed);
     }
 
-    /// `None` for a worker that has retired.
-    pub fn glimpse(self: &Arc<Self>) -> Option<Glimpse> {
-        let state = match self.state.load(Relaxed) {
-            RETIRED => return None,
-            bits if bits == WorkerState::Running as u32 => WorkerState::Running,
-            bits if bits == WorkerState::Idle as u32 => WorkerState::Idle,
-            _ => WorkerState::Starting,
-        };
-        Some(Glimpse {
-            status: Arc::clone(self),
-            state,
-            completed: self.completed.load(Relaxed),
-            task_id: self.task_id(),
-            cancel_requested: state == WorkerState::Running && self.cancel_signal.is_raised(),
-        })
-    }
-}
-
-impl Glimpse {
-    /// `timed_since` is when timing was switched on, if it is on. Showing a group runs its `Hash`.
-    pub fn into_info(self, timed_since: Option<Stamp>, keys: &KeyTable) -> WorkerInfo {
-        let Self { status, state, completed, task_id, cancel_requested } = self;
-        let shown = status.record.lock().shown.clone();
-        let shown = shown.filter(|shown| task_id.is_some_and(|id| id.earlier_tasks == shown.earlier_tasks));
-        let started_at = Stamp::from_bits(status.started_at.load(Relaxed));
-        let start = timed_since.filter(|_| task_id.is_some()).map(|since| Accuracy::known_start(started_at, since));
-        WorkerInfo {
-            name: status.name.clone(),
+    /// `None` for a worker that has retired. `timed_since` is when timing was switched on, if it is on. Showing a group
+    /// runs its `Hash`.
+    pub fn info(&self, timed_since: Option<Stamp>, keys: &KeyTable) -> Option<WorkerInfo> {
+        let completed = self.cancel_signal.task();
+        let bits = self.state.load(Acquire);
+        let states = [WorkerState::Starting, WorkerState::Running, WorkerState::Idle];
+        let state = states.into_iter().find(|&state| state as u32 == bits)?;
+        let is_running = state == WorkerState::Running;
+        let shown = self.record.lock().shown.clone().filter(|shown| is_running && shown.earlier_tasks == completed);
+        let started_at = Stamp::from_bits(self.started_at.load(Relaxed));
+        let start = timed_since.filter(|_| is_running).map(|since| Accuracy::known_start(started_at, since));
+        Some(WorkerInfo {
+            name: self.name.clone(),
             state,
             completed,
             task: shown.as_ref().and_then(|shown| shown.name.as_deref()).map(str::to_owned),
-            task_id,
-            location: shown.as_ref().and_then(|shown| shown.location),
+            task_id: is_running.then_some(TaskId { worker: self.serial, earlier_tasks: completed }),
+            location: shown.as_ref().map(|shown| shown.location),
             group: shown.and_then(|shown| keys.label(shown.group?)),
-            cancel_requested,
+            cancel_requested: is_running && self.cancel_signal.is_raised(),
             running_for: start.map(|(at, _)| Stamp::now().since(at)),
             running_for_accuracy: start.map_or(Accuracy::Exact, |(_, accuracy)| accuracy),
-            os_thread_id: Some(status.os_thread_id.load(Relaxed)).filter(|&id| id != 0),
-        }
+            os_thread_id: Some(self.os_thread_id.load(Relaxed)).filter(|&id| id != 0),
+        })
     }
 }

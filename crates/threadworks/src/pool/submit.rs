@@ -4,13 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
-use super::dispatch::{Caller, Dispatch, HandOver, Step, Submission};
+use super::dispatch::{Caller, Dispatch, HandOver, Step, Submission, Turn, Verdict};
 use super::launch::launch;
 use super::nesting::{Depth, nested};
 use super::timer::need_timer;
 use super::{Link, PoolHandle, Shared, guest};
-use crate::sync::{BusyGuard, Stamp, Urgency, park_until};
-use crate::task::{Body, Job, Options, Refusal, RejectReason, SpanUse, Task, ThreadRole, WhenFull};
+use crate::sync::{Stamp, after_spinning, park_until, spin_until};
+use crate::task::{Job, Refusal, RejectReason, SpanUse, Task, ThreadRole, WhenFull};
 
 /// A task that a saturated pool offers to its [rejection handler](crate::Builder::on_rejected).
 ///
@@ -41,97 +41,84 @@ impl fmt::Debug for Offer<'_> {
 
 /// Submits from a thread that may block. It takes the job out of `job`, unless that is refused.
 pub(crate) fn submit(pool: &Arc<Shared>, job: &mut Option<Job>, when_full: WhenFull) -> Result<(), Refusal> {
-    prepare(pool, job)?;
-    let has_handle = job.as_ref().is_some_and(|job| matches!(job.body, Body::Cell(_)));
-    let urgency = if has_handle { Urgency::Latency } else { Urgency::Throughput };
-    if pool.inbox.try_add(job, urgency) {
+    if try_submit(pool, job)? {
         return Ok(());
     }
-    let mut dispatch = pool.lock(urgency);
-    if dispatch.try_queue(job) {
-        pool.unlock(dispatch);
-        return Ok(());
-    }
-    keep_trying(pool, dispatch, job, when_full)
-}
-
-#[inline(never)]
-fn keep_trying(
-    pool: &Arc<Shared>,
-    mut dispatch: BusyGuard<'_, Dispatch>,
-    job: &mut Option<Job>,
-    when_full: WhenFull,
-) -> Result<(), Refusal> {
     let caller = match ThreadRole::get() {
         ThreadRole::Worker(id) if id == pool.config.id => Caller::OwnWorker,
         ThreadRole::Auxiliary(id) if id == pool.config.id => Caller::OwnAuxiliary,
         _ => Caller::Outsider,
     };
     let mut submission = Submission::new(when_full, caller, Depth::of_this_thread(pool.config.stack_size));
-    let mut step = dispatch.admit(job, &mut submission);
-    pool.unlock(dispatch);
-    loop {
-        match carry_out(pool, step, job, &mut submission) {
-            Progress::Done(result) => return result,
-            Progress::Waiting(until) => park_until(until),
-            Progress::Again => {}
-        }
-        step = visit_again(pool, job, &mut submission);
+    while let Some((turn, until)) = admit(pool, job, &mut submission)? {
+        *job = wait_for_room(pool, &turn, until);
     }
-}
-
-/// Submits from async code if all that the job needs is a place in the queue, and says whether it did. If not, a
-/// [`WaitingSubmission`] goes on with it.
-pub(crate) fn try_submit_async(pool: &Arc<Shared>, job: &mut Option<Job>) -> Result<bool, Refusal> {
-    prepare(pool, job)?;
-    Ok(pool.inbox.try_add(job, Urgency::Latency) || pool.visit(|dispatch| dispatch.try_queue(job)))
-}
-
-/// Does what must be done before the lock is taken, since it runs user code or reads the clock.
-#[inline(always)]
-fn prepare(pool: &Arc<Shared>, job: &mut Option<Job>) -> Result<(), Refusal> {
-    let Some(job) = job else { return Ok(()) };
-    // A task that comes from another pool keeps the context that it has.
-    if !job.options.as_ref().is_some_and(Options::has_context) {
-        pool.config.carriers.capture(job, SpanUse::Enter, |panic| pool.report(panic));
-    }
-    if job.has_time_limit() {
-        need_timer(pool)?;
-    }
-    job.queued_at = pool.timings.stamp();
     Ok(())
 }
 
-fn visit_again(pool: &Shared, job: &mut Option<Job>, submission: &mut Submission) -> Step {
-    if let Some(job) = job {
-        // The wait for room is not a wait in the queue.
-        job.queued_at = pool.timings.stamp();
+/// Readies the job, and submits it if the gate lets it in. Says whether it did.
+pub(crate) fn try_submit(pool: &Arc<Shared>, slot: &mut Option<Job>) -> Result<bool, Refusal> {
+    let Some(job) = slot else { return Ok(true) };
+    // A task that comes from another pool keeps the context that it has.
+    if !job.options.as_ref().is_some_and(|options| options.has_context()) {
+        pool.config.carriers.capture(job, SpanUse::Enter, |panic| pool.report(panic));
     }
-    pool.visit(|dispatch| dispatch.admit(job, submission))
+    if job.options.as_ref().is_some_and(|options| options.has_time_limit()) {
+        need_timer(pool)?;
+    }
+    job.queued_at = pool.timings.stamp();
+    let is_accepted = pool.front.try_accept(slot);
+    if is_accepted {
+        pool.front.wake_worker();
+    }
+    Ok(is_accepted)
 }
 
-enum Progress {
-    Done(Result<(), Refusal>),
-    Waiting(Stamp),
-    Again,
-}
-
-fn carry_out(pool: &Arc<Shared>, step: Step, job: &mut Option<Job>, submission: &mut Submission) -> Progress {
-    match step {
-        Step::Accepted => {}
-        Step::Refused(reason) => return Progress::Done(Err(pool.refusal(reason, submission.launch_error.take()))),
-        Step::Retry => submission.pause_before_retry(),
-        Step::Wait(until) => return Progress::Waiting(until),
-        Step::Launch(reservation) => {
-            let how = if pool.hooks().on_thread_start.is_some() { HandOver::ThroughBacklog } else { HandOver::Direct };
-            let launched = launch(pool, reservation, |dispatch| dispatch.hand_over(job, submission, how));
-            submission.launch_error = launched.err();
+/// Carries out what the dispatch decides, until the job in `slot` is accepted, refused or left in the blocked line.
+fn admit(
+    pool: &Arc<Shared>,
+    slot: &mut Option<Job>,
+    submission: &mut Submission,
+) -> Result<Option<(Arc<Turn>, Stamp)>, Refusal> {
+    while slot.is_some() {
+        match pool.visit(|dispatch| dispatch.admit(slot, submission)) {
+            Step::Accepted => {}
+            Step::Refused(reason) => return Err(pool.refusal(reason, submission.launch_error.take())),
+            Step::Wait(turn, until) => return Ok(Some((turn, until))),
+            Step::Launch(reservation) => {
+                let has_hook = pool.hooks().on_thread_start.is_some();
+                let how = if has_hook { HandOver::ThroughBacklog } else { HandOver::Direct };
+                submission.launch_error = launch(pool, reservation, |dispatch| dispatch.hand_over(slot, how)).err();
+            }
+            Step::RunHere(job) => nested(|| guest::run(pool, job)),
+            Step::End(job, ending) => nested(|| guest::end_unstarted(pool, job, ending)),
+            Step::Offer => offer(pool, slot)?,
         }
-        Step::RunHere(job) => nested(|| guest::run(pool, job)),
-        Step::End(job, ending) => nested(|| guest::end_unstarted(pool, job, ending)),
-        Step::Offer => return Progress::Done(offer(pool, job)),
     }
-    if job.is_none() { Progress::Done(Ok(())) } else { Progress::Again }
+    Ok(None)
+}
+
+/// Blocks until the job is accepted. If that has not happened by `until`, or the job is handed back, it is returned.
+fn wait_for_room(pool: &Shared, turn: &Turn, until: Stamp) -> Option<Job> {
+    if !spin_until(|| turn.is_over()) {
+        after_spinning(|| {
+            while !turn.is_over() && !until.has_passed() {
+                park_until(until);
+            }
+        });
+    }
+    match stop_waiting(pool, turn) {
+        Verdict::TryAgain(job) => Some(job),
+        Verdict::Accepted | Verdict::Refused(_) => None,
+    }
+}
+
+/// Takes the job out of the line, unless it has a verdict.
+fn stop_waiting(pool: &Shared, turn: &Turn) -> Verdict {
+    let job = if turn.is_over() { None } else { pool.visit(|dispatch| dispatch.stop_waiting(turn)) };
+    let verdict = turn.finish();
+    // A job that has left the line without a verdict is being dropped, for a future that will not ask why.
+    job.map(Verdict::TryAgain).or(verdict).unwrap_or(Verdict::Refused(RejectReason::Saturated))
 }
 
 fn offer(pool: &Arc<Shared>, slot: &mut Option<Job>) -> Result<(), Refusal> {
@@ -148,36 +135,44 @@ fn offer(pool: &Arc<Shared>, slot: &mut Option<Job>) -> Result<(), Refusal> {
     if slot.is_none() { Ok(()) } else { Err(pool.refuse(RejectReason::Saturated)) }
 }
 
-/// A submission by async code that could not simply be queued. It must be polled to its end or abandoned.
+/// A submission by async code that the gate has not admitted. It must be polled to its end or abandoned.
 pub(crate) struct WaitingSubmission {
-    job: Option<Job>,
     submission: Submission,
+    /// While the job is in the blocked line.
+    turn: Option<Arc<Turn>>,
 }
 
 impl WaitingSubmission {
-    pub fn new(pool: &Arc<Shared>, job: &mut Option<Job>, when_full: WhenFull) -> Result<Self, Refusal> {
+    pub fn new(pool: &Arc<Shared>, when_full: WhenFull) -> Result<Self, Refusal> {
         if matches!(when_full, WhenFull::Wait(until) if until != Stamp::NEVER) {
             need_timer(pool)?;
         }
-        Ok(Self { job: job.take(), submission: Submission::new(when_full, Caller::Future, Depth::Shallow) })
+        Ok(Self { submission: Submission::new(when_full, Caller::Future, Depth::Shallow), turn: None })
     }
 
-    pub fn poll(&mut self, pool: &Arc<Shared>, waker: &Waker) -> Poll<Result<(), Refusal>> {
-        let Self { job, submission } = self;
-        submission.depth = Depth::of_this_thread(pool.config.stack_size);
-        submission.waker = Some(waker.clone());
-        loop {
-            let step = visit_again(pool, job, submission);
-            match carry_out(pool, step, job, submission) {
-                Progress::Done(result) => return Poll::Ready(result),
-                Progress::Waiting(_) => return Poll::Pending,
-                Progress::Again => {}
+    /// It is ready once the job is accepted or refused. Acceptance wakes nobody, so the task must have `waker` too.
+    pub fn poll(&mut self, pool: &Arc<Shared>, job: &mut Option<Job>, waker: &Waker) -> Poll<Result<(), Refusal>> {
+        if let Some(turn) = &self.turn {
+            turn.set_waker(waker.clone());
+            if !turn.is_over() {
+                return Poll::Pending;
+            }
+            let verdict = stop_waiting(pool, turn);
+            self.turn = None;
+            match verdict {
+                Verdict::Accepted => return Poll::Ready(Ok(())),
+                Verdict::Refused(reason) => return Poll::Ready(Err(pool.refusal(reason, None))),
+                Verdict::TryAgain(handed_back) => *job = Some(handed_back),
             }
         }
+        self.submission.depth = Depth::of_this_thread(pool.config.stack_size);
+        self.submission.waker = Some(waker.clone());
+        self.turn = admit(pool, job, &mut self.submission)?.map(|(turn, _)| turn);
+        if self.turn.is_some() { Poll::Pending } else { Poll::Ready(Ok(())) }
     }
 
-    /// Gives up its place in the line.
-    pub fn abandon(&mut self, pool: &Shared) {
-        pool.visit(|dispatch| dispatch.abandon(&mut self.submission));
+    /// Stops waiting, and says whether the job had been accepted. If not, it is dropped.
+    pub fn abandon(&mut self, pool: &Shared) -> bool {
+        self.turn.take().is_some_and(|turn| matches!(stop_waiting(pool, &turn), Verdict::Accepted))
     }
 }

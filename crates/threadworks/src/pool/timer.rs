@@ -9,10 +9,9 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use super::Shared;
 use super::dispatch::{Dispatch, Scheduling, TimerStep};
 use super::helper::start_helper;
-use super::launch::launch_for_due_jobs;
 use super::threads::thread_name;
 use crate::settings::{ConfigError, Settings};
-use crate::sync::{AtomicBool, Mutex, Parker, Stamp, park_until};
+use crate::sync::{AtomicBool, Mutex, Stamp, park_until};
 use crate::task::{AnyCell, Body, Job, Options, Refusal, RejectReason, SpanUse, ThreadRole};
 
 #[derive(Default)]
@@ -23,7 +22,6 @@ pub(super) struct TimerThread {
 }
 
 /// Starts the timer thread unless it runs, or the pool is shut down and will refuse the task anyway.
-#[inline]
 pub(super) fn need_timer(pool: &Arc<Shared>) -> Result<(), Refusal> {
     if pool.timer.started.load(Acquire) {
         return Ok(());
@@ -49,7 +47,6 @@ pub(super) fn need_timer_for(pool: &Arc<Shared>, settings: &Settings) -> Result<
     })
 }
 
-#[cold]
 fn start_timer(pool: &Arc<Shared>) -> io::Result<()> {
     let _starting = pool.timer.starting.lock();
     if !pool.timer.started.load(Acquire) && pool.visit(Dispatch::count_timer_thread) {
@@ -62,17 +59,12 @@ fn start_timer(pool: &Arc<Shared>) -> io::Result<()> {
 
 fn keep_time(pool: &Arc<Shared>) {
     ThreadRole::Auxiliary(pool.config.id).set();
-    let parker = Parker::current();
+    pool.front.timeouts.attach_timer();
     loop {
         let now = Stamp::now();
-        match pool.visit(|dispatch| dispatch.timer_step(&parker, now)) {
+        match pool.visit(|dispatch| dispatch.timer_step(now)) {
             TimerStep::Sleep(until) => park_until(until),
-            TimerStep::Launch(reservation) if pool.config.factory.is_some() => {
-                pool.visit(|dispatch| dispatch.leave_launch_to_helper(reservation));
-            }
-            TimerStep::Launch(reservation) => launch_for_due_jobs(pool, reservation),
             TimerStep::StartHelper => start_helper(pool),
-            TimerStep::Again => {}
             TimerStep::Exit => return pool.visit(Dispatch::auxiliary_gone),
         }
     }
@@ -90,10 +82,11 @@ pub(crate) fn schedule(
     if scheduling != Scheduling::Once {
         cell.header().mark_periodic();
     }
-    let mut job = Job { body: Body::Cell(cell), queued_at: due, options };
+    let mut job = Job { queued_at: due, ..Job::new(Body::Cell(cell), options.map(Box::new)) };
     let span_use = if scheduling == Scheduling::Once { SpanUse::Enter } else { SpanUse::Leave };
     pool.config.carriers.capture(&mut job, span_use, |panic| pool.report(panic));
     // A refused job is dropped here, after the visit.
     let mut job = Some(job);
-    pool.visit(|dispatch| dispatch.schedule(&mut job, scheduling)).map_err(|reason| pool.refusal(reason, None))
+    let scheduled = pool.visit(|dispatch| dispatch.schedule(&mut job, scheduling, pool.config.max_scheduled));
+    scheduled.map_err(|reason| pool.refusal(reason, None))
 }

@@ -3,16 +3,18 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crossbeam_utils::CachePadded;
+
 use super::status::WorkerStatus;
 use crate::stats::{Names, Recorder, Sample, Timings};
-use crate::sync::{AtomicBool, Mutex, Padded, Stamp};
+use crate::sync::{AtomicBool, Mutex, Stamp};
 
 pub(super) struct TimingStore {
     /// A copy of the setting, to be read without the lock. Relaxed: a task at the very switch may go either way.
     enabled: AtomicBool,
     pub names: Names,
     /// For tasks that run on no worker of their own.
-    guests: Padded<Mutex<Recorder>>,
+    guests: CachePadded<Mutex<Recorder>>,
     /// Locked before any recorder.
     collected: Mutex<Timings>,
 }
@@ -22,14 +24,9 @@ impl TimingStore {
         Self {
             enabled: AtomicBool::new(enabled),
             names: Names::default(),
-            guests: Padded::default(),
+            guests: CachePadded::default(),
             collected: Mutex::default(),
         }
-    }
-
-    #[inline]
-    pub fn is_enabled(&self) -> bool {
-        self.enabled.load(Relaxed)
     }
 
     pub fn set_enabled(&self, enabled: bool) {
@@ -37,19 +34,18 @@ impl TimingStore {
     }
 
     /// Reads the clock only while timing is on.
-    #[inline]
     pub fn stamp(&self) -> Stamp {
-        if self.is_enabled() { Stamp::about_now() } else { Stamp::UNTIMED }
+        if self.enabled.load(Relaxed) { Stamp::about_now() } else { Stamp::UNTIMED }
     }
 
     pub fn record_for_guest(&self, name: Option<&str>, sample: Sample) {
-        self.guests.0.lock().record(name, sample, &self.names);
+        self.guests.lock().record(name, sample, &self.names);
     }
 
     /// Moves what these workers and all guests have recorded into the total.
     pub fn collect(&self, workers: &[Arc<WorkerStatus>]) {
         let mut total = self.collected.lock();
-        let of_guests = std::mem::take(&mut *self.guests.0.lock());
+        let of_guests = std::mem::take(&mut *self.guests.lock());
         let of_workers = workers.iter().map(|worker| std::mem::take(&mut worker.record.lock().recorder));
         for recorder in of_workers.chain([of_guests]) {
             recorder.add_to(&mut total, &self.names);

@@ -1,7 +1,7 @@
 //! A queue order of the user's own.
 
 use super::line::Line;
-use crate::task::{Job, Panic, catch};
+use crate::task::{Job, Panic, Rank, catch};
 
 /// Stands for one waiting task in a [`WorkQueue`]. Tickets compare by arrival: the older is the smaller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -11,6 +11,10 @@ pub struct Ticket {
 }
 
 impl Ticket {
+    fn of(job: &Job) -> Self {
+        Self { arrival: job.serial, priority: job.priority() }
+    }
+
     /// The priority given with [`TaskBuilder::priority`](crate::TaskBuilder::priority), or zero.
     pub fn priority(&self) -> i32 {
         self.priority
@@ -67,9 +71,8 @@ pub trait WorkQueue: Send + 'static {
     }
 }
 
-/// Jobs in the order that a [`WorkQueue`] gives, guarded against anything that it may do wrong.
+/// A [`WorkQueue`] that orders the jobs of one line, guarded against anything that it may do wrong.
 pub(super) struct CustomOrder {
-    pub jobs: Line,
     order: Box<dyn WorkQueue>,
     /// Pushes less pops: a queue cannot rightly return more tickets than this.
     outstanding: usize,
@@ -79,7 +82,7 @@ pub(super) struct CustomOrder {
 
 impl CustomOrder {
     pub fn new(order: Box<dyn WorkQueue>) -> Self {
-        Self { jobs: Line::default(), order, outstanding: 0, panics: Vec::new() }
+        Self { order, outstanding: 0, panics: Vec::new() }
     }
 
     fn ask<R: Default>(&mut self, question: impl FnOnce(&mut dyn WorkQueue) -> R) -> R {
@@ -89,38 +92,32 @@ impl CustomOrder {
         })
     }
 
-    /// Gives the queue a ticket, and returns the line that the ticket's job must be put in.
-    #[inline(never)]
-    pub fn line_for(&mut self, serial: u64, priority: i32) -> &mut Line {
+    pub fn push(&mut self, job: &Job) {
         self.outstanding = self.outstanding.saturating_add(1);
-        self.ask(|order| order.push(Ticket { arrival: serial, priority }));
-        &mut self.jobs
+        self.ask(|order| order.push(Ticket::of(job)));
     }
 
-    #[inline(never)]
-    pub fn pop(&mut self, slot: &mut Option<Job>) -> Option<u64> {
-        let oldest = self.jobs.first()?.serial;
+    /// Takes the next job out of `line`.
+    pub fn pop(&mut self, line: &mut Line) -> Option<(Rank, Job)> {
         while self.outstanding > 0 {
             let Some(ticket) = self.ask(|order| order.pop()) else { break };
             self.outstanding -= 1;
-            if self.jobs.remove_into(ticket.arrival, slot) {
-                return Some(ticket.arrival);
+            if let Some(next) = line.remove_entry(&Rank::of_serial(ticket.arrival)) {
+                return Some(next);
             }
         }
-        *slot = self.remove(oldest);
-        Some(oldest)
+        let (rank, oldest) = line.pop_first()?;
+        self.remove(&oldest);
+        Some((rank, oldest))
     }
 
-    pub fn remove(&mut self, serial: u64) -> Option<Job> {
-        let job = self.jobs.remove(serial)?;
-        let ticket = Ticket { arrival: serial, priority: job.priority() };
-        self.ask(|order| order.remove(ticket));
-        Some(job)
+    pub fn remove(&mut self, job: &Job) {
+        self.ask(|order| order.remove(Ticket::of(job)));
     }
 
-    /// The serial of the job for `DiscardOldest` to evict.
-    pub fn victim(&mut self) -> Option<u64> {
-        let chosen = self.ask(|order| order.victim()).and_then(|ticket| self.jobs.get(ticket.arrival));
-        chosen.or_else(|| self.jobs.first()).map(|entry| entry.serial)
+    /// The job in `line` that the queue wants `DiscardOldest` to evict.
+    pub fn victim(&mut self, line: &Line) -> Option<Rank> {
+        let ticket = self.ask(|order| order.victim())?;
+        Some(Rank::of_serial(ticket.arrival)).filter(|rank| line.contains_key(rank))
     }
 }

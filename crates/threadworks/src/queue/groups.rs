@@ -1,134 +1,122 @@
-//! The groups that have tasks, and the jobs that wait in each.
+//! The groups that have tasks, the jobs that wait in each, and the order in which the groups are served.
 //!
-//! A job stays in its group's list until it starts. As many of a group's jobs are *ready* as the group has threads to
+//! A job stays in its group's line until it starts. As many of a group's jobs are *ready* as the group has threads to
 //! spare, and a group with a ready job has a turn. [`Groups::change`] keeps both true.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::BTreeMap;
+use std::ops::Bound::{Excluded, Unbounded};
 
-use super::Order;
-use super::group_jobs::GroupJobs;
-use super::sequence::Serials;
-use super::table::{Table, bytes_of, is_sparse, shrink_if_sparse};
-use super::turns::{Turn, Turns};
-use super::wait_list::ListedJob;
-use crate::sync::{Stamp, prefetch};
-use crate::task::{Job, KeyId, KeyName};
+use super::line::{Line, first_victim, oldest, victim_place};
+use crate::sync::Stamp;
+use crate::task::{Area, Job, KeyId, KeyName, Place, Rank};
 
 /// One group's tasks, by where they are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct GroupLoad {
     /// These have one of the group's threads: they are running, or a worker is on its way to them.
     pub running: usize,
-    /// These are in the group's list.
+    /// These are in the group's line.
     pub listed: usize,
-    /// These wait for their key, and will then join the list.
+    /// These wait for their key, and will then join the line.
     pub behind_keys: usize,
 }
 
 impl GroupLoad {
-    #[inline]
     pub fn waiting(self) -> usize {
         self.listed + self.behind_keys
     }
 
-    #[inline]
     pub fn ready(self, thread_limit: usize) -> usize {
         self.listed.min(thread_limit.saturating_sub(self.running))
     }
 }
 
-/// A group that has tasks waiting, as it is shown.
+/// A group as it is shown.
 pub(crate) struct WaitingGroup {
     pub name: KeyName,
     pub load: GroupLoad,
-    /// When the oldest job in its list was accepted.
-    pub oldest: Option<Stamp>,
+    /// The serial of the oldest job in its line, and when that was submitted.
+    pub oldest: Option<(u64, Stamp)>,
 }
 
-#[repr(C)]
+/// A party's place in the order of service. The smaller turn comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Turn {
+    /// That of the party's next job.
+    pub priority: Reverse<i32>,
+    pub since: Moment,
+}
+
+/// A moment in the order of arrival: after the job with this serial, and after this many other moments.
+pub(super) type Moment = (u64, u64);
+
 struct Group {
     name: KeyName,
     running: usize,
-    behind_keys: usize,
+    line: Line,
+    behind_keys: BTreeMap<Rank, KeyId>,
     turn: Option<Turn>,
-    jobs: GroupJobs,
 }
 
 impl Group {
-    #[inline]
     fn load(&self) -> GroupLoad {
-        GroupLoad { running: self.running, listed: self.jobs.len(), behind_keys: self.behind_keys }
+        GroupLoad { running: self.running, listed: self.line.len(), behind_keys: self.behind_keys.len() }
     }
 }
 
-#[repr(C)] // The fields that every task reads come first.
+#[derive(Default)]
 pub(super) struct Groups {
     ready: usize,
     listed: usize,
     thread_limit: usize,
-    order: Order,
-    slot_of: Table<usize>,
-    /// A free slot keeps a group without tasks.
-    slots: Vec<Group>,
-    free_slots: Vec<usize>,
-    turns: Turns,
+    groups: BTreeMap<KeyId, Box<Group>>,
+    turns: BTreeMap<Turn, KeyId>,
+    now: Moment,
+    /// Every listed job. It is made for the first eviction, so a pool with any other policy never pays for it.
+    by_rank: Option<BTreeMap<Rank, KeyId>>,
 }
 
 impl Groups {
-    pub fn new(order: Order, thread_limit: usize) -> Self {
-        Self {
-            ready: 0,
-            listed: 0,
-            thread_limit,
-            order,
-            slot_of: Table::default(),
-            slots: Vec::new(),
-            free_slots: Vec::new(),
-            turns: Turns::default(),
-        }
-    }
-
     /// The listed jobs that their groups have threads for.
-    #[inline]
     pub fn ready(&self) -> usize {
         self.ready
     }
 
-    #[inline]
     pub fn listed(&self) -> usize {
         self.listed
     }
 
     /// The groups that have tasks.
     pub fn len(&self) -> usize {
-        self.slot_of.len()
+        self.groups.len()
     }
 
-    #[inline]
     pub fn load(&self, id: KeyId) -> GroupLoad {
-        self.slot_of.get(&id).map_or_else(GroupLoad::default, |&slot| self.slots[slot].load())
+        self.groups.get(&id).map_or_else(GroupLoad::default, |group| group.load())
     }
 
-    #[inline]
-    fn slot_for(&mut self, name: KeyName) -> usize {
-        *self.slot_of.entry(name.id).or_insert_with(|| {
-            if let Some(slot) = self.free_slots.pop() {
-                self.slots[slot].name = name;
-                if let Some(&next) = self.free_slots.last() {
-                    prefetch(&self.slots[next]);
-                }
-                return slot;
-            }
-            self.slots.push(Group { name, running: 0, behind_keys: 0, turn: None, jobs: GroupJobs::default() });
-            self.slots.len() - 1
-        })
+    /// A job with this serial has arrived, so turns that are given from now on come after it.
+    pub fn note_arrival(&mut self, serial: u64) {
+        self.now.0 = self.now.0.max(serial);
+    }
+
+    pub fn next_moment(&mut self) -> Moment {
+        self.now.1 += 1;
+        self.now
+    }
+
+    /// Makes the group, unless it has tasks already. The caller must go on to give it one.
+    fn open(&mut self, name: KeyName) -> KeyId {
+        let new = || Group { name, running: 0, line: Line::new(), behind_keys: BTreeMap::new(), turn: None };
+        self.groups.entry(name.id).or_insert_with(|| Box::new(new()));
+        name.id
     }
 
     /// Applies `edit` to a group, and brings the totals and the group's turn into line with it.
-    #[inline(always)]
-    fn change<R>(&mut self, slot: usize, serials: &mut Serials, edit: impl FnOnce(&mut Group) -> R) -> R {
-        let group = &mut self.slots[slot];
+    fn change<R>(&mut self, id: KeyId, edit: impl FnOnce(&mut Group) -> R) -> R {
+        let since = self.next_moment();
+        let group = self.groups.get_mut(&id).expect("a group is kept while it has a task");
         let before = group.load();
         let result = edit(group);
         let after = group.load();
@@ -136,158 +124,115 @@ impl Groups {
         self.ready = self.ready + ready - before.ready(self.thread_limit);
         self.listed = self.listed + after.listed - before.listed;
 
-        let priority = (ready > 0).then(|| Reverse(group.jobs.top_priority()));
+        let priority = group.line.keys().next().filter(|_| ready > 0).map(|next| next.priority);
         if priority != group.turn.map(|turn| turn.priority) {
             if let Some(turn) = group.turn.take() {
-                self.turns.remove(turn);
+                self.turns.remove(&turn);
             }
             if let Some(priority) = priority {
-                self.turns.add(*group.turn.insert(Turn { priority, serial: serials.next() }), slot);
+                self.turns.insert(*group.turn.insert(Turn { priority, since }), id);
             }
         }
         if after == GroupLoad::default() {
-            self.free(slot);
+            self.groups.remove(&id);
         }
         result
     }
 
-    #[inline(never)]
-    fn free(&mut self, slot: usize) {
-        self.slot_of.remove(&self.slots[slot].name.id);
-        self.free_slots.push(slot);
-        if is_sparse(self.slot_of.len(), self.slots.len()) {
-            self.close_up();
+    pub fn push(&mut self, name: KeyName, rank: Rank, job: Job) {
+        if let Some(by_rank) = &mut self.by_rank {
+            by_rank.insert(rank, name.id);
         }
+        let id = self.open(name);
+        self.change(id, |group| group.line.insert(rank, job));
     }
 
-    /// Keeps only the slots that are in use.
-    #[cold]
-    fn close_up(&mut self) {
-        self.slots.retain(|group| group.load() != GroupLoad::default());
-        self.slots.shrink_to_fit();
-        self.free_slots = Vec::new();
-        shrink_if_sparse(&mut self.slot_of);
-        let mut turns = Vec::new();
-        for (slot, group) in self.slots.iter().enumerate() {
-            self.slot_of.insert(group.name.id, slot);
-            turns.extend(group.turn.map(|turn| (turn, slot)));
-        }
-        turns.sort_unstable();
-        self.turns = Turns::default();
-        turns.into_iter().for_each(|(turn, slot)| self.turns.add(turn, slot));
-    }
-
-    /// Takes the job out of `slot`, and lists it in its group.
-    #[inline]
-    pub fn push(&mut self, name: KeyName, serial: u64, slot: &mut Option<Job>, serials: &mut Serials) {
-        let (group, order) = (self.slot_for(name), self.order);
-        self.change(group, serials, |group| group.jobs.push(order, serial, slot));
-    }
-
-    /// Gives one of the group's threads to a job that is not in its list.
-    pub fn occupy(&mut self, name: KeyName, serials: &mut Serials) {
-        let slot = self.slot_for(name);
-        self.change(slot, serials, |group| group.running += 1);
+    /// Gives one of the group's threads to a job that is not in its line.
+    pub fn occupy(&mut self, name: KeyName) {
+        let id = self.open(name);
+        self.change(id, |group| group.running += 1);
     }
 
     /// A job gives back one of the group's threads.
-    #[inline]
-    pub fn release(&mut self, id: KeyId, serials: &mut Serials) {
-        self.change(self.slot_of[&id], serials, |group| group.running -= 1);
+    pub fn release(&mut self, id: KeyId) {
+        self.change(id, |group| group.running -= 1);
     }
 
-    pub fn note_behind_key(&mut self, name: KeyName, serials: &mut Serials) {
-        let slot = self.slot_for(name);
-        self.change(slot, serials, |group| group.behind_keys += 1);
+    pub fn add_behind_key(&mut self, name: KeyName, rank: Rank, key: KeyId) {
+        let id = self.open(name);
+        self.change(id, |group| group.behind_keys.insert(rank, key));
     }
 
-    pub fn note_no_longer_behind_key(&mut self, id: KeyId, serials: &mut Serials) {
-        self.change(self.slot_of[&id], serials, |group| group.behind_keys -= 1);
+    pub fn remove_behind_key(&mut self, id: KeyId, rank: Rank) {
+        self.change(id, |group| group.behind_keys.remove(&rank));
     }
 
-    #[inline]
     pub fn next_turn(&self) -> Option<Turn> {
-        self.turns.first().map(|(turn, _)| turn)
+        self.turns.keys().next().copied()
     }
 
-    /// Moves the job whose turn it is into `slot`, which must be empty, and gives it one of its group's threads.
-    /// Returns its group and its serial.
-    #[inline]
-    pub fn pop(&mut self, slot: &mut Option<Job>, serials: &mut Serials) -> Option<(KeyId, u64)> {
-        let (turn, group) = self.turns.first()?;
-        self.turns.remove(turn);
-        if let Some((_, next)) = self.turns.first() {
-            prefetch(&self.slots[next]);
-        }
-        self.change(group, serials, |group| {
+    /// Takes the job whose turn it is, and gives it one of its group's threads.
+    pub fn pop(&mut self) -> Option<(Place, Job)> {
+        let (_, id) = self.turns.pop_first()?;
+        let (rank, job) = self.change(id, |group| {
             group.turn = None;
             group.running += 1;
-            Some((group.name.id, group.jobs.pop(slot)?))
-        })
+            group.line.pop_first()
+        })?;
+        self.unlist(rank);
+        Some((Place { area: Area::Group(id), rank }, job))
+    }
+
+    fn unlist(&mut self, rank: Rank) {
+        if let Some(by_rank) = &mut self.by_rank {
+            by_rank.remove(&rank);
+        }
     }
 
     pub fn has_spare_thread(&self, id: KeyId) -> bool {
         self.load(id).running < self.thread_limit
     }
 
-    pub fn get(&self, id: KeyId, serial: u64) -> Option<&Job> {
-        Some(&self.slots[*self.slot_of.get(&id)?].jobs.get(serial)?.job)
+    pub fn get(&self, id: KeyId, rank: Rank) -> Option<&Job> {
+        self.groups.get(&id)?.line.get(&rank)
     }
 
-    pub fn remove(&mut self, id: KeyId, serial: u64, serials: &mut Serials) -> Option<Job> {
-        Some(self.change(*self.slot_of.get(&id)?, serials, |group| group.jobs.remove(serial))?.job)
+    pub fn remove(&mut self, id: KeyId, rank: Rank) -> Option<Job> {
+        self.unlist(rank);
+        self.change(id, |group| group.line.remove(&rank))
     }
 
-    pub fn thread_limit(&self) -> usize {
-        self.thread_limit
-    }
-
-    pub fn set_thread_limit(&mut self, limit: usize, serials: &mut Serials) {
-        if limit == self.thread_limit {
-            return;
-        }
-        self.thread_limit = limit;
-        self.ready = self.slots.iter().map(|group| group.load().ready(limit)).sum();
-        for slot in 0..self.slots.len() {
-            if self.slots[slot].jobs.len() > 0 {
-                self.change(slot, serials, |_| ());
+    /// Returns the limit that was in force.
+    pub fn set_thread_limit(&mut self, limit: usize) -> usize {
+        let former = std::mem::replace(&mut self.thread_limit, limit);
+        if former != limit {
+            self.ready = self.groups.values().map(|group| group.load().ready(limit)).sum();
+            for id in self.groups.keys().copied().collect::<Vec<_>>() {
+                self.change(id, |_| ());
             }
         }
+        former
     }
 
-    /// Every listed job with its group, in no order.
-    pub fn iter(&self) -> impl Iterator<Item = (KeyId, &ListedJob)> {
-        self.slots.iter().flat_map(|group| group.jobs.iter().map(|listed| (group.name.id, listed)))
+    /// The listed job for `DiscardOldest` to evict.
+    pub fn victim(&mut self) -> Option<Place> {
+        let all = self.groups.iter().flat_map(|(&id, group)| group.line.keys().map(move |&rank| (rank, id)));
+        victim_place(self.by_rank.get_or_insert_with(|| all.collect()), |&id| Area::Group(id))
     }
 
-    /// When the oldest listed job was accepted.
-    pub fn oldest(&self) -> Option<Stamp> {
-        if self.listed == 0 {
-            return None;
-        }
-        self.slots.iter().filter_map(|group| group.jobs.iter().next()).map(|listed| listed.job.queued_at).min()
+    /// The job for `DiscardOldest` to evict from a group that is full.
+    pub fn victim_in(&self, id: KeyId) -> Option<Place> {
+        let group = self.groups.get(&id)?;
+        let listed = victim_place(&group.line, |_| Area::Group(id));
+        first_victim([listed, victim_place(&group.behind_keys, |&key| Area::BehindKey(key))])
     }
 
-    /// At most `most` groups, by the age of their oldest listed job. Those that only wait for keys come last.
-    pub fn longest_waiting(&self, most: usize) -> Vec<WaitingGroup> {
-        let mut longest = BinaryHeap::new();
-        for (slot, group) in self.slots.iter().enumerate().filter(|(_, group)| group.load().waiting() > 0) {
-            longest.push((group.jobs.iter().next().map_or(u64::MAX, |oldest| oldest.serial), slot));
-            if longest.len() > most {
-                longest.pop();
-            }
-        }
-        let groups = longest.into_sorted_vec().into_iter().map(|(_, slot)| &self.slots[slot]);
-        let oldest = |group: &Group| group.jobs.iter().next().map(|listed| listed.job.queued_at);
-        groups.map(|group| WaitingGroup { name: group.name, load: group.load(), oldest: oldest(group) }).collect()
-    }
-
-    pub fn idle_bytes(&self) -> usize {
-        bytes_of(&self.slot_of) + self.slots.capacity() * size_of::<Group>()
-    }
-
-    pub fn shrink(&mut self) {
-        self.close_up();
-        self.slot_of.shrink_to_fit();
+    /// The groups that come after this one, in an order that stays the same from call to call.
+    pub fn after(&self, last: Option<KeyId>) -> impl Iterator<Item = WaitingGroup> {
+        self.groups.range((last.map_or(Unbounded, Excluded), Unbounded)).map(|(_, group)| WaitingGroup {
+            name: group.name,
+            load: group.load(),
+            oldest: oldest(&group.line).map(|job| (job.serial, job.queued_at)),
+        })
     }
 }

@@ -1,92 +1,212 @@
-//! The keys that are busy, and the jobs that each holds back.
+//! The keys that are busy, and the jobs that each holds back, in shards that have a lock each.
 //!
-//! A key is busy from the moment that one of its jobs is let through until that job ends.
+//! A key is busy from the moment that one of its jobs is let through until that job ends. A shard is locked alone or
+//! inside the pool's lock, and its holder waits for nothing but a task's own header.
 
 use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap};
+use std::hash::BuildHasher;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::table::{Table, bytes_of, shrink_if_sparse};
-use super::wait_list::{ListedJob, WaitList};
-use crate::sync::Stamp;
-use crate::task::{Job, KeyId};
+use crossbeam_utils::CachePadded;
+use foldhash::fast::RandomState;
+
+use super::Order;
+use super::ages::Ages;
+use super::line::{first_victim, victim_place};
+use crate::sync::{AtomicBool, AtomicUsize, Mutex, Stamp};
+use crate::task::{Area, Header, Job, KeyId, Place, Rank};
+
+const SHARDS: usize = if cfg!(threadworks_loom) { 1 } else { 32 };
+/// A shard's table is not shrunk below this many keys.
+const SMALL_TABLE: usize = 16;
+/// In place of a shard's count, from before a job is admitted until it is listed.
+const ADMITTING: usize = usize::MAX;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum KeyState {
+    Free,
+    Busy,
+}
+
+pub(crate) struct Keys {
+    order: Order,
+    hasher: RandomState,
+    /// Spares a pool without keys the look at each shard. Relaxed: it is set before the first such job is admitted.
+    is_used: AtomicBool,
+    shards: Box<[CachePadded<Shard>]>,
+}
 
 #[derive(Default)]
-#[repr(C)] // The field that every task reads comes first.
-pub(super) struct Keys {
-    held: usize,
-    busy: Table<WaitList>,
+struct Shard {
+    /// A copy of `Holdings::count`, or `ADMITTING`. Release and Acquire: whoever sees that a job is not held any more
+    /// also sees where it went.
+    held: AtomicUsize,
+    table: Mutex<Table>,
+}
+
+#[derive(Default)]
+struct Table {
+    /// The jobs that wait for each busy key, by their serials.
+    busy: HashMap<KeyId, BTreeMap<u64, Job>, RandomState>,
+    holdings: Holdings,
+}
+
+/// What is known of all the jobs that wait in one shard.
+#[derive(Default)]
+struct Holdings {
+    count: usize,
+    ages: Ages,
+    /// It is made for the first eviction, so a pool with any other policy never pays for it.
+    by_rank: Option<BTreeMap<Rank, KeyId>>,
+}
+
+impl Holdings {
+    fn add(&mut self, job: &Job, rank: Rank, key: KeyId) {
+        self.count += 1;
+        self.ages.add(job);
+        if let Some(by_rank) = &mut self.by_rank {
+            by_rank.insert(rank, key);
+        }
+    }
+
+    fn remove(&mut self, job: &Job, rank: Rank) {
+        self.count -= 1;
+        self.ages.remove(job);
+        if let Some(by_rank) = &mut self.by_rank {
+            by_rank.remove(&rank);
+        }
+    }
 }
 
 impl Keys {
-    /// The jobs that wait for their key.
-    #[inline]
+    pub fn new(order: Order) -> Self {
+        let shards = (0..SHARDS).map(|_| CachePadded::default()).collect();
+        Self { order, hasher: RandomState::default(), is_used: AtomicBool::new(false), shards }
+    }
+
+    fn shard(&self, key: KeyId) -> &Shard {
+        &self.shards[self.hasher.hash_one(key) as usize % SHARDS]
+    }
+
+    fn shards_in_use(&self) -> impl Iterator<Item = &CachePadded<Shard>> {
+        self.shards.iter().take(if self.is_used.load(Relaxed) { SHARDS } else { 0 })
+    }
+
+    /// The jobs that wait for their key. It misses none whose admission the caller has seen.
     pub fn held(&self) -> usize {
-        self.held
+        let count = |shard: &CachePadded<Shard>| match shard.held.load(Acquire) {
+            ADMITTING => shard.table.lock().holdings.count,
+            count => count,
+        };
+        self.shards_in_use().map(count).sum()
     }
 
-    pub fn busy(&self) -> usize {
-        self.busy.len()
-    }
-
-    #[inline]
     pub fn is_busy(&self, key: KeyId) -> bool {
-        self.busy.contains_key(&key)
+        self.shard(key).table.lock().busy.contains_key(&key)
     }
 
-    /// Makes a free key busy.
-    pub fn occupy(&mut self, key: KeyId) {
-        self.busy.insert(key, WaitList::default());
-    }
-
-    /// Takes the job out of `slot`, and holds it behind its busy key.
-    #[inline]
-    pub fn hold(&mut self, key: KeyId, serial: u64, slot: &mut Option<Job>) {
-        self.busy.get_mut(&key).expect("only a busy key holds a job").push(serial, slot);
-        self.held += 1;
-    }
-
-    /// The job that had `key` has ended. Moves the job that has it now into `slot`, and returns its serial. If there is
-    /// none, the key is free.
-    #[inline]
-    pub fn pass_on(&mut self, key: KeyId, slot: &mut Option<Job>) -> Option<u64> {
-        let Entry::Occupied(mut waiting) = self.busy.entry(key) else { return None };
-        let next = waiting.get_mut().pop(slot);
-        if next.is_some() {
-            self.held -= 1;
-        } else {
-            waiting.remove();
-            shrink_if_sparse(&mut self.busy);
+    /// Lets `admit` give the job in `slot` its serial, or refuse it, and returns that answer. An admitted job is taken
+    /// out to wait if its key is busy. Otherwise it stays in `slot`, and has the key.
+    pub fn admit(&self, key: KeyId, slot: &mut Option<Job>, admit: impl FnOnce(&mut Job, KeyState) -> bool) -> bool {
+        let (shard, Some(job)) = (self.shard(key), slot.as_mut()) else { return false };
+        if !self.is_used.load(Relaxed) {
+            self.is_used.store(true, Relaxed);
         }
-        next
+        let Table { busy, holdings } = &mut *shard.table.lock();
+        let waiting = match busy.entry(key) {
+            Entry::Occupied(waiting) => waiting.into_mut(),
+            Entry::Vacant(free) => {
+                let is_admitted = admit(job, KeyState::Free);
+                if is_admitted {
+                    free.insert(BTreeMap::new());
+                }
+                return is_admitted;
+            }
+        };
+        shard.held.store(ADMITTING, Release);
+        let is_admitted = admit(job, KeyState::Busy);
+        if is_admitted {
+            let rank = self.order.rank(job);
+            job.set_place(Place { area: Area::BehindKey(key), rank });
+            holdings.add(job, rank, key);
+            waiting.extend(slot.take().map(|job| (job.serial, job)));
+        }
+        shard.held.store(holdings.count, Release);
+        is_admitted
     }
 
-    pub fn get(&self, key: KeyId, serial: u64) -> Option<&Job> {
-        Some(&self.busy.get(&key)?.get(serial)?.job)
+    /// The job that had `key` has ended. The key becomes free, or the next job gets it and goes to `go_on`, while the
+    /// shard is still locked. If that job is not one that the caller `can_take`, nothing is done, and it says so.
+    pub fn release(&self, key: KeyId, can_take: impl FnOnce(&Job) -> bool, go_on: impl FnOnce(Job)) -> bool {
+        let shard = self.shard(key);
+        let Table { busy, holdings } = &mut *shard.table.lock();
+        let Entry::Occupied(mut waiting) = busy.entry(key) else { unreachable!("a key that is released is busy") };
+        match waiting.get_mut().first_entry() {
+            Some(next) if !can_take(next.get()) => return false,
+            Some(next) => {
+                let job = next.remove();
+                holdings.remove(&job, self.order.rank(&job));
+                go_on(job);
+                shard.held.store(holdings.count, Release);
+            }
+            None => {
+                waiting.remove();
+                if busy.capacity() > SMALL_TABLE.max(8 * busy.len()) {
+                    busy.shrink_to(2 * busy.len());
+                }
+            }
+        }
+        true
     }
 
-    pub fn remove(&mut self, key: KeyId, serial: u64) -> Option<Job> {
-        let job = self.busy.get_mut(&key)?.remove(serial)?.job;
-        self.held -= 1;
+    /// Whether this very task waits for its key at this place.
+    pub fn holds(&self, Place { area, rank }: Place, task: &Header) -> bool {
+        let Area::BehindKey(key) = area else { return false };
+        let table = self.shard(key).table.lock();
+        table.busy.get(&key).and_then(|waiting| waiting.get(&rank.serial)).is_some_and(|job| job.is(task))
+    }
+
+    /// Removes the job of this rank that waits for `key`, if it is the one that `is_wanted`.
+    pub fn remove(&self, key: KeyId, rank: Rank, is_wanted: impl FnOnce(&Job) -> bool) -> Option<Job> {
+        let shard = self.shard(key);
+        let Table { busy, holdings } = &mut *shard.table.lock();
+        let waiting = busy.get_mut(&key)?;
+        if !is_wanted(waiting.get(&rank.serial)?) {
+            return None;
+        }
+        let job = waiting.remove(&rank.serial)?;
+        holdings.remove(&job, rank);
+        shard.held.store(holdings.count, Release);
         Some(job)
     }
 
-    /// Every held job with its key, in no order.
-    pub fn iter(&self) -> impl Iterator<Item = (KeyId, &ListedJob)> {
-        self.busy.iter().flat_map(|(&key, waiting)| waiting.iter().map(move |held| (key, held)))
+    fn ranks(&self, table: &Table) -> BTreeMap<Rank, KeyId> {
+        let of_key = |(&key, jobs): (&KeyId, &BTreeMap<u64, Job>)| -> Vec<_> {
+            jobs.values().map(|job| (self.order.rank(job), key)).collect()
+        };
+        table.busy.iter().flat_map(of_key).collect()
     }
 
-    /// When the oldest held job was accepted.
+    /// Where the jobs wait, oldest first.
+    pub fn places(&self) -> Vec<Place> {
+        let ranks = self.shards_in_use().flat_map(|shard| self.ranks(&shard.table.lock()));
+        let mut places: Vec<_> = ranks.map(|(rank, key)| Place { area: Area::BehindKey(key), rank }).collect();
+        places.sort_unstable_by_key(|place| place.rank.serial);
+        places
+    }
+
+    /// The job for `DiscardOldest` to evict.
+    pub fn victim(&self) -> Option<Place> {
+        first_victim(self.shards_in_use().filter(|shard| shard.held.load(Acquire) > 0).map(|shard| {
+            let mut table = shard.table.lock();
+            let by_rank = table.holdings.by_rank.take().unwrap_or_else(|| self.ranks(&table));
+            victim_place(table.holdings.by_rank.insert(by_rank), |&key| Area::BehindKey(key))
+        }))
+    }
+
+    /// When the oldest job that waits was submitted.
     pub fn oldest(&self) -> Option<Stamp> {
-        if self.held == 0 {
-            return None;
-        }
-        self.busy.values().filter_map(|waiting| waiting.iter().next()).map(|held| held.job.queued_at).min()
-    }
-
-    pub fn idle_bytes(&self) -> usize {
-        bytes_of(&self.busy)
-    }
-
-    pub fn shrink(&mut self) {
-        self.busy.shrink_to_fit();
+        self.shards_in_use().filter_map(|shard| shard.table.lock().holdings.ages.oldest()).min()
     }
 }

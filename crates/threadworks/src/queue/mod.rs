@@ -1,23 +1,23 @@
-//! Every accepted job that has not started, and the times at which something is due. No capacities, locks or threads.
+//! Every accepted job that has not started, and the times at which something is due. No capacities and no threads.
+//!
+//! Any thread may use the [`FastQueue`] and the [`Keys`]. The [`Backlog`] is under the pool's lock.
 
+mod ages;
 mod backlog;
 mod custom;
-mod eviction;
-mod group_jobs;
+mod fast;
 mod groups;
 mod keys;
 mod line;
 mod order;
 mod pace;
-mod priority;
 mod scheduled;
-mod sequence;
-mod table;
-mod turns;
-mod wait_list;
 
-pub(crate) use backlog::{Backlog, LINGER, Placement, SpareMemory, Tail};
+pub(crate) use backlog::{Backlog, Placement};
 pub use custom::{Ticket, WorkQueue};
+pub(crate) use fast::FastQueue;
 pub(crate) use groups::{GroupLoad, WaitingGroup};
+pub(crate) use keys::{KeyState, Keys};
+pub(crate) use line::first_victim;
 pub use order::Order;
 pub(crate) use order::OrderChoice;

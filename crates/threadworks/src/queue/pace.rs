@@ -19,7 +19,6 @@ pub(super) enum Demand {
     Idle,
 }
 
-#[repr(C)] // The field that every task reads comes first.
 pub(super) struct Pace {
     /// How many jobs may start now: none or one, or `usize::MAX` without a rate.
     allowance: usize,
@@ -30,15 +29,17 @@ pub(super) struct Pace {
     demand: Demand,
 }
 
-impl Pace {
-    pub fn unlimited() -> Self {
+impl Default for Pace {
+    fn default() -> Self {
         Self { allowance: usize::MAX, interval: Duration::ZERO, last_start: None, demand: Demand::Idle }
     }
+}
 
+impl Pace {
     /// A new rate counts from the last start, so that changing it earns no start.
     pub fn set_rate(&mut self, rate: Option<Rate>) {
         match rate.map(|rate| rate.interval()) {
-            None => *self = Self::unlimited(),
+            None => *self = Self::default(),
             Some(interval) if interval == self.interval => {}
             Some(interval) => {
                 (self.allowance, self.interval) = (0, interval);
@@ -47,12 +48,10 @@ impl Pace {
         }
     }
 
-    #[inline]
     pub fn is_limited(&self) -> bool {
         self.allowance != usize::MAX
     }
 
-    #[inline]
     pub fn allowance(&self) -> usize {
         self.allowance
     }
@@ -94,7 +93,7 @@ mod tests {
 
     /// The times of `count` starts that are each late by up to `lateness`, with jobs waiting throughout.
     fn starts(per_second: u32, count: usize, lateness: Duration, seed: u64) -> Vec<Stamp> {
-        let (mut random, mut pace, mut now) = (fastrand::Rng::with_seed(seed), Pace::unlimited(), Stamp::now());
+        let (mut random, mut pace, mut now) = (fastrand::Rng::with_seed(seed), Pace::default(), Stamp::now());
         pace.set_rate(Some(Rate::per_second(per_second)));
         let mut start = || {
             if pace.allowance() == 0 {
@@ -124,7 +123,7 @@ mod tests {
 
     #[test]
     fn idle_time_earns_nothing() {
-        let mut pace = Pace::unlimited();
+        let mut pace = Pace::default();
         pace.set_rate(Some(Rate::per_second(100_000)));
         pace.note_start(Stamp::now(), Demand::Idle);
         let much_later = Stamp::after(SECOND);

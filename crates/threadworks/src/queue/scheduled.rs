@@ -5,22 +5,14 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::sync::Arc;
 
 use crate::sync::Stamp;
-use crate::task::{AnyCell, Area, Body, Header, Job, Options, Place};
+use crate::task::{Area, Job, Place, Rank};
 
 /// This many empty slots are kept however few jobs there are.
 const SPARE_SLOTS: usize = 1024;
 /// The most alarms of removed jobs that one call drops before their time, so that the timer need not wake for each.
 const EARLY_DROPS: usize = 64;
-
-/// There may be millions, for hours, and few have options.
-struct Entry {
-    cell: Arc<dyn AnyCell>,
-    options: Option<Box<Options>>,
-    due: Stamp,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Alarm {
@@ -31,16 +23,18 @@ struct Alarm {
 
 impl Alarm {
     fn place(self) -> Place {
-        Place { serial: self.serial, area: Area::Scheduled { slot: self.slot } }
+        Place { area: Area::Scheduled, rank: Rank::of_serial(self.slot as u64) }
     }
 }
 
 /// Every slot either has one alarm or is free.
 #[derive(Default)]
-pub(super) struct ScheduledJobs {
+pub(crate) struct ScheduledJobs {
     len: usize,
+    /// How many jobs have ever been scheduled. Those that are due together keep that order.
+    serials: u64,
     alarms: BinaryHeap<Reverse<Alarm>>,
-    slots: Vec<Option<Entry>>,
+    slots: Vec<Option<Job>>,
     free_slots: Vec<usize>,
 }
 
@@ -50,34 +44,21 @@ impl ScheduledJobs {
     }
 
     /// The job is due at its `queued_at`.
-    #[inline]
-    pub fn insert(&mut self, serial: u64, job: Job) {
-        let Body::Cell(cell) = job.body else { unreachable!("every scheduled task has a handle") };
+    pub fn insert(&mut self, job: Job) {
+        self.serials += 1;
         let slot = self.free_slots.pop().unwrap_or_else(|| {
             self.slots.push(None);
             self.slots.len() - 1
         });
-        let alarm = Alarm { due: job.queued_at, serial, slot };
-        cell.header().set_place(alarm.place());
-        self.slots[slot] = Some(Entry { cell, options: job.options.map(Box::new), due: alarm.due });
+        let alarm = Alarm { due: job.queued_at, serial: self.serials, slot };
+        job.set_place(alarm.place());
+        self.slots[slot] = Some(job);
         self.alarms.push(Reverse(alarm));
         self.len += 1;
     }
 
-    fn entry(&self, slot: usize) -> Option<&Entry> {
-        self.slots.get(slot)?.as_ref()
-    }
-
-    pub fn get(&self, slot: usize) -> Option<&Header> {
-        self.entry(slot).map(|entry| entry.cell.header())
-    }
-
-    pub fn is_due(&self, slot: usize) -> bool {
-        self.entry(slot).is_some_and(|entry| entry.due.has_passed())
-    }
-
-    pub fn has_needs(&self, slot: usize) -> bool {
-        self.entry(slot).and_then(|entry| entry.options.as_ref()).is_some_and(|options| !options.needs.is_none())
+    pub fn get(&self, rank: Rank) -> Option<&Job> {
+        self.slots.get(rank.serial as usize)?.as_ref()
     }
 
     /// No job is due before this time.
@@ -86,62 +67,60 @@ impl ScheduledJobs {
     }
 
     /// Removes the job that is due first, if it is due by `time`.
-    #[inline]
     pub fn pop_due(&mut self, time: Stamp) -> Option<Job> {
         let mut early_drops = 0;
         loop {
-            let &Reverse(Alarm { due, slot, .. }) = self.alarms.peek()?;
-            if due > time {
-                if self.entry(slot).is_some() || early_drops == EARLY_DROPS {
+            let &Reverse(alarm) = self.alarms.peek()?;
+            if alarm.due > time {
+                if self.slots[alarm.slot].is_some() || early_drops == EARLY_DROPS {
                     return None;
                 }
                 early_drops += 1;
             }
             self.alarms.pop();
-            self.free_slots.push(slot);
-            if let Some(job) = self.remove(slot) {
+            self.free_slots.push(alarm.slot);
+            if let Some(job) = self.remove(alarm.place().rank) {
                 return Some(job);
             }
         }
     }
 
-    #[inline]
-    pub fn remove(&mut self, slot: usize) -> Option<Job> {
-        let Entry { cell, options, due } = self.slots.get_mut(slot)?.take()?;
+    pub fn remove(&mut self, rank: Rank) -> Option<Job> {
+        let job = self.slots.get_mut(rank.serial as usize)?.take()?;
         self.len -= 1;
         if self.slots.len() > 4 * self.len + SPARE_SLOTS {
             self.renumber();
         }
-        Some(Job { body: Body::Cell(cell), queued_at: due, options: options.map(|options| *options) })
+        Some(job)
     }
 
     /// Keeps only the slots and alarms that have a job. Three quarters have none by now, so the cost for each job
     /// that was removed is constant.
-    #[cold]
     fn renumber(&mut self) {
         let (mut slots, mut alarms) = (Vec::with_capacity(self.len), Vec::with_capacity(self.len));
         for Reverse(old) in self.alarms.drain() {
-            if let Some(entry) = self.slots[old.slot].take() {
+            if let Some(job) = self.slots[old.slot].take() {
                 let alarm = Alarm { slot: slots.len(), ..old };
-                entry.cell.header().set_place(alarm.place());
-                slots.push(Some(entry));
+                job.set_place(alarm.place());
+                slots.push(Some(job));
                 alarms.push(Reverse(alarm));
             }
         }
-        *self = Self { len: self.len, alarms: alarms.into(), slots, free_slots: Vec::new() };
+        (self.alarms, self.slots, self.free_slots) = (alarms.into(), slots, Vec::new());
     }
 }
 
 #[cfg(all(test, not(threadworks_loom)))]
 mod tests {
     use std::collections::BTreeMap;
+    use std::sync::Arc;
     use std::time::Duration;
 
     use super::*;
-    use crate::task::{Captures, NewCell};
+    use crate::task::{AnyCell, Body, Captures, NewCell};
 
     fn is_same_task(job: Option<Job>, cell: &Arc<dyn AnyCell>) -> bool {
-        job.is_some_and(|job| job.body.header().is_some_and(|header| std::ptr::eq(header, cell.header())))
+        job.is_some_and(|job| job.is(cell.header()))
     }
 
     #[test]
@@ -155,7 +134,7 @@ mod tests {
                 let is_growing = serial / 5000 % 2 == 0;
                 if random.u32(0..10) < if is_growing { 9 } else { 1 } {
                     let cell = NewCell::new(|| (), None, Captures::Owned).share();
-                    jobs.insert(serial, Job { body: Body::Cell(Arc::clone(&cell)), queued_at: time, options: None });
+                    jobs.insert(Job { queued_at: time, ..Job::new(Body::Cell(Arc::clone(&cell)), None) });
                     model.insert((time, serial), cell);
                 } else if random.bool() {
                     match model.first_entry().filter(|first| first.key().0 <= time) {
@@ -163,8 +142,8 @@ mod tests {
                         None => assert!(jobs.pop_due(time).is_none(), "seed {seed}"),
                     }
                 } else if let Some((&key, cell)) = model.range((time, 0)..).next() {
-                    let Area::Scheduled { slot } = cell.header().place().area else { panic!("it lost its place") };
-                    assert!(is_same_task(jobs.remove(slot), cell), "seed {seed}");
+                    let rank = cell.header().place().unwrap().rank;
+                    assert!(is_same_task(jobs.remove(rank), cell), "seed {seed}");
                     model.remove(&key);
                 }
                 assert_eq!(jobs.len(), model.len());

@@ -25,7 +25,6 @@ pub struct Histogram {
     max: u64,
 }
 
-#[inline]
 fn bucket_of(nanos: u64) -> usize {
     let shift = (nanos | STEPS).ilog2() - STEP_BITS;
     (u64::from(shift) * STEPS + (nanos >> shift)) as usize
@@ -53,14 +52,12 @@ impl Histogram {
         self.record_nanos(nanos_of(time));
     }
 
-    #[inline]
     pub(crate) fn record_nanos(&mut self, nanos: u64) {
         self.add(bucket_of(nanos), 1);
         self.sum += u128::from(nanos);
         self.max = self.max.max(nanos);
     }
 
-    #[cold]
     fn cover(&mut self, bucket: usize) {
         if self.buckets.is_empty() {
             self.lowest = bucket;
@@ -75,7 +72,6 @@ impl Histogram {
         (self.lowest..).zip(self.buckets.iter().copied())
     }
 
-    #[inline]
     fn add(&mut self, bucket: usize, count: u64) {
         if count > 0 {
             if bucket.wrapping_sub(self.lowest) >= self.buckets.len() {

@@ -29,7 +29,6 @@ pub(crate) struct Names {
 
 impl Names {
     /// The name's number, or else the slot that would get it, which was empty a moment ago.
-    #[inline]
     fn search(&self, name: &str) -> Result<NameId, &Slot> {
         let slots = self.slots.get_or_init(|| (0..SLOTS).map(|_| Slot::new()).collect());
         let mut index = name.bytes().fold(name.len(), |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
@@ -44,12 +43,10 @@ impl Names {
     }
 
     /// The name's number, unless the table is full without it.
-    #[inline]
     pub(super) fn intern(&self, name: &str) -> Option<NameId> {
         self.search(name).ok().or_else(|| self.add(name))
     }
 
-    #[inline(never)]
     fn add(&self, name: &str) -> Option<NameId> {
         if self.count.load(Acquire) == MAX_NAMES {
             return self.search(name).ok();

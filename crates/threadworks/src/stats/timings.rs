@@ -42,7 +42,6 @@ pub(crate) struct Sample {
 }
 
 impl TaskTimings {
-    #[inline]
     fn record(&mut self, sample: Sample) {
         if let Some(wait) = sample.wait {
             self.wait.record_nanos(wait);
@@ -66,7 +65,6 @@ pub(crate) struct Recorder {
 }
 
 impl Recorder {
-    #[inline]
     pub fn record(&mut self, name: Option<&str>, sample: Sample, names: &Names) {
         let group = match name.map(|name| names.intern(name)) {
             None => &mut self.unnamed,

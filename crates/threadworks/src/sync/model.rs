@@ -1,13 +1,14 @@
 //! The seam under loom. Time stands still until a model calls [`advance_time`], which makes a timeout an event that
 //! loom can order against every other.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 
 use loom::sync::Condvar;
 pub(crate) use loom::sync::MutexGuard;
-pub(crate) use loom::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
+pub(crate) use loom::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, fence};
 pub(crate) use loom::thread::{self, JoinHandle, ThreadId};
 
 macro_rules! per_thread {
@@ -28,23 +29,35 @@ impl<T> Mutex<T> {
     pub fn lock(&self) -> MutexGuard<'_, T> {
         self.0.lock().unwrap()
     }
-
-    pub fn lock_with(&self, _: super::Urgency) -> MutexGuard<'_, T> {
-        self.lock()
-    }
 }
 
-/// The real one has a model of its own. In the pool's models its retries would only multiply the interleavings.
-pub(crate) type BusyLock<T> = Mutex<T>;
-pub(crate) type BusyGuard<'a, T> = MutexGuard<'a, T>;
+/// Stands in for crossbeam's queue, which loom cannot see into. Its length is read without ordering any memory, so the
+/// models show that the pool's own fences are enough.
+pub(crate) struct SegQueue<T> {
+    items: Mutex<VecDeque<T>>,
+    len: AtomicUsize,
+}
 
-#[cfg(test)]
-pub(super) fn count_visit() {}
+impl<T> SegQueue<T> {
+    pub fn new() -> Self {
+        Self { items: Mutex::new(VecDeque::new()), len: AtomicUsize::new(0) }
+    }
 
-#[cfg(test)]
-pub(super) fn back_off_until(_: super::Urgency, try_take: impl Fn() -> bool) {
-    while !try_take() {
-        thread::yield_now();
+    pub fn push(&self, item: T) {
+        let mut items = self.items.lock();
+        items.push_back(item);
+        self.len.store(items.len(), Relaxed);
+    }
+
+    pub fn pop(&self) -> Option<T> {
+        let mut items = self.items.lock();
+        let item = items.pop_front()?;
+        self.len.store(items.len(), Relaxed);
+        Some(item)
+    }
+
+    pub fn len(&self) -> usize {
+        self.len.load(Relaxed)
     }
 }
 
@@ -123,10 +136,6 @@ pub(crate) fn park_until_nanos(deadline: u64) {
     }
 }
 
-pub(crate) fn sleep_briefly() {
-    thread::yield_now();
-}
-
 pub(crate) fn nanos() -> u64 {
     CLOCK.marker.load(Relaxed);
     CLOCK.nanos.load(SeqCst)
@@ -134,13 +143,8 @@ pub(crate) fn nanos() -> u64 {
 
 pub(super) use nanos as quick_nanos;
 
-/// Enough for two sleepers to be woken at once.
 pub(crate) fn cpus() -> usize {
     4
-}
-
-pub(crate) fn may_spin() -> bool {
-    true
 }
 
 pub(crate) fn os_thread_id() -> Option<u32> {

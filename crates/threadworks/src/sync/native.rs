@@ -3,13 +3,12 @@
 use std::any::Any;
 use std::cell::RefCell;
 pub(crate) use std::sync::MutexGuard;
-pub(crate) use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
+pub(crate) use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, fence};
 use std::sync::{LazyLock, PoisonError};
 pub(crate) use std::thread::{self, JoinHandle, ThreadId, park};
 use std::time::{Duration, Instant};
 
-pub(super) use super::back_off::{back_off_until, count_visit};
-pub(crate) use super::busy_lock::{BusyGuard, BusyLock};
+pub(crate) use crossbeam_queue::SegQueue;
 
 /// Declares a thread-local that has no destructor, and so stays readable while others are destroyed.
 macro_rules! per_thread {
@@ -28,7 +27,6 @@ impl<T> Mutex<T> {
         Self(std::sync::Mutex::new(value))
     }
 
-    #[inline]
     pub fn lock(&self) -> MutexGuard<'_, T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -38,14 +36,12 @@ impl<T> Mutex<T> {
 pub(crate) struct UnsafeCell<T>(std::cell::UnsafeCell<T>);
 
 impl<T> UnsafeCell<T> {
-    #[inline]
     pub fn new(value: T) -> Self {
         Self(std::cell::UnsafeCell::new(value))
     }
 
     /// # Safety
     /// Every other use of the cell happens before or after this one.
-    #[inline]
     pub unsafe fn replace(&self, value: T) -> T {
         // SAFETY: the caller has the cell to itself.
         unsafe { self.0.get().replace(value) }
@@ -74,13 +70,7 @@ pub(crate) fn park_until_nanos(deadline: u64) {
     thread::park_timeout(Duration::from_nanos(deadline.saturating_sub(nanos())));
 }
 
-/// Sleeps for the shortest time that the system offers: about 50 µs on Linux.
-pub(crate) fn sleep_briefly() {
-    thread::sleep(Duration::from_micros(1));
-}
-
 /// Nanoseconds on a monotonic clock that starts with its first reading.
-#[inline]
 pub(crate) fn nanos() -> u64 {
     static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
     ORIGIN.elapsed().as_nanos() as u64
@@ -94,12 +84,6 @@ pub(super) use nanos as quick_nanos;
 /// The CPUs available to the process, after its affinity mask and any container quota.
 pub(crate) fn cpus() -> usize {
     thread::available_parallelism().map_or(1, usize::from)
-}
-
-/// On a single CPU a spinning thread only delays the one that it waits for.
-pub(crate) fn may_spin() -> bool {
-    static SEVERAL_CPUS: LazyLock<bool> = LazyLock::new(|| cpus() > 1);
-    *SEVERAL_CPUS
 }
 
 /// The calling thread's id in `/proc`, where there is one.

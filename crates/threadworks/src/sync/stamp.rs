@@ -15,13 +15,11 @@ impl Stamp {
     pub const NEVER: Self = Self(NonZeroU64::MAX);
     const ORIGIN: NonZeroU64 = NonZeroU64::MIN.saturating_add(1);
 
-    #[inline]
     pub fn now() -> Self {
         Self(Self::ORIGIN.saturating_add(super::nanos()))
     }
 
     /// The time, to within a few dozen nanoseconds either way. It is for timing tasks, and never for a deadline.
-    #[inline]
     pub fn about_now() -> Self {
         Self(Self::ORIGIN.saturating_add(super::quick_nanos()))
     }
@@ -39,7 +37,6 @@ impl Stamp {
         Self(Self::ORIGIN).plus(self.since(Self(Self::ORIGIN)).saturating_sub(time))
     }
 
-    #[inline]
     pub fn nanos_since(self, earlier: Self) -> u64 {
         self.0.get().saturating_sub(earlier.0.get())
     }
@@ -49,7 +46,6 @@ impl Stamp {
     }
 
     /// Reads the clock, unless the answer is plain without it.
-    #[inline]
     pub fn has_passed(self) -> bool {
         self != Self::NEVER && self <= Self::now()
     }

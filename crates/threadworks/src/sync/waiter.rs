@@ -39,7 +39,6 @@ impl Parkers {
         }
     }
 
-    #[inline]
     pub fn is_empty(&self) -> bool {
         self.first.is_none()
     }

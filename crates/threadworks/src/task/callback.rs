@@ -1,5 +1,6 @@
-//! The closure of one [`on_cancel`](crate::on_cancel), which runs at most once, on a thread of its own.
+//! The closure of one [`on_cancel`](crate::on_cancel), which runs at most once, on a thread of its own if it can.
 
+use std::io;
 use std::sync::Arc;
 
 use super::role::ThreadRole;
@@ -7,28 +8,35 @@ use super::{Panic, catch};
 use crate::sync::{JoinHandle, Mutex, ProcessThread, thread};
 
 pub(super) struct Callback {
-    /// The thread takes it from here, so that it is not lost if the thread cannot be started.
-    code: Mutex<Option<Box<dyn FnOnce() + Send>>>,
+    /// The thread takes it from here, so that it is not lost if the thread cannot be started. It stays locked while
+    /// the closure runs.
+    code: Mutex<Code>,
     stage: Mutex<Stage>,
     role: ThreadRole,
+}
+
+#[derive(Default)]
+struct Code {
+    closure: Option<Box<dyn FnOnce() + Send>>,
+    panic: Option<Panic>,
 }
 
 enum Stage {
     Armed,
     /// A request has come, so it must run.
     Due,
-    Started(JoinHandle<Result<(), Panic>>, ProcessThread),
+    Started(JoinHandle<()>, ProcessThread),
+    /// No thread could be started for it.
+    OnRequester,
     Over,
 }
 
 impl Callback {
     pub fn new(code: impl FnOnce() + Send + 'static) -> Arc<Self> {
         // A worker will wait for the callback, so the callback must not wait for that worker's pool.
-        let role = match ThreadRole::get() {
-            ThreadRole::Worker(pool) => ThreadRole::Auxiliary(pool),
-            other => other,
-        };
-        Arc::new(Self { code: Mutex::new(Some(Box::new(code))), stage: Mutex::new(Stage::Armed), role })
+        let role = ThreadRole::get().as_auxiliary();
+        let code = Code { closure: Some(Box::new(code)), panic: None };
+        Arc::new(Self { code: Mutex::new(code), stage: Mutex::new(Stage::Armed), role })
     }
 
     pub fn make_due(&self) {
@@ -38,39 +46,44 @@ impl Callback {
         }
     }
 
-    /// It stays due if no thread can be started.
-    pub fn start_if_due(self: &Arc<Self>) {
-        let mut stage = self.stage.lock();
-        if !matches!(*stage, Stage::Due) {
-            return;
-        }
-        let Ok(counted) = ProcessThread::auxiliary() else { return };
-        let callback = Arc::clone(self);
-        let spawned = thread::Builder::new().name("on-cancel".to_owned()).spawn(move || {
-            callback.role.set();
-            callback.run()
-        });
-        if let Ok(thread) = spawned {
-            *stage = Stage::Started(thread, counted);
+    /// Starts a callback that is due. If no thread can be started, the caller runs it: the task may be stuck until then.
+    pub fn set_off(self: &Arc<Self>) {
+        if self.start_if_due().is_err() {
+            self.run();
         }
     }
 
-    fn run(&self) -> Result<(), Panic> {
-        let code = self.code.lock().take();
-        code.map_or(Ok(()), catch)
+    fn start_if_due(self: &Arc<Self>) -> io::Result<()> {
+        let mut stage = self.stage.lock();
+        if matches!(*stage, Stage::Due) {
+            *stage = Stage::OnRequester;
+            let (counted, callback) = (ProcessThread::auxiliary()?, Arc::clone(self));
+            let thread = thread::Builder::new().name("on-cancel".to_owned()).spawn(move || {
+                callback.role.set();
+                callback.run();
+            })?;
+            *stage = Stage::Started(thread, counted);
+        }
+        Ok(())
+    }
+
+    fn run(&self) {
+        let mut code = self.code.lock();
+        if let Some(closure) = code.closure.take() {
+            code.panic = catch(closure).err();
+        }
     }
 
     /// Returns once the closure has run, if a request has come, or else has been dropped.
     pub fn finish(self: &Arc<Self>) -> Result<(), Panic> {
-        self.start_if_due();
+        self.set_off();
         let stage = std::mem::replace(&mut *self.stage.lock(), Stage::Over);
         match stage {
-            Stage::Started(thread, _counted) => thread.join().unwrap_or_else(|payload| Err(Panic::new(payload))),
-            Stage::Due => self.run(),
-            Stage::Armed | Stage::Over => {
-                let unused = self.code.lock().take();
-                catch(|| drop(unused))
-            }
+            Stage::Started(thread, _counted) => thread.join().map_err(Panic::new)?,
+            Stage::Due | Stage::OnRequester => self.run(),
+            Stage::Armed | Stage::Over => {}
         }
+        let Code { closure: unused, panic } = std::mem::take(&mut *self.code.lock());
+        panic.map_or_else(|| catch(|| drop(unused)), Err)
     }
 }

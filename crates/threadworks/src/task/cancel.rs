@@ -4,19 +4,47 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Weak};
 
 use super::callback::Callback;
-use crate::sync::{AtomicBool, Mutex, Parker, Parkers};
+use crate::sync::{AtomicU64, Mutex, Parker, Parkers, Stamp};
 
-/// A flag that asks a task to cancel. Each worker has one for its current task, and each pool one for its guests.
+/// Asks a thread's current task to cancel. Each worker has one, and each pool one for its guests.
 ///
-/// A listener lists itself before it looks at the flag, and the flag is raised with the list locked. So a listener is
-/// either found or sees the flag.
-#[derive(Default)]
+/// The thread numbers its tasks, and a request names the task that it is for. So it never reaches a later task, and
+/// the thread takes no lock between tasks. Stores are Release and loads Acquire: a task that sees a request also sees
+/// why, and whoever sees a task's number or timeout sees that the task before it has ended.
+///
+/// A listener lists itself before it looks for a request, and a request is made with the list locked. So a listener is
+/// either found or sees the request.
 pub(crate) struct CancelSignal {
-    /// Release and Acquire: a task that sees it also sees why, such as that the pool has stopped.
-    raised: AtomicBool,
-    /// Relaxed: a worker reads it under the pool's lock, and any other thread writes it under that lock.
-    needs_reset: AtomicBool,
-    listeners: Mutex<Listeners>,
+    /// The number of the current task, which is how many have ended.
+    task: AtomicU64,
+    /// The tasks with lower numbers have been asked to cancel.
+    cancelled_below: AtomicU64,
+    /// When the current task times out.
+    timeout: AtomicU64,
+    record: Mutex<Record>,
+}
+
+#[derive(Default)]
+struct Record {
+    listeners: Listeners,
+    /// The task that the listed callbacks belong to.
+    listening_task: u64,
+    last_timed_out: Option<u64>,
+}
+
+/// What the timer thread finds in a [`CancelSignal`].
+pub(crate) enum Timeout {
+    /// Nothing is to be done before this time.
+    NotBefore(Stamp),
+    /// The task has just been asked to cancel.
+    Fired(Notices),
+}
+
+impl Default for CancelSignal {
+    fn default() -> Self {
+        let timeout = AtomicU64::new(Stamp::NEVER.to_bits());
+        Self { task: AtomicU64::new(0), cancelled_below: AtomicU64::new(0), timeout, record: Mutex::default() }
+    }
 }
 
 /// Those who want to know of a request to cancel. It is three words long.
@@ -28,7 +56,8 @@ pub(super) struct Listeners {
     callbacks: Option<Box<Vec<Weak<Callback>>>>,
 }
 
-/// The listeners that a request has reached. Telling them takes system calls, but runs no user code.
+/// The listeners that a request has reached. Telling them runs user code only if no thread can be started for it.
+#[derive(Default)]
 #[must_use]
 pub(crate) struct Notices {
     threads: Parkers,
@@ -57,57 +86,86 @@ impl Listeners {
 }
 
 impl Notices {
-    pub fn is_empty(&self) -> bool {
-        self.threads.is_empty() && self.callbacks.is_empty()
-    }
-
     pub fn deliver(self) {
         self.threads.unpark_all();
-        self.callbacks.iter().for_each(Callback::start_if_due);
+        self.callbacks.iter().for_each(Callback::set_off);
     }
 }
 
 impl CancelSignal {
-    #[inline]
-    pub fn is_raised(&self) -> bool {
-        self.raised.load(Acquire)
+    pub fn task(&self) -> u64 {
+        self.task.load(Acquire)
     }
 
-    pub fn raise(&self) -> Notices {
-        let mut listeners = self.listeners.lock();
-        let notices = listeners.notices();
-        self.needs_reset.store(true, Relaxed);
-        self.raised.store(true, Release);
+    /// The thread's current task has ended. Relaxed: only this thread writes the number.
+    pub fn end_task(&self) {
+        self.set_timeout(Stamp::NEVER);
+        self.task.store(self.task.load(Relaxed) + 1, Release);
+    }
+
+    pub fn is_raised(&self) -> bool {
+        self.task() < self.cancelled_below.load(Acquire)
+    }
+
+    /// Asks the task with this number to cancel, if it is still the current one.
+    pub fn raise(&self, task: u64) -> Notices {
+        self.raise_below(task + 1, &mut self.record.lock())
+    }
+
+    /// Asks the current task to cancel, and every later one.
+    pub fn raise_for_good(&self) -> Notices {
+        self.raise_below(u64::MAX, &mut self.record.lock())
+    }
+
+    fn raise_below(&self, bound: u64, record: &mut Record) -> Notices {
+        let current = self.task();
+        if current >= bound {
+            return Notices::default();
+        }
+        let notices = record.listeners_of(current).notices();
+        self.cancelled_below.fetch_max(bound, Release);
         notices
     }
 
-    /// Forgets all about the task that has ended, so that neither a request nor a callback reaches the next one.
-    #[inline]
-    pub fn reset(&self) {
-        if self.needs_reset.load(Relaxed) {
-            self.clear();
-        }
+    pub fn set_timeout(&self, at: Stamp) {
+        self.timeout.store(at.to_bits(), Release);
     }
 
-    #[cold]
-    fn clear(&self) {
-        self.listeners.lock().callbacks = None;
-        self.raised.store(false, Relaxed);
-        self.needs_reset.store(false, Relaxed);
+    /// Asks the current task to cancel, once, if its time is up. A task that begins meanwhile is left out.
+    pub fn check_timeout(&self, now: Stamp) -> Timeout {
+        let (task, at) = (self.task(), Stamp::from_bits(self.timeout.load(Acquire)));
+        if at > now {
+            return Timeout::NotBefore(at);
+        }
+        let mut record = self.record.lock();
+        if self.task() != task || record.last_timed_out == Some(task) {
+            return Timeout::NotBefore(Stamp::NEVER);
+        }
+        record.last_timed_out = Some(task);
+        Timeout::Fired(self.raise_below(task + 1, &mut record))
     }
 
     pub(super) fn add_callback(&self, callback: &Arc<Callback>) {
-        self.needs_reset.store(true, Relaxed);
-        self.listeners.lock().add_callback(callback);
+        self.record.lock().listeners_of(self.task()).add_callback(callback);
     }
 
     /// Runs `wait` with this thread listed to be unparked by a request.
     pub(super) fn listening<R>(&self, wait: impl FnOnce() -> R) -> R {
         let parker = Parker::current();
         let thread = parker.thread();
-        self.listeners.lock().threads.push(parker);
+        self.record.lock().listeners.threads.push(parker);
         let result = wait();
-        self.listeners.lock().threads.remove(thread);
+        self.record.lock().listeners.threads.remove(thread);
         result
+    }
+}
+
+impl Record {
+    /// The listeners, without the callbacks of guards that an earlier task has leaked.
+    fn listeners_of(&mut self, task: u64) -> &mut Listeners {
+        if std::mem::replace(&mut self.listening_task, task) != task {
+            self.listeners.callbacks = None;
+        }
+        &mut self.listeners
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
-use super::{AnyCell, Area, Ending};
+use super::{AnyCell, Ending};
 
 /// Cancels one task, from any thread, while its handle is being joined or awaited elsewhere.
 ///
@@ -38,7 +38,7 @@ pub(super) fn cancel(cell: &(impl AnyCell + ?Sized)) -> bool {
         return ending == Ending::Cancelled;
     }
     // Outside a pool, as with another executor, the closure is the only thing to take away.
-    if header.place().area == Area::Outside && !header.has_ended() && cell.drop_closure() {
+    if !header.state().is_accepted() && !header.has_ended() && cell.drop_closure() {
         header.end_and_wake(Ending::Cancelled);
         return true;
     }

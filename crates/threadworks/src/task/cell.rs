@@ -13,7 +13,6 @@ use super::state::{Publish, Take};
 use super::{Captures, Ending, Header, Host, Panic, catch};
 use crate::sync::UnsafeCell;
 
-#[repr(C)] // The header comes first, so that its address is the cell's.
 struct TaskCell<F, T> {
     header: Header,
     stage: UnsafeCell<Stage<F, T>>,
@@ -56,14 +55,12 @@ pub(super) trait ResultCell<T>: AnyCell {
 pub(crate) struct NewCell<F, T>(Arc<TaskCell<F, T>>);
 
 impl<F: FnOnce() -> T + Send, T: Send> NewCell<F, T> {
-    #[inline]
     pub fn new(closure: F, host: Option<Arc<dyn Host>>, captures: Captures) -> Self {
         let stage = UnsafeCell::new(Stage::Closure(closure));
         Self(Arc::new(TaskCell { header: Header::new(host, captures), stage }))
     }
 
     /// The share that a job holds.
-    #[inline]
     pub fn share<'a>(&self) -> Arc<dyn AnyCell + 'a>
     where
         Self: 'a,
@@ -76,7 +73,6 @@ impl<F: FnOnce() -> T + Send, T: Send> NewCell<F, T> {
         self.0.take_closure()
     }
 
-    #[inline]
     pub(super) fn into_result_cell<'a>(self) -> Arc<dyn ResultCell<T> + 'a>
     where
         Self: 'a,
@@ -86,7 +82,6 @@ impl<F: FnOnce() -> T + Send, T: Send> NewCell<F, T> {
 }
 
 impl<F, T> TaskCell<F, T> {
-    #[inline]
     fn take_closure(&self) -> Option<F> {
         if self.header.state.take_closure() == Take::Lost {
             return None;
@@ -100,7 +95,6 @@ impl<F, T> TaskCell<F, T> {
 
     /// # Safety
     /// The stage holds a result, and rule 1 or 2 gives it to the caller.
-    #[inline]
     unsafe fn move_result_out(&self) -> Result<T, Panic> {
         // SAFETY: the caller may touch the stage.
         match unsafe { self.stage.replace(Stage::Empty) } {
@@ -110,7 +104,6 @@ impl<F, T> TaskCell<F, T> {
     }
 
     /// Makes one of the state's transitions that may win the result, and takes the result if it does.
-    #[inline]
     fn take_result(&self, by: ResultTaker) -> Option<Result<T, Panic>> {
         let state = &self.header.state;
         let take = match by {

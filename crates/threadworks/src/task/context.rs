@@ -46,7 +46,6 @@ impl Default for Carriers {
 }
 
 impl Carriers {
-    #[inline(always)]
     pub fn capture(&self, job: &mut Job, span_use: SpanUse, report: impl Fn(Panic)) {
         if self.carries_spans && Trace::is_anyone_subscribed() {
             capture_trace(job, span_use, &report);
@@ -56,7 +55,6 @@ impl Carriers {
         }
     }
 
-    #[inline(never)]
     fn capture_user_context(&self, options: &mut Options, report: &dyn Fn(Panic)) {
         for carrier in &self.user {
             match catch(&carrier.0) {
@@ -67,7 +65,6 @@ impl Carriers {
     }
 }
 
-#[inline(never)]
 fn capture_trace(job: &mut Job, span_use: SpanUse, report: &dyn Fn(Panic)) {
     match catch(|| Trace::capture(span_use)) {
         Ok(None) => {}
@@ -77,13 +74,11 @@ fn capture_trace(job: &mut Job, span_use: SpanUse, report: &dyn Fn(Panic)) {
 }
 
 impl Options {
-    #[inline]
     pub fn has_context(&self) -> bool {
         self.trace.is_some() || self.owned.as_ref().is_some_and(|owned| !owned.context.is_empty())
     }
 
     /// Moves the captured context onto this thread, until the guard is dropped.
-    #[inline]
     pub fn enter_context<R: Fn(Panic)>(&mut self, report: R) -> Option<EnteredContext<R>> {
         if !self.has_context() {
             return None;

@@ -1,7 +1,6 @@
 //! Which task the calling thread is in the middle of.
 
 use std::cell::Cell;
-use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, ptr};
 
@@ -14,7 +13,7 @@ per_thread!(RUNNING: Cell<*const ()> = Cell::new(ptr::null()));
 /// What a worker or a guest gives to the tasks that it runs.
 pub(crate) struct Runner<'a> {
     /// The signal that is raised for this task alone. A guest has one only for a task with a timeout.
-    pub own_signal: Option<&'a Arc<CancelSignal>>,
+    pub own_signal: Option<&'a CancelSignal>,
     /// The signal that `shutdown_now` raises for all guests. For a worker it raises the worker's own.
     pub guest_signal: Option<&'a CancelSignal>,
     /// Takes a panic that no handle will see.
@@ -30,11 +29,9 @@ pub(crate) struct RunningTask<'a> {
 
 impl RunningTask<'_> {
     /// Runs `code` as this task. The task around it, if any, is hidden meanwhile.
-    #[inline(always)]
     pub fn enter<R>(&self, code: impl FnOnce() -> R) -> R {
         struct Restore(*const ());
         impl Drop for Restore {
-            #[inline]
             fn drop(&mut self) {
                 RUNNING.with(|running| running.set(self.0));
             }
@@ -51,7 +48,7 @@ impl RunningTask<'_> {
     }
 
     pub(super) fn signals(&self) -> impl Iterator<Item = &CancelSignal> {
-        self.runner.iter().flat_map(|runner| runner.own_signal.map(Arc::as_ref).into_iter().chain(runner.guest_signal))
+        self.runner.iter().flat_map(|runner| runner.own_signal.into_iter().chain(runner.guest_signal))
     }
 
     pub(super) fn is_cancelled(self) -> bool {

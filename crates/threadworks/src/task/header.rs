@@ -6,6 +6,11 @@
 //! 2. While the bit is set, nobody may. The handle can clear it again, but only until the task has ended.
 //! 3. If the bit is set when the task ends, the one caller that ended it takes the waker.
 //!
+//! Who may touch the job that the header holds while the task waits in a lock-free queue:
+//!
+//! 4. The task has one [`Job`]. Its owner may fill the slot, and gives up the job by setting the state's job bit.
+//! 5. The one caller that clears that bit may empty the slot, and then owns the job.
+//!
 //! A thread that waits lists itself, then sets its flag, and then looks for the end. The end is recorded in the same
 //! word as that flag, so whichever of the two comes second sees the first, and no wake-up is lost.
 
@@ -14,9 +19,8 @@ use std::task::{Poll, Waker};
 
 use super::callback::Callback;
 use super::cancel::Listeners;
-use super::place::LastPlace;
-use super::state::{Snapshot, State, WakerChange};
-use super::{Captures, Ending, Panic, Place, TaskError, catch};
+use super::state::{Snapshot, State, Take, WakerChange};
+use super::{AnyCell, Body, Captures, Ending, Job, Options, Panic, Place, TaskError, catch};
 use crate::sync::{Mutex, Parker, Parkers, Stamp, UnsafeCell, park_until};
 
 /// What a task needs from the pool that holds it.
@@ -52,57 +56,111 @@ pub(crate) struct Wakeups {
     pub threads: Parkers,
 }
 
+impl Wakeups {
+    /// This runs the future's waker.
+    pub fn wake(self) {
+        self.threads.unpark_all();
+        if let Some(waker) = self.future {
+            waker.wake();
+        }
+    }
+}
+
 pub(crate) struct Header {
     pub(super) state: State,
-    place: LastPlace,
+    job: UnsafeCell<Option<HeldJob>>,
     waker: UnsafeCell<Option<Waker>>,
     /// A task that is submitted, run and awaited never locks this.
     links: Mutex<Links>,
 }
 
+/// What it takes to make the task's job again.
+struct HeldJob {
+    cell: Arc<dyn AnyCell>,
+    queued_at: Stamp,
+    options: Option<Box<Options>>,
+}
+
+/// A job in a lock-free queue. A task with a handle can leave such a queue out of turn, so its header holds its job
+/// meanwhile, and the queue has only a share of the cell.
+pub(crate) struct QueuedJob(Job);
+
+impl QueuedJob {
+    pub fn new(mut job: Job) -> Self {
+        if let Body::Cell(cell) = &job.body {
+            let held = HeldJob { cell: Arc::clone(cell), queued_at: job.queued_at, options: job.options.take() };
+            // SAFETY: this call owns the task's job, so the bit is clear (rule 4).
+            unsafe { cell.header().job.replace(Some(held)) };
+            cell.header().state.give_job();
+        }
+        Self(job)
+    }
+
+    /// `None` if the task has left out of turn.
+    pub fn claim(self) -> Option<Job> {
+        match self.0.header() {
+            None => Some(self.0),
+            Some(header) => Some(Job { serial: self.0.serial, ..header.take_job()? }),
+        }
+    }
+}
+
 struct Links {
     host: Option<Arc<dyn Host>>,
+    place: Option<Place>,
     /// The threads are those that wait for the end, and the task's own while it is in [`sleep`](crate::sleep).
     listeners: Listeners,
 }
 
-// SAFETY: by rules 1 to 3, one thread at a time touches the waker, which is `Send`. The other fields are `Sync`.
+// SAFETY: by rules 1 to 5, one thread at a time touches the waker or the job, which are `Send`. The other fields are `Sync`.
 unsafe impl Sync for Header {}
 
 impl Header {
-    #[inline(always)]
     pub(super) fn new(host: Option<Arc<dyn Host>>, captures: Captures) -> Self {
         Self {
             state: State::new(captures),
-            place: LastPlace::outside(),
+            job: UnsafeCell::new(None),
             waker: UnsafeCell::new(None),
-            links: Mutex::new(Links { host, listeners: Listeners::default() }),
+            links: Mutex::new(Links { host, place: None, listeners: Listeners::default() }),
         }
     }
 
-    #[inline]
     pub fn state(&self) -> Snapshot {
         self.state.load()
     }
 
-    /// The same number as [`Body::identity`](super::Body::identity) gives.
+    /// Tells this task from every other that exists. It is never zero.
     pub fn identity(&self) -> usize {
         std::ptr::from_ref(self).addr()
     }
 
-    #[inline]
     pub fn has_ended(&self) -> bool {
         self.state().has_ended()
     }
 
-    #[inline]
-    pub fn place(&self) -> Place {
-        self.place.get()
+    pub fn place(&self) -> Option<Place> {
+        if self.state().has_place() { self.links.lock().place } else { None }
     }
 
-    #[inline]
     pub fn set_place(&self, place: Place) {
-        self.place.set(place);
+        self.links.lock().place = Some(place);
+        self.state.note_place();
+    }
+
+    fn take_job(&self) -> Option<Job> {
+        if self.state.take_job() == Take::Lost {
+            return None;
+        }
+        // SAFETY: this call cleared the job bit (rule 5).
+        let HeldJob { cell, queued_at, options } = unsafe { self.job.replace(None) }?;
+        Some(Job { body: Body::Cell(cell), queued_at, serial: 0, options })
+    }
+
+    /// Takes the task's job out of turn, if it waits in the lock-free queue of this host's pool.
+    pub fn take_job_from(&self, host: &dyn Host) -> Option<Job> {
+        // While this is locked, the task cannot move to another pool.
+        let links = self.links.lock();
+        if std::ptr::addr_eq(links.host.as_deref()?, host) { self.take_job() } else { None }
     }
 
     pub fn host(&self) -> Option<Arc<dyn Host>> {
@@ -115,14 +173,12 @@ impl Header {
     }
 
     /// Runs user code on the task's behalf. A panic goes to the pool, if there is one.
-    #[inline]
     pub fn guarded(&self, code: impl FnOnce()) {
         if let Err(panic) = catch(code) {
             self.report(panic);
         }
     }
 
-    #[cold]
     pub fn report(&self, panic: Panic) {
         if let Some(host) = self.host() {
             host.report(panic);
@@ -130,7 +186,6 @@ impl Header {
     }
 
     /// Resolves the handle. This runs no user code, so it may be called under the pool's lock.
-    #[inline]
     pub fn end(&self, ending: Ending) -> Wakeups {
         let waiting = self.state.end(ending);
         // SAFETY: this call ended the task while the waker bit was set (rule 3).
@@ -139,18 +194,14 @@ impl Header {
         Wakeups { future, threads }
     }
 
-    #[inline(never)]
     fn take_threads(&self) -> Parkers {
         std::mem::take(&mut self.links.lock().listeners.threads)
     }
 
     /// Resolves the handle of a task that no pool counts.
     pub fn end_and_wake(&self, ending: Ending) {
-        let Wakeups { future, threads } = self.end(ending);
-        threads.unpark_all();
-        if let Some(waker) = future {
-            self.guarded(|| waker.wake());
-        }
+        let wakeups = self.end(ending);
+        self.guarded(|| wakeups.wake());
     }
 
     /// The error of a task that ended without running.
@@ -212,7 +263,6 @@ impl Header {
     ///
     /// # Safety
     /// The caller is the task's one handle, and has it exclusively.
-    #[inline]
     pub(super) unsafe fn set_waker(&self, waker: &Waker) -> Poll<()> {
         if self.state.reclaim_waker() == WakerChange::TaskEnded {
             return Poll::Ready(());
@@ -235,7 +285,6 @@ impl Header {
     ///
     /// # Safety
     /// As for [`set_waker`](Self::set_waker).
-    #[inline]
     pub(super) unsafe fn clear_waker(&self) {
         if self.state.reclaim_waker() == WakerChange::Made {
             // SAFETY: the waker bit is clear, and the caller is the handle (rule 1).

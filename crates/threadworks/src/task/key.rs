@@ -34,20 +34,7 @@ enum KeyKind {
 }
 
 impl KeyId {
-    /// How many kinds [`to_words`](Self::to_words) can give.
-    pub(super) const KINDS: u64 = KeyKind::InTable as u64 + 1;
-
-    pub(super) fn to_words(self) -> (u64, u64) {
-        (self.kind as u64, self.number)
-    }
-
-    pub(super) fn from_words(kind: u64, number: u64) -> Self {
-        use KeyKind::*;
-        Self { number, kind: [U32, U64, Usize, I32, I64, InTable][kind as usize] }
-    }
-
     /// The compiler knows the key's type, and reduces this to one of its answers.
-    #[inline(always)]
     pub(super) fn of_integer(key: &dyn Any) -> Option<Self> {
         let (kind, number) = if let Some(&key) = key.downcast_ref::<u32>() {
             (KeyKind::U32, u64::from(key))
@@ -72,7 +59,6 @@ pub(crate) struct KeyName {
 }
 
 impl KeyName {
-    #[inline]
     pub(super) fn of_integer(id: KeyId) -> Self {
         Self { id, hash: 0 }
     }

@@ -23,7 +23,6 @@ pub struct Task {
 
 impl Task {
     /// The only way to a `Task`. It hands back a job that borrows, since a `Task` can be kept for any time.
-    #[allow(clippy::result_large_err, reason = "the job is as large in either case")]
     pub(crate) fn from_job(job: Job, origin: Option<Arc<dyn Host>>) -> Result<Self, Job> {
         match job.captures() {
             Captures::Owned => Ok(Self { job: Some(job), origin, when_full: WhenFull::POLICY }),

@@ -28,7 +28,7 @@ mod state;
 #[cfg_attr(not(feature = "tracing"), path = "trace_off.rs")]
 mod trace;
 
-pub(crate) use cancel::{CancelSignal, Notices};
+pub(crate) use cancel::{CancelSignal, Notices, Timeout};
 pub use canceller::Canceller;
 pub(crate) use cell::{AnyCell, NewCell};
 pub(crate) use closure::InlineClosure;
@@ -37,7 +37,7 @@ pub use current::{Cancelled, is_cancelled, sleep};
 pub(crate) use current::{Runner, RunningTask, report_to_own_pool};
 pub use error::{RunError, TaskError};
 pub use handle::TaskHandle;
-pub(crate) use header::{Header, Host, RunHere, Wakeups};
+pub(crate) use header::{Header, Host, QueuedJob, RunHere, Wakeups};
 pub(crate) use job::{Body, Job};
 pub(crate) use key::{KeyId, KeyName, KeyTable};
 pub use loose::Task;
@@ -45,7 +45,7 @@ pub use on_cancel::{CancelGuard, on_cancel};
 pub(crate) use options::{Name, Needs, Options, WhenFull};
 pub use panic::Panic;
 pub(crate) use panic::catch;
-pub(crate) use place::{Area, Place};
+pub(crate) use place::{Area, Place, Rank};
 pub(crate) use raw_handle::RawHandle;
 pub(crate) use rejected::Refusal;
 pub use rejected::{RejectReason, Rejected};

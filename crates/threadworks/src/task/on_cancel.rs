@@ -12,7 +12,7 @@ use super::current::{RunningTask, report_to_own_pool};
 /// This is how a blocking call is broken off: the callback closes the socket, cancels the query or kills the child.
 ///
 /// - It runs once, for any kind of request, and also for one that came before this call.
-/// - It may block, since it has a thread of its own. If no thread can be started, it runs when the guard is dropped.
+/// - It may block, since it has a thread of its own. If no thread can be started, whoever makes the request runs it.
 /// - Dropping the guard waits for a callback that has been set off. After that it is not running and never will, so it
 ///   cannot hit the next task. Do not drop the guard while you hold a lock that the callback needs.
 /// - Its panic goes to the pool's `on_panic`. Outside a task it never runs.
@@ -43,7 +43,7 @@ pub fn on_cancel<R>(callback: impl FnOnce() -> R + Send + 'static) -> CancelGuar
         task.signals().for_each(|signal| signal.add_callback(&callback));
         if task.is_cancelled() {
             callback.make_due();
-            callback.start_if_due();
+            callback.set_off();
         }
     });
     CancelGuard { callback, stays_on_its_thread: PhantomData }

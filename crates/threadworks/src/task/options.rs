@@ -40,7 +40,6 @@ pub(crate) enum Name {
 }
 
 impl Name {
-    #[inline]
     pub fn new(name: Cow<'static, str>) -> Self {
         match name {
             Cow::Borrowed(name) => Self::Static(clip(name, MAX_NAME_BYTES)),
@@ -52,7 +51,6 @@ impl Name {
 impl Deref for Name {
     type Target = str;
 
-    #[inline]
     fn deref(&self) -> &str {
         match self {
             Self::Static(name) => name,
@@ -72,14 +70,12 @@ pub(crate) struct Needs {
 impl Needs {
     pub const NONE: Self = Self { group: None, key: None };
 
-    #[inline]
     pub fn is_none(&self) -> bool {
         self.group.is_none() && self.key.is_none()
     }
 }
 
-/// These travel through the queue beside the job, so they cost no allocation. Dropping them may run user code: the
-/// destructors of the key, the group and the context, and the subscriber's.
+/// Dropping these may run user code: the destructors of the key, the group and the context, and the subscriber's.
 pub(crate) struct Options {
     pub name: Option<Name>,
     pub priority: i32,
@@ -102,7 +98,6 @@ pub(super) struct UserValues {
 }
 
 impl Default for Options {
-    #[inline]
     fn default() -> Self {
         Self {
             name: None,
@@ -118,23 +113,19 @@ impl Default for Options {
 }
 
 impl Options {
-    #[inline]
     pub fn at(location: &'static Location<'static>) -> Self {
         Self { location: Some(location), ..Self::default() }
     }
 
-    #[inline]
     pub fn set_key<K: Hash + Eq + Send + 'static>(&mut self, key: K, table: &KeyTable) {
         self.needs.key = Some(self.number(key, table, |owned| &mut owned.key));
     }
 
-    #[inline]
     pub fn set_group<G: Hash + Eq + Send + 'static>(&mut self, group: G, table: &KeyTable) {
         self.needs.group = Some(self.number(group, table, |owned| &mut owned.group));
     }
 
     /// Turns a key or a group into its number. The lease, if it needs one, replaces that in `field`.
-    #[inline(always)]
     fn number<K: Hash + Eq + Send + 'static>(
         &mut self,
         value: K,
@@ -150,7 +141,6 @@ impl Options {
         id
     }
 
-    #[inline]
     pub fn group_name(&self) -> Option<KeyName> {
         let id = self.needs.group?;
         Some(self.owned.as_ref().and_then(|owned| owned.group.as_ref()).map_or(KeyName::of_integer(id), KeyLease::name))
@@ -161,20 +151,13 @@ impl Options {
         self.timeout = u64::try_from(time.as_nanos().max(1)).ok().and_then(NonZeroU64::new);
     }
 
-    #[inline]
     pub fn timeout(&self) -> Option<Duration> {
         self.timeout.map(|nanos| Duration::from_nanos(nanos.get()))
     }
 
     /// Whether the task needs the pool's timer thread.
-    #[inline]
     pub fn has_time_limit(&self) -> bool {
         self.expires != Stamp::NEVER || self.timeout.is_some()
-    }
-
-    #[inline]
-    pub fn has_user_values(&self) -> bool {
-        self.owned.is_some()
     }
 
     /// The same options, without any context, for one more run of a series.

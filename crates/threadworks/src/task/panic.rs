@@ -16,7 +16,6 @@ struct Caught {
 }
 
 impl Panic {
-    #[cold]
     pub(crate) fn new(payload: Box<dyn Any + Send>) -> Self {
         let message = match (payload.downcast_ref::<&'static str>(), payload.downcast_ref::<String>()) {
             (Some(text), _) => Cow::Borrowed(*text),
@@ -68,7 +67,6 @@ impl fmt::Display for Panic {
 impl std::error::Error for Panic {}
 
 /// Runs user code and catches its panic.
-#[inline]
 pub(crate) fn catch<R>(code: impl FnOnce() -> R) -> Result<R, Panic> {
     catch_unwind(AssertUnwindSafe(code)).map_err(Panic::new)
 }

@@ -1,6 +1,5 @@
 //! The right to a task's result: what every kind of handle is made of. A cell has one at most.
 
-use std::cell::Cell;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
@@ -8,9 +7,7 @@ use std::time::Duration;
 use super::canceller::cancel;
 use super::cell::ResultCell;
 use super::{Area, Canceller, Header, NewCell, RunHere, TaskError, ThreadRole};
-use crate::sync::{Spinner, Stamp, per_thread};
-
-per_thread!(SPINNER: Cell<Spinner> = Cell::new(Spinner::new()));
+use crate::sync::{Stamp, after_spinning, spin_until};
 
 pub(crate) struct RawHandle<'a, T> {
     cell: Arc<dyn ResultCell<T> + 'a>,
@@ -33,7 +30,6 @@ impl Header {
     }
 
     /// Waits for the end, however long it takes, running the task here if this worker can.
-    #[inline]
     pub fn finish(&self) {
         while !self.has_ended() {
             let until = match self.run_here() {
@@ -47,9 +43,8 @@ impl Header {
 
     /// Tasks that will never run are dropped in turn. The destructor of one may wait for another, which must
     /// therefore not wait for its own turn. Expired tasks have many helpers, so only a join ends one of those.
-    #[inline]
     fn end_if_waiting_in(&self, area: Area) {
-        if self.place().area == area {
+        if self.place().is_some_and(|place| place.area == area) {
             if let Some(host) = self.host() {
                 host.withdraw(self);
             }
@@ -62,20 +57,11 @@ impl Header {
             return self.has_ended();
         }
         self.end_if_waiting_in(Area::GivenUp);
-        let mut spinner = SPINNER.with(Cell::get);
-        if spinner.pays() && Spinner::spin(|| self.has_ended()) {
-            return true;
-        }
-        let parked_at = Stamp::now();
-        let ended = self.park_until_ended(deadline);
-        spinner.waited(Stamp::now().since(parked_at));
-        SPINNER.with(|remembered| remembered.set(spinner));
-        ended
+        spin_until(|| self.has_ended()) || after_spinning(|| self.park_until_ended(deadline))
     }
 }
 
 impl<'a, T> RawHandle<'a, T> {
-    #[inline]
     pub fn new<F: FnOnce() -> T + Send + 'a>(cell: NewCell<F, T>) -> Self
     where
         T: Send + 'a,
@@ -83,7 +69,6 @@ impl<'a, T> RawHandle<'a, T> {
         Self { cell: cell.into_result_cell(), result: Taken::NotYet }
     }
 
-    #[inline]
     pub fn header(&self) -> &Header {
         self.cell.header()
     }
@@ -92,14 +77,12 @@ impl<'a, T> RawHandle<'a, T> {
         self.header().wait(Stamp::after(timeout))
     }
 
-    #[inline]
     pub fn join(mut self) -> Result<T, TaskError> {
         self.header().finish();
         self.take()
     }
 
     /// Has `waker` woken when the task ends, in place of any earlier one. It is `Ready` if the task has ended.
-    #[inline]
     pub fn set_waker(&mut self, waker: &Waker) -> Poll<()> {
         // SAFETY: `new` consumes the `NewCell`, so this is the one handle, and it is borrowed exclusively.
         unsafe { self.header().set_waker(waker) }
@@ -115,7 +98,6 @@ impl<'a, T> RawHandle<'a, T> {
     }
 
     /// The result of a task that has ended.
-    #[inline]
     fn take(&mut self) -> Result<T, TaskError> {
         self.result = Taken::Already;
         match self.cell.join() {
@@ -136,7 +118,6 @@ impl<T: 'static> RawHandle<'static, T> {
 }
 
 impl<T> Drop for RawHandle<'_, T> {
-    #[inline]
     fn drop(&mut self) {
         if self.result == Taken::NotYet {
             // SAFETY: as in `set_waker`.

@@ -24,6 +24,11 @@ impl ThreadRole {
         ROLE.with(|role| role.set(self));
     }
 
+    /// The role of a thread that takes no task, but that this one's pool waits for.
+    pub fn as_auxiliary(self) -> Self {
+        if let Self::Worker(pool) = self { Self::Auxiliary(pool) } else { self }
+    }
+
     pub fn is_any_worker() -> bool {
         matches!(Self::get(), Self::Worker(_))
     }

@@ -1,7 +1,7 @@
 //! The state of a task that has a handle: one word, changed only by the transitions here.
 //!
-//! Every transition is `AcqRel` and every load is `Acquire`. The word hands the closure, the result and the waker from
-//! one thread to another, and whoever sees that a task has ended must also see all that it did.
+//! Every transition is `AcqRel` and every load is `Acquire`. The word hands the job, the closure, the result and the
+//! waker from one thread to another, and whoever sees that a task has ended must also see all that it did.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
@@ -27,8 +27,14 @@ const ACKNOWLEDGED: u32 = 1 << 7;
 const BORROWS: u32 = 1 << 8;
 /// The task is one run of a series. This is set before any pool has it.
 const PERIODIC: u32 = 1 << 9;
+/// A pool has accepted the task.
+const ACCEPTED: u32 = 1 << 10;
+/// The header holds the task's job, while it waits in a lock-free queue. Whoever clears this bit has won that job.
+const HOLDS_JOB: u32 = 1 << 11;
+/// The header has been told of a place.
+const HAS_PLACE: u32 = 1 << 12;
 /// The bits from here up hold the [`Ending`], or zero until there is one. They are written once.
-const ENDING_SHIFT: u32 = 10;
+const ENDING_SHIFT: u32 = 13;
 
 /// Whether a task's closure may outlive the call that submitted it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,12 +61,10 @@ pub(crate) enum Ending {
 pub(crate) struct Snapshot(u32);
 
 impl Snapshot {
-    #[inline]
     fn has(self, flag: u32) -> bool {
         self.0 & flag != 0
     }
 
-    #[inline]
     pub fn has_ended(self) -> bool {
         self.0 >> ENDING_SHIFT != 0
     }
@@ -87,18 +91,25 @@ impl Snapshot {
         self.has(PERIODIC)
     }
 
+    pub fn is_accepted(self) -> bool {
+        self.has(ACCEPTED)
+    }
+
+    pub(super) fn has_place(self) -> bool {
+        self.has(HAS_PLACE)
+    }
+
     pub fn captures(self) -> Captures {
         if self.has(BORROWS) { Captures::Borrowed } else { Captures::Owned }
     }
 
     /// A scoped task's panic stays in the cell when the handle is dropped, for the scope to resume.
-    #[inline]
     fn keeps_panic_for_scope(self) -> bool {
         self.has(BORROWS) && self.has(PANICKED)
     }
 }
 
-/// Whether a transition gave the caller the closure or the result.
+/// Whether a transition gave the caller the job, the closure or the result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub(super) enum Take {
@@ -107,7 +118,6 @@ pub(super) enum Take {
 }
 
 impl Take {
-    #[inline]
     fn won_if(condition: bool) -> Self {
         if condition { Self::Won } else { Self::Lost }
     }
@@ -141,36 +151,44 @@ pub(super) struct Waiting {
 pub(super) struct State(AtomicU32);
 
 impl State {
-    #[inline]
     pub fn new(captures: Captures) -> Self {
         Self(AtomicU32::new(if captures == Captures::Borrowed { BORROWS } else { 0 }))
     }
 
-    #[inline]
     pub fn load(&self) -> Snapshot {
         Snapshot(self.0.load(Acquire))
     }
 
     /// Sets flags, and returns the state before.
-    #[inline]
     fn set(&self, flags: u32) -> Snapshot {
         Snapshot(self.0.fetch_or(flags, AcqRel))
     }
 
     /// Applies `change` unless it gives `None`. Either way it returns the state before.
-    #[inline]
     fn update(&self, change: impl Fn(Snapshot) -> Option<u32>) -> Result<Snapshot, Snapshot> {
         self.0.fetch_update(AcqRel, Acquire, |bits| change(Snapshot(bits))).map(Snapshot).map_err(Snapshot)
     }
 
+    /// The job's owner has put it into the header.
+    pub fn give_job(&self) {
+        self.set(HOLDS_JOB | ACCEPTED);
+    }
+
+    /// Exactly one caller wins for each `give_job`.
+    pub fn take_job(&self) -> Take {
+        Take::won_if(self.0.fetch_and(!HOLDS_JOB, AcqRel) & HOLDS_JOB != 0)
+    }
+
+    pub fn note_place(&self) {
+        self.set(HAS_PLACE | ACCEPTED);
+    }
+
     /// Exactly one caller wins.
-    #[inline]
     pub fn take_closure(&self) -> Take {
         Take::won_if(!self.set(CLOSURE_TAKEN).has(CLOSURE_TAKEN))
     }
 
     /// The runner has put its result into the cell.
-    #[inline]
     pub fn publish_result(&self, ending: Ending) -> Publish {
         let flags = if ending == Ending::Panicked { HAS_RESULT | PANICKED } else { HAS_RESULT };
         let published = self.update(|before| {
@@ -184,7 +202,6 @@ impl State {
     }
 
     /// The handle has seen the end, and takes the result if there is one.
-    #[inline]
     pub fn join(&self) -> Take {
         let (Ok(before) | Err(before)) =
             self.update(|before| Some(before.0 & !HAS_RESULT | HANDLE_GONE | ACKNOWLEDGED));
@@ -193,7 +210,6 @@ impl State {
     }
 
     /// The handle is dropped unread, and takes the result, if there is one, in order to drop that too.
-    #[inline]
     pub fn detach(&self) -> Take {
         let taken = |before: Snapshot| if before.keeps_panic_for_scope() { 0 } else { before.0 & HAS_RESULT };
         let (Ok(before) | Err(before)) = self.update(|before| Some(before.0 & !taken(before) | HANDLE_GONE));
@@ -206,13 +222,11 @@ impl State {
     }
 
     /// The handle gives the waker's slot to whoever ends the task.
-    #[inline]
     pub fn give_waker(&self) -> WakerChange {
         self.change_before_end(|bits| bits | HAS_WAKER)
     }
 
     /// The handle takes the waker's slot back, if it had given it.
-    #[inline]
     pub fn reclaim_waker(&self) -> WakerChange {
         let now = self.load();
         if now.has_ended() {
@@ -224,7 +238,6 @@ impl State {
         }
     }
 
-    #[inline]
     fn change_before_end(&self, change: impl Fn(u32) -> u32) -> WakerChange {
         match self.update(|before| (!before.has_ended()).then(|| change(before.0))) {
             Ok(_) => WakerChange::Made,
@@ -233,7 +246,6 @@ impl State {
     }
 
     /// Resolves the handle. Only the first ending counts: a task that `shutdown_now` returned ends again later.
-    #[inline]
     pub fn end(&self, ending: Ending) -> Waiting {
         match self.update(|before| (!before.has_ended()).then_some(before.0 | (ending as u32) << ENDING_SHIFT)) {
             Ok(before) => Waiting { future: before.has(HAS_WAKER), threads: before.has(THREAD_WAITS) },

@@ -24,7 +24,6 @@ fn address_of(subscriber: &Dispatch) -> usize {
     std::ptr::from_ref(subscriber).addr()
 }
 
-#[inline]
 fn is_global(current: &Dispatch) -> bool {
     GLOBAL.get().is_some_and(|(address, _)| *address == address_of(current))
 }
@@ -52,13 +51,11 @@ pub(super) struct Trace {
 
 impl Trace {
     /// Whether any subscriber in the process wants anything at all. It reads one word.
-    #[inline(always)]
     pub fn is_anyone_subscribed() -> bool {
         LevelFilter::current() != LevelFilter::OFF
     }
 
     /// Gives `None` where a worker has all that the task needs: no subscriber, or the global one and no span.
-    #[inline]
     pub fn capture(span_use: SpanUse) -> Option<Self> {
         let (mut trace, address) = dispatcher::get_default(|current| {
             let scoped = if is_global(current) {
@@ -80,7 +77,6 @@ impl Trace {
         (trace.scoped.is_some() || trace.span.is_some()).then_some(trace)
     }
 
-    #[inline(never)]
     fn recognise_global(&mut self, address: usize) {
         if address != address_of_thread_default() {
             if let Some(subscriber) = self.scoped.take() {
@@ -124,7 +120,6 @@ impl Trace {
 }
 
 impl Drop for Trace {
-    #[inline]
     fn drop(&mut self) {
         if let Some(span) = self.span.take() {
             self.subscriber().try_close(span);

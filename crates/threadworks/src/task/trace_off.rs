@@ -9,7 +9,6 @@ pub(super) enum EnteredTrace {}
 pub(super) enum HiddenTrace {}
 
 impl Trace {
-    #[inline(always)]
     pub fn is_anyone_subscribed() -> bool {
         false
     }
@@ -22,7 +21,6 @@ impl Trace {
         match self {}
     }
 
-    #[inline(always)]
     pub fn hide_current(_: Option<&Self>) -> Option<HiddenTrace> {
         None
     }

@@ -118,7 +118,7 @@ mod serde {
         let pool = sized(1, 1, 0).build().unwrap();
         burst(&pool, 1);
         let stats = json!({
-            "workers": 1, "largest": 1, "active": 0, "queued": 0, "scheduled": 0, "accepted": 1, "rejected": 0,
+            "workers": 1, "largest": 1, "active": 0, "queued": 0, "blocked": 0, "scheduled": 0, "accepted": 1, "rejected": 0,
             "saturated": 0, "completed": 1, "panicked": 0, "cancelled": 0, "discarded": 0, "expired": 0,
             "returned": 0, "diverted": 0, "timed_out": 0
         });

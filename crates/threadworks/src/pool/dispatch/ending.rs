@@ -1,19 +1,17 @@
 //! How tasks end, and who waits for the pool to be idle.
 
 use std::sync::Arc;
-use std::task::Waker;
 use std::time::Duration;
 
-use super::{Dispatch, Event, Watch};
+use super::{Chore, Dispatch, Event, Watch};
 use crate::pool::RunState;
-use crate::sync::{Stamp, Waiter, thread};
-use crate::task::{AnyCell, Area, Ending, Header, Job, Needs, Place, Wakeups};
+use crate::sync::{Stamp, ThreadId, Waiter, thread};
+use crate::task::{AnyCell, Area, CancelSignal, Ending, Header, Host, Job, Needs, Wakeups};
 
 /// A worker that joins a task under a rate looks at least this often, since the rate may be raised meanwhile.
 const RATE_RECHECK: Duration = Duration::from_millis(50);
 
 /// What a worker finds that offers to run the task which it waits for.
-#[allow(clippy::large_enum_variant, reason = "it is returned and matched at once")]
 pub(in crate::pool) enum Joined {
     /// The worker is now a guest that runs this job.
     Taken(Job),
@@ -31,11 +29,11 @@ pub(in crate::pool) struct Ended {
     pub needs: Needs,
 }
 
-impl Ended {
-    /// For `perform` to fill in.
-    pub fn blank() -> Self {
-        Self { ending: Ending::Completed, cell: None, needs: Needs::NONE }
-    }
+/// A thread that is running or ending one task without a worker's slot.
+pub(super) struct Guest {
+    thread: ThreadId,
+    /// For the timer to scan, if the task has a timeout.
+    pub signal: Option<Arc<CancelSignal>>,
 }
 
 /// How a job ends that is taken from this area and not run.
@@ -48,100 +46,105 @@ fn ending_in(area: Area) -> Ending {
 }
 
 impl Dispatch {
-    /// Returns the future that waits for the task, which the caller must see woken.
-    #[inline(always)]
-    #[must_use]
-    pub(super) fn settle(&mut self, ended: &Ended) -> Option<Waker> {
-        if !ended.needs.is_none() {
-            self.release(ended.needs);
-        }
-        self.count_and_resolve(ended.ending, ended.cell.as_deref().map(AnyCell::header))
+    /// A worker reports a task that it could not finish without the lock.
+    pub fn finish(&mut self, ended: &Ended) {
+        self.gate.leave();
+        self.settle(ended);
     }
 
-    /// Counts the task and resolves its handle in one visit, so nobody sees one without the other.
-    #[inline(always)]
-    pub(super) fn count_and_resolve(&mut self, ending: Ending, task: Option<&Header>) -> Option<Waker> {
-        self.count(ending);
-        let Wakeups { future, threads } = task?.end(ending);
-        if !threads.is_empty() {
-            threads.for_each(|thread| self.chores.unpark(thread));
+    fn settle(&mut self, Ended { ending, cell, needs }: &Ended) {
+        // The key first: the job that gets it may be of this group, which then need not be freed and made again.
+        if let Some(key) = needs.key {
+            self.release_key(key);
         }
-        future
+        if let Some(group) = needs.group {
+            self.backlog.release_group(group);
+        }
+        self.reconsider_waiters(*needs);
+        // Before anyone sees the task end, and submits the next.
+        self.announce_if_idle();
+        self.count_and_resolve(*ending, cell.as_deref().map(AnyCell::header));
     }
 
-    #[inline(always)]
-    fn count(&mut self, ending: Ending) {
-        let counter = match ending {
-            Ending::Completed => &mut self.completed,
+    /// A task with these needs has ended.
+    pub fn reconsider_waiters(&mut self, needs: Needs) {
+        self.blocked.reconsider(needs);
+    }
+
+    pub(super) fn count_and_resolve(&mut self, ending: Ending, task: Option<&Header>) {
+        *match ending {
+            Ending::Completed => &mut self.tally.completed,
             Ending::Panicked => &mut self.tally.panicked,
             Ending::Cancelled => &mut self.tally.cancelled,
             Ending::Discarded => &mut self.tally.discarded,
             Ending::Expired => &mut self.tally.expired,
             Ending::Shutdown => &mut self.tally.returned,
-        };
-        *counter += 1;
-    }
-
-    #[inline(never)]
-    fn release(&mut self, needs: Needs) {
-        // The key first: the job that gets it may be of this group, which then need not be freed and made again.
-        if let Some(key) = needs.key {
-            self.backlog.release_key(key);
+        } += 1;
+        let Some(Wakeups { future, threads }) = task.map(|task| task.end(ending)) else { return };
+        threads.for_each(|thread| self.chores.unpark(thread));
+        if let Some(waker) = future {
+            self.chores.add_user_code(Chore::Wake(waker));
         }
-        if let Some(group) = needs.group {
-            self.backlog.release_group(group);
-        }
-        self.blocked.reconsider(needs);
-    }
-
-    /// Removes a job that will not run. If it had its key, the key passes on.
-    pub(super) fn withdraw(&mut self, place: Place) -> Option<Job> {
-        let job = self.backlog.remove(place)?;
-        if let Some(key) = job.needs().key.filter(|_| place.area.has_key()) {
-            self.backlog.release_key(key);
-        }
-        self.blocked.reconsider(job.needs());
-        Some(job)
     }
 
     pub(super) fn add_guest(&mut self) {
-        self.guests.push(thread::current().id());
+        self.guests.push(Guest { thread: thread::current().id(), signal: None });
+    }
+
+    /// Where the calling thread is listed for its innermost task.
+    fn this_guest(&self) -> usize {
+        let thread = thread::current().id();
+        self.guests.iter().rposition(|guest| guest.thread == thread).expect("the caller is a guest")
+    }
+
+    /// The signal for the timeout of the task that the calling guest is about to run.
+    pub fn signal_for_guest(&mut self) -> &Arc<CancelSignal> {
+        let index = self.this_guest();
+        self.guests[index].signal.get_or_insert_default()
     }
 
     /// A guest is done with its task.
     pub fn dismiss_guest(&mut self, ended: &Ended) {
-        let thread = thread::current().id();
-        if let Some(index) = self.guests.iter().rposition(|&guest| guest == thread) {
-            self.guests.swap_remove(index);
-        }
-        let future = self.settle(ended);
-        self.chores.wake_future(future);
+        self.guests.remove(self.this_guest());
+        self.settle(ended);
     }
 
     /// Removes a task that has not started, for the caller to end as a guest.
-    pub fn withdraw_task(&mut self, task: &Header) -> Option<(Job, Ending)> {
-        let place = self.backlog.find(task)?;
-        let job = self.withdraw(place)?;
+    pub fn withdraw_task(&mut self, task: &Header, host: &dyn Host) -> Option<(Job, Ending)> {
+        // A job moves from behind its key to the fast queue without this lock, so the places are tried in that order.
+        let behind_key = task.place().filter(|place| matches!(place.area, Area::BehindKey(_)));
+        let place = behind_key.or_else(|| self.backlog.find(task));
+        let withdrawn = place.and_then(|place| Some((self.withdraw(place, |job| job.is(task))?, place.area)));
+        let (job, area) = withdrawn.or_else(|| {
+            let job = self.take_from_fast_queue(task, host)?;
+            self.give_up_place(&job, Area::Queue);
+            Some((job, Area::Queue))
+        })?;
         self.add_guest();
         // Its deadline may have passed before the timer thread could wake.
-        let ending = ending_in(place.area);
-        Some(if ending == Ending::Cancelled && job.expires().has_passed() {
-            (job, Ending::Expired)
-        } else {
-            (job, ending)
-        })
+        let has_expired = ending_in(area) == Ending::Cancelled && job.expires().has_passed();
+        Some((job, if has_expired { Ending::Expired } else { ending_in(area) }))
     }
 
     /// Removes a task that could start now, for a worker to run as a guest inside its own task.
-    pub fn take_runnable(&mut self, task: &Header) -> Joined {
-        if self.backlog.find(task).is_some_and(|place| self.backlog.is_due_with_needs(place)) {
+    pub fn take_runnable(&mut self, task: &Header, host: &dyn Host) -> Joined {
+        if task.place().is_some_and(|place| place.area == Area::Scheduled) {
             let now = Stamp::now();
             while self.queue_next_due_job(now) {}
         }
-        let Some(place) = self.backlog.find(task) else { return Joined::Gone };
-        self.refresh_rate();
-        match self.backlog.take_if_startable(place) {
+        self.serve_waiters();
+        let is_behind_key = task.place().is_some_and(|place| self.front.keys.holds(place, task));
+        let job = match self.backlog.find(task) {
+            _ if is_behind_key => None,
+            Some(place) => self.backlog.take_if_startable(place),
+            None => match self.take_from_fast_queue(task, host) {
+                None => return Joined::Gone,
+                job => job,
+            },
+        };
+        match job {
             Some(job) => {
+                self.gate.leave();
                 self.add_guest();
                 self.blocked.reconsider(job.needs());
                 Joined::Taken(job)
@@ -162,25 +165,28 @@ impl Dispatch {
 
     /// The tasks that are running, on workers or on guests.
     pub fn still_running(&self) -> usize {
-        self.running + self.guests.len()
+        self.running() + self.guests.len()
     }
 
     pub(super) fn is_idle(&self) -> bool {
-        let counts = self.counts();
-        counts.tasks + counts.held + self.guests.len() + self.backlog.to_drop() == 0
+        self.load() + self.roster.first_tasks() + self.guests.len() + self.backlog.to_drop() == 0
     }
 
     /// A scheduled job that is due keeps the pool from being idle, whether or not the timer thread has seen it.
     fn is_idle_now(&mut self) -> bool {
-        if self.is_idle() && self.backlog.scheduled() > 0 {
+        if self.is_idle() && self.backlog.scheduled.len() > 0 {
             self.queue_next_due_job(Stamp::now());
         }
-        self.is_idle()
+        let is_idle = self.is_idle();
+        if is_idle {
+            // The last task's place is free a moment before its handle resolves.
+            self.roster.statuses().for_each(|worker| worker.wait_until_resolved());
+        }
+        is_idle
     }
 
-    #[inline(never)]
     pub(super) fn announce_if_idle(&mut self) {
-        if self.is_idle_now() {
+        if self.watchers.is_watched(Event::Idle) && self.is_idle_now() {
             self.watchers.announce(Event::Idle, &mut self.chores);
         }
     }
@@ -190,7 +196,6 @@ impl Dispatch {
         let happened = self.unwatch(watch)
             || match watch.event {
                 Event::Idle => self.is_idle_now(),
-                Event::LaunchSettled => self.roster.starting() == 0,
                 Event::Terminated => self.roster.state() == RunState::Terminated,
             };
         if happened {
@@ -209,7 +214,7 @@ impl Dispatch {
     /// Whether the pool is waiting for something that the calling thread is in the middle of.
     pub fn waits_for_this_thread(&self) -> bool {
         let thread = thread::current().id();
-        self.guests.contains(&thread)
+        self.guests.iter().any(|guest| guest.thread == thread)
             || self.closers.contains(&thread)
             || self.tidier == Some(thread)
             || self.roster.is_this_thread_launching()

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::{Chores, Reservation};
+use super::{Chore, Chores};
 use crate::sync::{Parker, Stamp};
 use crate::task::{Ending, Job};
 
@@ -15,8 +15,7 @@ const CHECK_INTERVAL: Duration = Duration::from_millis(2);
 const BRISK_PACE: u64 = 100;
 
 pub(in crate::pool) enum Errand {
-    Chores(Chores),
-    Launch(Reservation),
+    Chore(Chore),
     /// The helper is now a guest that ends this job.
     End(Job, Ending),
 }
@@ -49,7 +48,7 @@ pub(in crate::pool) enum HelperStep {
 
 #[derive(Default)]
 pub(super) struct Helpers {
-    pub errands: VecDeque<Errand>,
+    pub errands: VecDeque<Chore>,
     /// Those being started included.
     threads: usize,
     busy: usize,

@@ -1,14 +1,13 @@
-//! Everything under the dispatch lock.
+//! Everything under the pool's lock: whatever the [front](super::front) cannot decide by itself.
 //!
-//! [`Dispatch`] is made of parts that each own their state: the backlog, the [`roster`] of workers, the [`idle`] ones,
-//! the [`blocked`] submitters, the [`watch`]ers and the [`helpers`]. Its own methods join them up, in a file for each
-//! kind of visitor: [`room`], [`admit`] and [`saturation`] for submitters, [`workers`] for workers, [`timers`] and
-//! [`held`] for the timer thread and its helpers, [`cancel`] and [`ending`] for whoever ends a task, and [`closing`]
-//! for whoever ends the pool. Behind a long queue, submitters leave their jobs in the [`inbox`] and make no visit.
+//! [`Dispatch`] is made of parts that each own their state: the backlog, the [`roster`] of workers, the [`blocked`]
+//! submitters, the [`watch`]ers and the [`helpers`]. Its own methods join them up, in a file for each kind of visitor:
+//! [`room`], [`admit`] and [`saturation`] for submitters, [`workers`] for workers, [`timers`] and [`held`] for the
+//! timer thread and its helpers, [`cancel`] and [`ending`] for whoever ends a task, and [`closing`] for whoever ends
+//! the pool. [`queueing`] moves jobs between the front and the backlog, and [`orders`] tells the front what it may do.
 //!
-//! They all decide and never act. They make no system call and run no user code (a custom `WorkQueue` apart); what is
-//! to be done they return, or leave as [`chores`] for the visitor to perform after unlocking. All that they may wait
-//! for is the inbox's lock.
+//! They all decide and never act. They run no user code (a custom `WorkQueue` apart); what is to be done they return,
+//! or leave as [`chores`] for the visitor to perform after unlocking.
 
 mod admit;
 mod blocked;
@@ -18,9 +17,9 @@ mod closing;
 mod ending;
 mod held;
 mod helpers;
-mod idle;
-mod inbox;
 mod invariants;
+mod orders;
+mod queueing;
 mod room;
 mod roster;
 mod saturation;
@@ -33,18 +32,14 @@ use std::sync::Arc;
 
 pub(super) use admit::HandOver;
 use blocked::BlockedLine;
-pub(super) use cancel::Timeout;
-use cancel::Timeouts;
-pub(super) use chores::{Chores, Tidying};
-pub(super) use closing::DelayedTasks;
+pub(super) use blocked::{Turn, Verdict};
+pub(super) use chores::Chore;
+use chores::Chores;
+use ending::Guest;
 pub(super) use ending::{Ended, Joined};
 use held::Pressure;
 use helpers::Helpers;
 pub(super) use helpers::{Errand, HelperLocal, HelperStep};
-use idle::IdleWorkers;
-pub(super) use idle::WorkSignal;
-use inbox::Collector;
-pub(super) use inbox::Inbox;
 pub(super) use roster::Reservation;
 use roster::Roster;
 pub(super) use submission::{Caller, Step, Submission};
@@ -53,46 +48,45 @@ use timers::Timer;
 pub(super) use timers::TimerStep;
 use watch::Watchers;
 pub(super) use watch::{Event, Watch};
-pub(super) use workers::{Next, WorkerLoop};
+pub(super) use workers::Next;
 
 use super::RunState;
 use super::admission::Counts;
+use super::config::Config;
+use super::front::{Front, Gatekeeper};
 use super::run_state::PublishedState;
-use super::status::{Glimpse, WorkerStatus};
+use super::status::WorkerStatus;
 use super::threads::WorkerThreads;
-use crate::queue::{Backlog, OrderChoice};
+use crate::queue::{Backlog, OrderChoice, WaitingGroup};
 use crate::settings::Settings;
 use crate::stats::{Accuracy, Stats};
 use crate::sync::{Stamp, ThreadId};
+use crate::task::KeyId;
 
-#[repr(C)] // What every task writes comes first, to share the lock's pair of cache lines.
 pub(super) struct Dispatch {
-    /// Tasks that workers have.
-    running: usize,
-    accepted: u64,
-    completed: u64,
+    front: Arc<Front>,
+    gate: Gatekeeper,
     backlog: Backlog,
-    idle: IdleWorkers,
+    /// The highest serial that has been moved from the fast queue to the backlog.
+    moved_up_to: u64,
     pub chores: Chores,
     roster: Roster,
     settings: Settings,
     blocked: BlockedLine,
-    collector: Collector,
     watchers: Watchers,
-    /// The counters that few tasks touch. `stats` fills in the rest.
+    /// What has been counted under the lock. `stats` adds what the gate has counted, and the gauges.
     tally: Stats,
     /// Threads that are running or ending a task without a slot, once for each such task.
-    guests: Vec<ThreadId>,
+    guests: Vec<Guest>,
     /// Threads that have shut the pool down, and have yet to drop the jobs that it gave up.
     closers: Vec<ThreadId>,
     /// The thread that is in `on_terminated`.
     tidier: Option<ThreadId>,
     timer: Timer,
-    timeouts: Timeouts,
     helpers: Helpers,
     /// No worker was found able to make room, so deeply nested submitters do not wait until the queue has shrunk.
     waiting_is_futile: bool,
-    max_scheduled: usize,
+    has_thread_factory: bool,
     timed_since: Option<Stamp>,
 }
 
@@ -100,78 +94,73 @@ impl Dispatch {
     pub fn new(
         settings: Settings,
         order: OrderChoice,
-        max_scheduled: usize,
+        config: &Config,
+        front: &Arc<Front>,
         published: &PublishedState,
-        work_signal: &WorkSignal,
         worker_threads: &WorkerThreads,
-        inbox: &Arc<Inbox>,
     ) -> Self {
         Self {
-            running: 0,
-            accepted: 0,
-            completed: 0,
+            front: Arc::clone(front),
+            gate: Gatekeeper::new(Arc::clone(&front.gate)),
             backlog: Backlog::new(order, &settings),
-            idle: IdleWorkers::new(work_signal.clone()),
+            moved_up_to: 0,
             chores: Chores::default(),
             roster: Roster::new(published.clone(), worker_threads.clone()),
             timed_since: settings.timing.then(Stamp::now),
             settings,
             blocked: BlockedLine::default(),
-            collector: Collector::new(Arc::clone(inbox)),
             watchers: Watchers::default(),
             tally: Stats::default(),
             guests: Vec::new(),
             closers: Vec::new(),
             tidier: None,
             timer: Timer::default(),
-            timeouts: Timeouts::default(),
             helpers: Helpers::default(),
             waiting_is_futile: false,
-            max_scheduled,
+            has_thread_factory: config.factory.is_some(),
         }
     }
 
-    /// Ends every visit. Whatever the visit changed, this wakes whoever must now be awake, so no other method has to.
-    #[inline(always)]
-    pub fn end_visit(&mut self) {
-        self.tell_waiters();
+    /// Ends every visit. Whatever the visit changed, this sees to whoever it concerns, so no other method has to.
+    pub fn end_visit(&mut self) -> Vec<Chore> {
+        self.serve_waiters();
         if self.roster.state() != RunState::Running {
             self.wind_down();
         }
-        if self.backlog.runnable() > 0 {
-            self.idle.ensure_worker_awake(self.backlog.runnable(), &mut self.chores);
-        }
+        self.keep_user_code_off_timer();
+        self.instruct_front();
         if cfg!(any(debug_assertions, threadworks_loom)) {
             self.check_invariants();
         }
+        self.gate.forget_load();
+        self.chores.take()
     }
 
-    /// The part of [`end_visit`](Self::end_visit) that may leave user code to be run. A visitor that is about to take
-    /// a task or to park does it early, since it must get that code behind it first.
-    #[inline(always)]
-    fn tell_waiters(&mut self) {
-        if self.backlog.holds_back() {
+    /// The part of [`end_visit`](Self::end_visit) that gives room away, and that may leave user code to be run. A
+    /// visitor that is about to take room or a task does it early.
+    fn serve_waiters(&mut self) {
+        self.ask_for_reports();
+        if self.settings.holds_tasks_back() {
             self.see_to_held_jobs();
         }
         if self.blocked.anyone_waits() {
-            self.promise_room();
+            self.let_blocked_tasks_in();
         }
-        if self.backlog.runnable() == 0 && self.watchers.is_watched(Event::Idle) {
-            self.announce_if_idle();
-        }
-        if let Some(panics) = self.backlog.panics() {
-            self.chores.report(panics);
+        self.announce_if_idle();
+        for panic in self.backlog.take_panics() {
+            self.chores.add_user_code(Chore::Report(panic));
         }
     }
 
-    #[inline]
+    /// The tasks that are queued, or running on a worker.
+    fn load(&self) -> usize {
+        self.gate.load(self.roster.workers())
+    }
+
     fn counts(&self) -> Counts {
-        Counts {
-            state: self.roster.state(),
-            workers: self.roster.workers(),
-            tasks: self.running + self.roster.first_tasks() + self.backlog.runnable(),
-            held: self.backlog.held(),
-        }
+        let (workers, load) = (self.roster.workers(), self.load());
+        let held = self.held().min(load);
+        Counts { state: self.roster.state(), workers, tasks: load - held + self.roster.first_tasks(), held }
     }
 
     pub fn settings(&self) -> &Settings {
@@ -179,6 +168,7 @@ impl Dispatch {
     }
 
     pub fn apply(&mut self, settings: Settings) {
+        self.gate.close();
         self.timed_since = settings.timing.then(|| self.timed_since.unwrap_or_else(Stamp::now));
         let former = std::mem::replace(&mut self.settings, settings);
         self.backlog.set_limits(&self.settings);
@@ -190,17 +180,14 @@ impl Dispatch {
             self.blocked.reconsider_all();
         }
         self.dismiss_idle_workers();
-        let retiring = |settings: &Settings| (settings.core_threads, settings.keep_alive, settings.core_timeout);
-        if retiring(&former) != retiring(&self.settings) {
-            self.idle.nudge_sleepers(&mut self.chores);
-        }
+        self.roster.forget_failure();
         if former.rejection != self.settings.rejection {
-            self.blocked.nudge_all(&mut self.chores);
+            self.hand_back_unless_waiting();
         }
     }
 
     pub fn stats(&self) -> Stats {
-        let counts = self.counts();
+        let (completed, counts) = (self.tally.completed + self.gate.completed(), self.counts());
         // A runnable job is without any worker only while no thread can be started for it. Unless a limit has held it
         // back, it is a due job, which has not yet been given room in the queue.
         let stranded = if counts.workers == 0 && !self.settings.holds_tasks_back() { counts.tasks } else { 0 };
@@ -210,9 +197,9 @@ impl Dispatch {
             active: counts.active(),
             queued: counts.queued() - stranded,
             blocked: self.blocked.len(),
-            scheduled: self.backlog.scheduled() + stranded,
-            accepted: self.accepted,
-            completed: self.completed,
+            scheduled: self.backlog.scheduled.len() + stranded,
+            accepted: self.tally.accepted + self.gate.admitted(),
+            completed,
             ..self.tally
         }
     }
@@ -221,17 +208,22 @@ impl Dispatch {
         self.roster.statuses().cloned().collect()
     }
 
-    pub fn glimpse_workers(&self) -> Vec<Glimpse> {
-        self.roster.statuses().filter_map(WorkerStatus::glimpse).collect()
+    pub fn groups_after(&self, last: Option<KeyId>, most: usize) -> Vec<WaitingGroup> {
+        self.backlog.groups_after(last).take(most).collect()
     }
 
     pub fn timed_since(&self) -> Option<Stamp> {
         self.timed_since
     }
 
-    /// With timing on, since when the oldest queued task is known to have waited.
-    pub fn oldest_queued(&self) -> Option<(Stamp, Accuracy)> {
-        let timed_since = self.timed_since.filter(|_| self.counts().queued() > 0)?;
-        Some(Accuracy::known_start(self.backlog.oldest()?, timed_since))
+    /// With timing on, since when the oldest task that is queued or blocked is known to have waited.
+    pub fn oldest_waiting(&mut self) -> Option<(Stamp, Accuracy)> {
+        let (timed_since, mut oldest) = (self.timed_since?, [self.blocked.oldest(), None, None]);
+        if self.counts().queued() > 0 {
+            oldest[1] = self.front.keys.oldest();
+            self.move_first_to_backlog();
+            oldest[2] = self.backlog.oldest();
+        }
+        Some(Accuracy::known_start(oldest.into_iter().flatten().min()?, timed_since))
     }
 }

@@ -18,9 +18,9 @@ pub(super) enum Purpose {
     /// A task that its submitter keeps until the thread has started. It has the worker's slot meanwhile.
     FirstTask,
     Backlog,
-    /// Scheduled jobs that are due, and held jobs that have been let go. Only such a worker is started by another
-    /// thread than the one that reserved it: the timer thread, or a helper.
-    DueJobs,
+    /// Jobs that fall due, are let go or are moved in from the blocked line. Only such a worker may be started by
+    /// another thread than the one that reserved it.
+    QueuedJobs,
 }
 
 /// A worker that is counted and has no thread yet. It must come back to `launched` or `launch_failed`.
@@ -31,7 +31,6 @@ pub(in crate::pool) struct Reservation {
     pub(super) purpose: Purpose,
 }
 
-#[repr(C)] // The fields that every task reads come first.
 pub(super) struct Roster {
     state: RunState,
     /// Those being started included.
@@ -41,6 +40,7 @@ pub(super) struct Roster {
     /// Idle workers already taken off the count. Workers are alike, so the next ones at the lock leave.
     dismissed: usize,
     largest: usize,
+    has_failed_to_grow: bool,
     /// Every thread from its reservation to its last visit, the timer and its helpers too.
     threads: usize,
     /// For each reserved worker, the thread that is to start it, once that is known.
@@ -62,6 +62,7 @@ impl Roster {
             first_tasks: 0,
             dismissed: 0,
             largest: 0,
+            has_failed_to_grow: false,
             threads: 0,
             launchers: Vec::new(),
             statuses: BTreeMap::new(),
@@ -72,7 +73,6 @@ impl Roster {
         }
     }
 
-    #[inline]
     pub fn state(&self) -> RunState {
         self.state
     }
@@ -82,7 +82,6 @@ impl Roster {
         self.published.store(self.state, self.workers);
     }
 
-    #[inline]
     pub fn workers(&self) -> usize {
         self.workers
     }
@@ -92,19 +91,16 @@ impl Roster {
         self.published.store(self.state, self.workers);
     }
 
-    #[inline]
     pub fn starting(&self) -> usize {
         self.starting
     }
 
     /// The workers that are known to have a thread.
-    #[inline]
     pub fn started(&self) -> usize {
         self.workers - self.starting
     }
 
     /// The tasks that workers are being started for.
-    #[inline]
     pub fn first_tasks(&self) -> usize {
         self.first_tasks
     }
@@ -127,7 +123,7 @@ impl Roster {
         self.starting += 1;
         self.first_tasks += usize::from(purpose == Purpose::FirstTask);
         self.threads += 1;
-        if purpose != Purpose::DueJobs {
+        if purpose != Purpose::QueuedJobs {
             self.launchers.push(thread::current().id());
         }
         let number = self.numbers_freed.pop_first().unwrap_or_else(|| {
@@ -139,7 +135,7 @@ impl Roster {
 
     /// The calling thread is about to make a reserved worker's thread.
     pub fn begin_launch(&mut self, reservation: &Reservation, status: &Arc<WorkerStatus>) {
-        if reservation.purpose == Purpose::DueJobs {
+        if reservation.purpose == Purpose::QueuedJobs {
             self.launchers.push(thread::current().id());
         }
         self.statuses.insert(status.number, Arc::clone(status));
@@ -161,12 +157,23 @@ impl Roster {
     pub fn launched(&mut self, reservation: Reservation) {
         self.end_launch(&reservation);
         self.largest = self.largest.max(self.started());
+        self.forget_failure();
     }
 
     pub fn launch_failed(&mut self, reservation: Reservation) {
         self.end_launch(&reservation);
         self.set_workers(self.workers - 1);
         self.worker_gone(reservation.number);
+        self.has_failed_to_grow = true;
+    }
+
+    /// Whether the last start of a thread failed.
+    pub fn has_failed_to_grow(&self) -> bool {
+        self.has_failed_to_grow
+    }
+
+    pub fn forget_failure(&mut self) {
+        self.has_failed_to_grow = false;
     }
 
     /// Takes idle workers off the count ahead of their leaving.
@@ -176,7 +183,6 @@ impl Roster {
     }
 
     /// Whether a worker without a task should leave although there may be work.
-    #[inline]
     pub fn is_overstaffed(&self, max_threads: usize) -> bool {
         self.dismissed > 0 || self.started() > max_threads
     }

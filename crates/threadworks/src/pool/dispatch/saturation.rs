@@ -1,14 +1,16 @@
 //! What a saturated pool does with one more task: the rejection policies, and the bound on how deep they nest.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Caller, Dispatch, Step, Submission};
+use super::blocked::Blocked;
+use super::{Caller, Chore, Dispatch, Step, Submission, Turn, Verdict};
 use crate::pool::admission::GroupQueue;
 use crate::pool::nesting::Depth;
-use crate::queue::Placement;
+use crate::queue::{Placement, first_victim};
 use crate::settings::{Rejection, Settings};
 use crate::sync::Stamp;
-use crate::task::{Captures, Ending, Job, Needs, RejectReason, WhenFull};
+use crate::task::{Area, Captures, Ending, Job, Needs, Place, RejectReason, WhenFull};
 
 /// Workers that finish no task for this long may be waiting for the very submitter that waits for them.
 const PATIENCE_WITH_WORKERS: Duration = Duration::from_secs(1);
@@ -27,12 +29,12 @@ enum Remedy {
 }
 
 /// What the policy and the submitter's own wishes call for.
-fn remedy(job: &Job, submission: &Submission, settings: &Settings) -> Remedy {
+fn remedy(job: &Job, when_full: WhenFull, caller: Caller, settings: &Settings) -> Remedy {
     // A task that a key or a limit applies to runs in its turn on a worker, or not at all.
     let Needs { key, group } = job.needs();
     let is_limited =
         key.is_some() || (group.is_some() && settings.group_threads != usize::MAX) || settings.rate_limit.is_some();
-    let wait = |until: Stamp| match submission.caller {
+    let wait = |until: Stamp| match caller {
         Caller::OwnWorker | Caller::OwnAuxiliary if is_limited => Remedy::Refuse,
         // A pool of one thread is relied on to run tasks one at a time, in order.
         Caller::OwnWorker | Caller::OwnAuxiliary if settings.max_threads == 1 => Remedy::Overfill,
@@ -41,11 +43,9 @@ fn remedy(job: &Job, submission: &Submission, settings: &Settings) -> Remedy {
         _ if until.has_passed() => Remedy::Refuse,
         _ => Remedy::Wait(until.min(job.expires())),
     };
-    match (submission.when_full, settings.rejection) {
+    match (when_full, settings.rejection) {
         (WhenFull::Refuse, _) | (WhenFull::Policy(_), Rejection::Abort) => Remedy::Refuse,
-        (WhenFull::Policy(_), Rejection::CallerRuns) if !is_limited && submission.caller != Caller::Future => {
-            Remedy::RunHere
-        }
+        (WhenFull::Policy(_), Rejection::CallerRuns) if !is_limited && caller != Caller::Future => Remedy::RunHere,
         (WhenFull::Wait(until), _) | (WhenFull::Policy(until), Rejection::Block | Rejection::CallerRuns) => wait(until),
         (WhenFull::Policy(_), Rejection::Discard) => Remedy::End(Ending::Discarded),
         (WhenFull::Policy(_), Rejection::DiscardOldest) => Remedy::Evict,
@@ -61,7 +61,7 @@ impl Dispatch {
         self.tally.saturated += u64::from(!submission.was_saturated);
         submission.was_saturated = true;
         let Some(job) = slot else { return Step::Accepted };
-        let (needs, mut remedy) = (job.needs(), remedy(job, submission, &self.settings));
+        let (needs, mut remedy) = (job.needs(), remedy(job, submission.when_full, submission.caller, &self.settings));
         let runs_user_code = matches!(remedy, Remedy::RunHere | Remedy::End(_) | Remedy::Evict | Remedy::Offer);
         if runs_user_code && submission.depth == Depth::TooDeep {
             remedy = self.remedy_without_nesting(remedy, submission);
@@ -71,22 +71,68 @@ impl Dispatch {
             Remedy::Offer => Step::Offer,
             Remedy::Overfill => self.queue_or_await_launch(slot, Placement::Waits, submission),
             Remedy::RunHere => {
-                self.backlog.occupy(job);
+                self.backlog.occupy_group(job);
                 self.accept_for_guest(slot).map_or(Step::Accepted, Step::RunHere)
             }
             Remedy::End(ending) => self.accept_and_end(slot, ending),
             Remedy::Evict => self.evict_for(slot, needs),
-            Remedy::Wait(until) => {
-                let may_retry = submission.may_retry();
-                let waiter = (!may_retry).then(|| submission.take_waiter());
-                let alarm = self.blocked.join(&mut submission.turn, needs, waiter, until);
-                self.timer.wake_by(alarm, &mut self.chores);
-                if submission.caller == Caller::OwnWorker {
-                    self.blocked.note_worker(&submission.turn);
-                }
-                if may_retry { Step::Retry } else { Step::Wait(until) }
-            }
+            Remedy::Wait(until) => self.block(slot, submission, until),
         }
+    }
+
+    fn block(&mut self, slot: &mut Option<Job>, submission: &mut Submission, until: Stamp) -> Step {
+        let turn = self.blocked.join(slot.take().expect("there is a job to admit"), submission, until);
+        self.timer.wake_by(self.blocked.next_alarm(), &mut self.chores);
+        Step::Wait(turn, until)
+    }
+
+    /// Has the job wait, under any policy, for the pool's first worker to be started.
+    pub(super) fn await_launch(&mut self, slot: &mut Option<Job>, submission: &mut Submission) -> Step {
+        self.blocked.awaits_launch = true;
+        match slot.as_ref().map(|job| remedy(job, submission.when_full, submission.caller, &self.settings)) {
+            Some(Remedy::Wait(until)) => self.block(slot, submission, until),
+            _ => self.block(slot, submission, Stamp::NEVER),
+        }
+    }
+
+    /// Hands back the blocked jobs that the policy, as it is now, would not have waiting.
+    pub(super) fn hand_back_unless_waiting(&mut self) {
+        let would_not_wait = |blocked: &Blocked| {
+            remedy(&blocked.job, blocked.when_full, blocked.caller, &self.settings) != Remedy::Wait(blocked.until)
+        };
+        self.blocked.hand_back(would_not_wait, &mut self.chores);
+    }
+
+    /// A submitter stops waiting. It gets its job back, unless that has left the line.
+    pub fn stop_waiting(&mut self, turn: &Turn) -> Option<Job> {
+        self.blocked.leave(turn)
+    }
+
+    /// Ends the wait of one future whose time is up, and says whether there was one.
+    pub(super) fn end_next_overdue_wait(&mut self, now: Stamp) -> bool {
+        let Some(Blocked { job, until, turn, .. }) = self.blocked.pop_overdue(now) else { return false };
+        if job.expires() <= until {
+            self.tally.accepted += 1;
+            self.backlog.push_to_drop(Area::Expired, job);
+            // The future is woken when its task has been dropped.
+            turn.decide(Verdict::Accepted);
+        } else {
+            self.refuse_future(job, turn, RejectReason::Saturated);
+        }
+        true
+    }
+
+    /// A thread takes its closure back and is refused when it tries again. A future may not be polled for a long time.
+    pub(super) fn refuse_blocked_tasks(&mut self) {
+        self.blocked.hand_back(|blocked| blocked.caller != Caller::Future, &mut self.chores);
+        while let Some(Blocked { job, turn, .. }) = self.blocked.pop_first() {
+            self.refuse_future(job, turn, RejectReason::Shutdown);
+        }
+    }
+
+    fn refuse_future(&mut self, job: Job, turn: Arc<Turn>, reason: RejectReason) {
+        self.tally.rejected += 1;
+        self.chores.add_user_code(Chore::Refuse(job, turn, reason));
     }
 
     /// The submitter's stack has no room for more user code. A chain of tasks needs just one place in the queue for
@@ -102,7 +148,7 @@ impl Dispatch {
         }
         let unable = self.blocked.waiting_workers() + usize::from(submission.caller == Caller::OwnWorker);
         if !self.waiting_is_futile && self.roster.started() > unable {
-            let tasks_run = self.completed + self.tally.panicked;
+            let tasks_run = self.tally.completed + self.gate.completed() + self.tally.panicked;
             match submission.progress_check {
                 Some((at, _)) if !at.has_passed() => return Remedy::Wait(at),
                 Some((_, run_before)) if run_before == tasks_run => {}
@@ -114,13 +160,15 @@ impl Dispatch {
             }
         }
         self.waiting_is_futile = true;
-        self.blocked.nudge_workers(&mut self.chores);
+        if self.blocked.waiting_workers() > 0 {
+            self.blocked.hand_back(|blocked| blocked.caller == Caller::OwnWorker, &mut self.chores);
+        }
         Remedy::Overfill
     }
 
     fn accept_for_guest(&mut self, slot: &mut Option<Job>) -> Option<Job> {
         let job = slot.take()?;
-        self.accepted += 1;
+        self.tally.accepted += 1;
         self.add_guest();
         Some(job)
     }
@@ -130,16 +178,26 @@ impl Dispatch {
     }
 
     fn evict_for(&mut self, slot: &mut Option<Job>, needs: Needs) -> Step {
-        let victim = match needs.group {
+        // A worker may pass a key to the very job that was chosen, which then moves to the fast queue.
+        while let Some(place) = self.victim_for(needs) {
+            if let Some(victim) = self.withdraw(place, |_| true) {
+                self.add_guest();
+                self.accept(slot.take().expect("there is a job to admit"), Placement::Waits);
+                return Step::End(victim, Ending::Discarded);
+            }
+        }
+        self.accept_and_end(slot, Ending::Discarded)
+    }
+
+    fn victim_for(&mut self, needs: Needs) -> Option<Place> {
+        match needs.group {
             _ if !self.may_queue() => None,
             Some(group) if self.prospect(needs).group_queue == GroupQueue::Full => self.backlog.victim_in(group),
-            _ => self.backlog.victim(self.spoken_for()),
-        };
-        let Some(victim) = victim.and_then(|place| self.withdraw(place)) else {
-            return self.accept_and_end(slot, Ending::Discarded);
-        };
-        self.add_guest();
-        self.queue(slot, Placement::Waits);
-        Step::End(victim, Ending::Discarded)
+            _ => {
+                let (behind_key, spoken_for) = (self.front.keys.victim(), self.spoken_for());
+                self.move_jobs_to_backlog(spoken_for + 1);
+                first_victim([self.backlog.victim(spoken_for), behind_key])
+            }
+        }
     }
 }

@@ -1,19 +1,13 @@
-//! One call to submit a task that takes more than a place in the queue, and so may take several visits.
+//! One call to submit a task that the gate has not admitted, which may take several visits.
 
 use std::io;
+use std::sync::Arc;
 use std::task::Waker;
 
-use super::blocked::{Standing, Turn};
-use super::{Event, Reservation, Watch};
+use super::{Reservation, Turn};
 use crate::pool::nesting::Depth;
-use crate::sync::{Stamp, Waiter, give_way, sleep_briefly};
+use crate::sync::Stamp;
 use crate::task::{Ending, Job, RejectReason, WhenFull};
-
-/// How often a blocked thread gives way and looks again before it parks. Waking a thread for each place that comes free
-/// would have it and a worker take turns for every task.
-const RETRIES: u32 = if cfg!(threadworks_loom) { 0 } else { 32 };
-/// Where giving way costs too much, the thread sleeps for a moment instead, which counts as this many retries.
-const RETRIES_PER_SLEEP: u32 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::pool) enum Caller {
@@ -35,10 +29,8 @@ pub(in crate::pool) struct Submission {
     pub(super) when_full: WhenFull,
     pub(super) caller: Caller,
     pub(super) was_saturated: bool,
-    retries_left: u32,
-    pub(super) turn: Turn,
-    pub(super) standing: Standing,
-    pub(super) launch_watch: Watch,
+    /// Its number in the blocked line, which it keeps however often it has to wait again.
+    pub(super) number: Option<u64>,
     /// While it is too deep and waits for workers to make room: when it next checks that they are at work, and how
     /// many tasks had run at the last check.
     pub(super) progress_check: Option<(Stamp, u64)>,
@@ -53,30 +45,9 @@ impl Submission {
             when_full,
             caller,
             was_saturated: false,
-            retries_left: if caller == Caller::Future { 0 } else { RETRIES },
-            turn: Turn::default(),
-            standing: Standing::Newcomer,
-            launch_watch: Watch::new(Event::LaunchSettled),
+            number: None,
             progress_check: None,
         }
-    }
-
-    pub(super) fn may_retry(&self) -> bool {
-        self.retries_left > 0
-    }
-
-    /// Carries out [`Step::Retry`].
-    pub fn pause_before_retry(&mut self) {
-        if give_way() {
-            self.retries_left -= 1;
-        } else {
-            sleep_briefly();
-            self.retries_left = self.retries_left.saturating_sub(RETRIES_PER_SLEEP);
-        }
-    }
-
-    pub(super) fn take_waiter(&mut self) -> Waiter {
-        self.waker.take().map_or_else(Waiter::this_thread, Waiter::Future)
     }
 }
 
@@ -86,10 +57,8 @@ pub(in crate::pool) enum Step {
     Accepted,
     Refused(RejectReason),
     Launch(Reservation),
-    /// Room may be only a moment away: come back soon, unwoken. The place in the line is kept meanwhile.
-    Retry,
-    /// Come back when woken, or at this time.
-    Wait(Stamp),
+    /// The job is in the blocked line. Wait for the verdict; a thread takes the job out again at this time.
+    Wait(Arc<Turn>, Stamp),
     /// The job is accepted, and the caller is now a guest that runs it.
     RunHere(Job),
     /// The job is accepted, and the caller is now a guest that ends this one, which may be the same.

@@ -3,12 +3,10 @@
 use std::time::Duration;
 
 use super::held::Pressure;
-use super::roster::Purpose;
-use super::{Chores, Dispatch, Errand, HelperLocal, HelperStep, Reservation};
+use super::{Chores, Dispatch, Errand, HelperLocal, HelperStep};
 use crate::pool::RunState;
-use crate::pool::admission::{Admission, Counts, look_up};
-use crate::queue::Placement;
-use crate::sync::{Parker, Stamp};
+use crate::pool::admission::{Counts, look_up};
+use crate::sync::{Parker, Stamp, thread};
 use crate::task::{Area, Job, RejectReason};
 
 /// How long due jobs wait before the next try, after a worker for them failed to start.
@@ -20,16 +18,15 @@ const BATCH: usize = 64;
 pub(super) struct Timer {
     /// While it sleeps, when it will wake by itself. Otherwise `UNTIMED`, which no alarm is earlier than.
     wakes_at: Stamp,
-    sleeping: Option<Parker>,
-    /// Workers that were reserved for due jobs.
-    to_launch: Vec<Reservation>,
+    /// From its first step to its last.
+    thread: Option<Parker>,
     /// When to try again to start workers. `NEVER` unless a start has failed.
     next_launch: Stamp,
 }
 
 impl Default for Timer {
     fn default() -> Self {
-        Self { wakes_at: Stamp::UNTIMED, sleeping: None, to_launch: Vec::new(), next_launch: Stamp::NEVER }
+        Self { wakes_at: Stamp::UNTIMED, thread: None, next_launch: Stamp::NEVER }
     }
 }
 
@@ -39,24 +36,17 @@ impl Timer {
     }
 
     /// Wakes the thread if it would sleep past this time.
-    #[inline]
     pub fn wake_by(&mut self, time: Stamp, chores: &mut Chores) {
         if time != Stamp::NEVER && !self.will_wake_by(time) {
             self.wake(chores);
         }
     }
 
-    #[inline(never)]
     pub fn wake(&mut self, chores: &mut Chores) {
-        self.wakes_at = Stamp::UNTIMED;
-        if let Some(thread) = self.sleeping.take() {
-            chores.unpark(thread);
+        let is_asleep = std::mem::replace(&mut self.wakes_at, Stamp::UNTIMED) != Stamp::UNTIMED;
+        if let Some(thread) = self.thread.as_ref().filter(|_| is_asleep) {
+            chores.unpark(thread.clone());
         }
-    }
-
-    pub fn order_launch(&mut self, reservation: Reservation, chores: &mut Chores) {
-        self.to_launch.push(reservation);
-        self.wake(chores);
     }
 
     pub fn has_failed_launch(&self) -> bool {
@@ -88,9 +78,7 @@ pub(crate) enum Scheduling {
 #[must_use]
 pub(in crate::pool) enum TimerStep {
     Sleep(Stamp),
-    Launch(Reservation),
     StartHelper,
-    Again,
     Exit,
 }
 
@@ -109,125 +97,122 @@ impl Dispatch {
         self.roster.auxiliary_gone();
     }
 
-    /// Takes the job, to be queued at its `queued_at`.
-    pub fn schedule(&mut self, slot: &mut Option<Job>, scheduling: Scheduling) -> Result<(), RejectReason> {
+    /// Takes the job, to be queued at its `queued_at`, unless the `most` that may be scheduled are.
+    pub fn schedule(
+        &mut self,
+        slot: &mut Option<Job>,
+        scheduling: Scheduling,
+        most: usize,
+    ) -> Result<(), RejectReason> {
         let is_new = scheduling != Scheduling::LaterRun;
         let refusal = if self.roster.state() != RunState::Running {
             Some(RejectReason::Shutdown)
         } else {
-            (is_new && self.backlog.scheduled() >= self.max_scheduled).then_some(RejectReason::Saturated)
+            (is_new && self.backlog.scheduled.len() >= most).then_some(RejectReason::Saturated)
         };
         if let Some(reason) = refusal {
             self.tally.rejected += u64::from(is_new);
             return Err(reason);
         }
         if let Some(job) = slot.take() {
-            self.accepted += 1;
+            self.tally.accepted += 1;
             self.timer.wake_by(job.queued_at, &mut self.chores);
-            self.backlog.schedule(job);
+            self.backlog.scheduled.insert(job);
         }
         Ok(())
     }
 
     /// Queues a job that is due, even past the capacity: it was accepted long ago. Says whether there was one.
     pub(super) fn queue_next_due_job(&mut self, now: Stamp) -> bool {
-        let mut slot = self.backlog.pop_due(now);
-        let Some(job) = &slot else { return false };
-        self.timer.wake_by(job.expires(), &mut self.chores);
+        let Some(job) = self.backlog.scheduled.pop_due(now) else { return false };
+        self.gate.close();
         // A delayed task that has been kept past `shutdown` gets its worker as before.
         let state = if self.roster.state() == RunState::Shutdown { RunState::Running } else { self.roster.state() };
-        let placement = match look_up(Counts { state, ..self.counts() }, &self.settings, self.prospect(job.needs())) {
-            Admission::StartWorker => {
-                self.start_worker_by_timer();
-                Placement::NewWorker
-            }
-            Admission::IdleWorker => Placement::IdleWorker,
-            Admission::Queue | Admission::Saturated | Admission::Refuse => Placement::Waits,
-        };
-        self.backlog.push(&mut slot, placement);
+        let admission = look_up(Counts { state, ..self.counts() }, &self.settings, self.prospect(job.needs()));
+        let placement = self.provide_for(admission);
+        self.enqueue(job, placement);
         true
     }
 
     /// Frees the slot of a job whose deadline has passed, and leaves it to be dropped. Says whether there was one.
     pub(super) fn expire_next_overdue_job(&mut self, now: Stamp) -> bool {
-        let Some(job) = self.backlog.overdue(now).and_then(|place| self.withdraw(place)) else { return false };
+        let Some(job) = self.backlog.overdue(now).and_then(|place| self.withdraw(place, |_| true)) else {
+            return false;
+        };
         self.backlog.push_to_drop(Area::Expired, job);
         true
     }
 
     /// Whether due jobs are left without any worker, because the one that was to take them failed to start.
     pub(super) fn has_stranded_jobs(&self) -> bool {
-        self.backlog.runnable() > 0 && self.roster.workers() == 0
+        self.roster.workers() == 0 && self.counts().tasks > 0
     }
 
     /// Moves stranded jobs to `Area::GivenUp` if the pool is shut down, and says whether it did.
     pub fn give_up_stranded_jobs(&mut self) -> bool {
         let is_hopeless = self.has_stranded_jobs() && self.roster.state() != RunState::Running;
         if is_hopeless {
-            for job in self.backlog.drain() {
+            for job in self.drain() {
                 self.backlog.push_to_drop(Area::GivenUp, job);
             }
         }
         is_hopeless
     }
 
+    /// The earliest time at which something is due, other than a running task's timeout.
     pub(super) fn next_alarm(&self) -> Stamp {
-        let for_queued_jobs =
-            self.backlog.next_due_time().min(self.backlog.next_deadline()).min(self.backlog.next_start());
-        for_queued_jobs.min(self.blocked.next_alarm()).min(self.timeouts.next_alarm())
+        let backlog = &self.backlog;
+        let for_jobs = backlog.scheduled.next_due_time().min(backlog.next_deadline()).min(backlog.next_start());
+        for_jobs.min(self.blocked.next_alarm())
     }
 
     fn errands_waiting(&self) -> usize {
-        self.helpers.errands.len() + if self.backlog.has_expired() { self.backlog.to_drop() } else { 0 }
+        self.helpers.errands.len() + self.backlog.expired()
     }
 
     /// After a shutdown the timer stays while any task is left, since even a running one may have a timeout.
     pub(super) fn timer_is_done(&self) -> bool {
-        let waiting = self.backlog.runnable() + self.backlog.held() + self.backlog.scheduled();
-        let under_way = self.still_running() + self.roster.starting() + self.errands_waiting();
-        self.roster.state() != RunState::Running && waiting + under_way == 0
+        let under_way = self.guests.len() + self.roster.starting() + self.errands_waiting();
+        self.roster.state() != RunState::Running && self.load() + self.backlog.scheduled.len() + under_way == 0
     }
 
-    pub fn timer_step(&mut self, parker: &Parker, now: Stamp) -> TimerStep {
-        (self.timer.wakes_at, self.timer.sleeping) = (Stamp::UNTIMED, None);
-        self.backlog.advance_rate(now);
+    pub fn timer_step(&mut self, now: Stamp) -> TimerStep {
+        self.timer.wakes_at = Stamp::UNTIMED;
+        self.timer.thread.get_or_insert_with(Parker::current);
         for _ in 0..BATCH {
             let queued = self.queue_next_due_job(now);
             let expired = self.expire_next_overdue_job(now);
-            let nudged = self.blocked.nudge_overdue(now, &mut self.chores);
-            let timed_out = self.time_out_next_task(now);
-            if !(queued || expired || nudged || timed_out) {
+            if !(self.end_next_overdue_wait(now) || queued || expired) {
                 break;
             }
         }
-        self.leave_user_code_to_helpers();
+        let has_timed_out = self.time_out_tasks(now);
+        if self.next_launch() <= now {
+            self.start_worker();
+        }
+        self.serve_waiters();
+        self.keep_user_code_off_timer();
 
         if self.helpers.supervise(self.errands_waiting(), now, &mut self.chores) {
             self.roster.add_auxiliary();
             return TimerStep::StartHelper;
         }
-        if let Some(reservation) = self.timer.to_launch.pop() {
-            return TimerStep::Launch(reservation);
-        }
-        let next_launch = self.next_launch();
-        if next_launch <= now {
-            return TimerStep::Launch(self.roster.reserve(Purpose::DueJobs));
-        }
         if self.timer_is_done() {
+            self.timer.thread = None;
             return TimerStep::Exit;
         }
-        let wakes_at = self.next_alarm().min(next_launch).min(self.helpers.next_check());
-        if wakes_at <= now {
-            return TimerStep::Again;
+        // A callback that gets no thread runs on this one and may use up an unpark, so it looks again before it sleeps.
+        if !has_timed_out {
+            let alarms = self.next_alarm().min(self.front.timeouts.alarm());
+            self.timer.wakes_at = alarms.min(self.next_launch()).min(self.helpers.next_check());
         }
-        (self.timer.wakes_at, self.timer.sleeping) = (wakes_at, Some(parker.clone()));
-        TimerStep::Sleep(wakes_at)
+        TimerStep::Sleep(self.timer.wakes_at)
     }
 
     /// When to make up for workers that failed to start. They are tried one at a time, until the jobs have as many as
     /// the admission table would have given them.
     fn next_launch(&mut self) -> Stamp {
-        if self.roster.starting() > 0 {
+        if self.roster.starting() > 0 || !self.timer.has_failed_launch() {
             return Stamp::NEVER;
         }
         if !self.lacks_workers(Pressure::Ordinary) {
@@ -236,20 +221,17 @@ impl Dispatch {
         self.timer.next_launch
     }
 
-    /// Keeps the user code that this visit leaves off the timer thread.
-    pub(super) fn leave_user_code_to_helpers(&mut self) {
-        self.tell_waiters();
-        if let Some(user_code) = self.chores.take_user_code() {
-            self.helpers.errands.push_back(Errand::Chores(user_code));
+    /// If the visitor is the timer thread, its helpers get the user code that the visit leaves.
+    pub(super) fn keep_user_code_off_timer(&mut self) {
+        let is_timer = |timer: &Parker| timer.thread() == thread::current().id();
+        if self.chores.has_user_code() && self.timer.thread.as_ref().is_some_and(is_timer) {
+            self.helpers.errands.extend(self.chores.take_user_code());
+            self.timer.wake(&mut self.chores);
         }
     }
 
-    pub fn leave_launch_to_helper(&mut self, reservation: Reservation) {
-        self.helpers.errands.push_back(Errand::Launch(reservation));
-    }
-
     fn take_errand(&mut self) -> Option<Errand> {
-        let errand = self.helpers.errands.pop_front();
+        let errand = self.helpers.errands.pop_front().map(Errand::Chore);
         errand.or_else(|| self.take_to_drop(Area::Expired).map(|(job, ending)| Errand::End(job, ending)))
     }
 

@@ -9,8 +9,6 @@ use crate::sync::Waiter;
 pub(in crate::pool) enum Event {
     /// No task is running or queued.
     Idle,
-    /// The start of some thread has succeeded or failed.
-    LaunchSettled,
     Terminated,
 }
 
@@ -34,7 +32,7 @@ impl Watch {
 
 #[derive(Default)]
 pub(super) struct Watchers {
-    by_event: [BTreeMap<u64, Waiter>; 3],
+    by_event: [BTreeMap<u64, Waiter>; 2],
     last_entry: u64,
 }
 
@@ -53,7 +51,6 @@ impl Watchers {
         false
     }
 
-    #[inline]
     pub fn is_watched(&self, event: Event) -> bool {
         !self.by_event[event as usize].is_empty()
     }

@@ -1,73 +1,23 @@
-//! Workers at the lock: how they are started, and the visit in which one reports what it did and learns what to do next.
+//! Workers at the lock: how they are started, asked for their next task and let go.
 //!
-//! The rule that keeps every task a worker: a submitted job enters the backlog only while a *started* worker is
-//! counted, and the last one does not leave while a job is runnable. For due jobs, and for those that a limit has held
-//! back, the timer sees to a worker.
+//! The rule that keeps every task a worker: a submitted job is queued only while a *started* worker is counted, and a
+//! worker leaves of its own accord only while the others are enough for the runnable tasks. For due jobs, and for those
+//! that a limit has held back, the timer sees to a worker.
 
 use std::sync::Arc;
-use std::task::Waker;
 use std::time::Duration;
 
 use super::roster::Purpose;
-use super::{Dispatch, Ended, Event, Reservation};
+use super::{Chore, Dispatch, Reservation};
 use crate::pool::RunState;
 use crate::pool::status::WorkerStatus;
-use crate::queue::LINGER;
-use crate::stats::WorkerState;
-use crate::sync::{Parker, Spinner, Stamp};
-use crate::task::Job;
+use crate::task::{Job, QueuedJob, ThreadRole};
 
-/// How long a worker that has timed out stays, while too many others are on their way out.
-const RETIREMENT_DELAY: Duration = Duration::from_millis(10);
-
-/// A worker's own state between visits.
-pub(in crate::pool) struct WorkerLoop {
-    pub status: Arc<WorkerStatus>,
-    parker: Parker,
-    /// What it was last told.
-    pub next: Next,
-    /// The job to run, after `Next::Run`.
-    pub job: Option<Job>,
-    /// The job just run. Its cell stays here so that it is dropped after unlocking.
-    pub ended: Ended,
-    /// That job's future, to wake after unlocking. As a chore, it would write to one more cache line that all share.
-    pub waker: Option<Waker>,
-    pub spinner: Spinner,
-    /// Whether its last search ended at the work signal. If another worker got there first, more work is likely.
-    pub saw_signal: bool,
-    /// How long it has been without a task, and the time, both as of its last waking.
-    pub idle_for: Duration,
-    pub woke_at: Stamp,
-    pub sleep_limit: Duration,
-}
-
-impl WorkerLoop {
-    pub fn new(status: Arc<WorkerStatus>, first_job: Option<Job>) -> Self {
-        Self {
-            status,
-            parker: Parker::current(),
-            next: if first_job.is_some() { Next::Run } else { Next::Revisit },
-            job: first_job,
-            ended: Ended::blank(),
-            saw_signal: false,
-            waker: None,
-            spinner: Spinner::new(),
-            idle_for: Duration::ZERO,
-            woke_at: Stamp::now(),
-            sleep_limit: Duration::ZERO,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What a worker does next.
+#[must_use]
 pub(in crate::pool) enum Next {
-    Run,
-    /// Spin briefly, until the work signal is raised.
-    Search,
-    /// Park for at most `WorkerLoop::sleep_limit`.
-    Sleep,
-    /// Perform the chores, and come back.
-    Revisit,
+    Run(Job),
+    Wait,
     Exit,
 }
 
@@ -85,124 +35,115 @@ impl Dispatch {
         wanted.then(|| self.roster.reserve(Purpose::Backlog))
     }
 
+    /// Has the visitor start a worker, for a job whose submitter is not at hand.
+    pub(super) fn start_worker(&mut self) {
+        let launch = Chore::Launch(self.roster.reserve(Purpose::QueuedJobs));
+        if self.has_thread_factory {
+            self.chores.add_user_code(launch);
+        } else {
+            self.chores.add_system_call(launch);
+        }
+    }
+
     pub fn begin_launch(&mut self, reservation: &Reservation, status: &Arc<WorkerStatus>) {
         self.roster.begin_launch(reservation, status);
     }
 
     pub fn launched(&mut self, reservation: Reservation) {
-        let purpose = reservation.purpose;
         self.roster.launched(reservation);
-        if self.roster.started() - 1 == self.settings.core_threads {
-            // Those that fell asleep within the core have no keep-alive running.
-            self.idle.nudge_sleepers(&mut self.chores);
-        }
-        self.launch_settled(purpose);
+        self.timer.wake_for_retry(&mut self.chores);
     }
 
     pub fn launch_failed(&mut self, reservation: Reservation) {
         let purpose = reservation.purpose;
         self.roster.launch_failed(reservation);
-        if self.has_stranded_jobs() || purpose == Purpose::DueJobs {
+        if self.has_stranded_jobs() || purpose == Purpose::QueuedJobs {
             self.timer.retry_launch_later();
         }
-        self.launch_settled(purpose);
+        self.timer.wake_for_retry(&mut self.chores);
     }
 
-    fn launch_settled(&mut self, purpose: Purpose) {
-        self.watchers.announce(Event::LaunchSettled, &mut self.chores);
-        self.timer.wake_for_retry(&mut self.chores);
-        if purpose == Purpose::DueJobs {
-            self.leave_user_code_to_helpers();
-        }
+    /// The workers that have a task.
+    pub(super) fn running(&self) -> usize {
+        self.roster.statuses().filter(|worker| worker.task_id().is_some()).count()
     }
 
     /// Takes as many idle workers off the count as exceed the maximum.
     pub(super) fn dismiss_idle_workers(&mut self) {
-        let excess = self.roster.started().saturating_sub(self.settings.max_threads.max(self.running));
-        self.roster.dismiss(excess);
-        self.idle.call_oldest(excess, &mut self.chores);
+        self.roster.dismiss(self.roster.started().saturating_sub(self.settings.max_threads.max(self.running())));
+    }
+
+    /// A worker asks for its next task. It brings the entry that it has taken from the fast queue, if any.
+    pub fn next_for(&mut self, worker: &WorkerStatus, entry: Option<QueuedJob>) -> Next {
+        if let Some(entry) = entry {
+            self.move_to_backlog(entry);
+        }
+        self.serve_waiters();
+        if self.chores.has_user_code() {
+            return Next::Wait;
+        }
+        if !self.roster.is_overstaffed(self.settings.max_threads) && self.roster.state() < RunState::Stop {
+            self.move_first_to_backlog();
+            if let Some(job) = self.backlog.pop() {
+                worker.begin_task(&job);
+                // The job has left a place in its group.
+                self.blocked.reconsider(job.needs());
+                return Next::Run(job);
+            }
+        }
+        if self.wants_a_worker_gone() {
+            self.retire(worker);
+            return Next::Exit;
+        }
+        Next::Wait
+    }
+
+    /// After a shutdown, idle workers stay only for jobs that time alone holds back. A job that waits for its key or its
+    /// group is taken by the worker that has that.
+    pub(super) fn wants_a_worker_gone(&self) -> bool {
+        self.roster.is_overstaffed(self.settings.max_threads)
+            || match self.roster.state() {
+                RunState::Running => false,
+                RunState::Shutdown => {
+                    self.backlog.ready() + self.backlog.scheduled.len() == 0 && self.has_idle_worker()
+                }
+                _ => true,
+            }
+    }
+
+    /// Whether a worker would still be idle if every runnable task had one. That counts a job which has passed the gate
+    /// and is not yet in the queue, so the gate must be closed.
+    fn has_idle_worker(&self) -> bool {
+        self.counts().tasks - self.roster.first_tasks() < self.roster.started()
+    }
+
+    /// How long a worker stays idle before it asks to leave.
+    pub(super) fn keep_alive(&self) -> Duration {
+        let is_spare = self.settings.core_timeout || self.roster.started() > self.settings.core_threads;
+        if is_spare { self.settings.keep_alive } else { Duration::MAX }
+    }
+
+    /// A worker that has been idle for this long asks to leave. Says whether it may.
+    pub fn retire_if_spare(&mut self, worker: &WorkerStatus, idle_for: Duration) -> bool {
+        self.gate.close();
+        let is_spare = idle_for >= self.keep_alive()
+            && self.has_idle_worker()
+            && !self.roster.has_too_many_leaving(self.settings.max_threads);
+        if is_spare {
+            self.retire(worker);
+        }
+        is_spare
+    }
+
+    fn retire(&mut self, worker: &WorkerStatus) {
+        self.roster.retire();
+        worker.set_retired();
+        // Before the chores: a thread that is off the count must not take up a task by joining it.
+        ThreadRole::get().as_auxiliary().set();
     }
 
     /// A worker's last visit.
     pub fn worker_gone(&mut self, number: usize) {
         self.roster.worker_gone(number);
-    }
-
-    #[inline(always)]
-    pub fn next_for(&mut self, worker: &mut WorkerLoop) -> Next {
-        match worker.next {
-            Next::Run => {
-                worker.status.end_task();
-                worker.idle_for = Duration::ZERO;
-                self.running -= 1;
-                worker.waker = self.settle(&worker.ended);
-                self.tell_waiters();
-            }
-            Next::Search => self.idle.end_search(),
-            Next::Sleep if !self.idle.answer_call(&worker.status) => {
-                if self.backlog.runnable() == 0 && !self.may_time_out(worker) {
-                    return self.sleep(worker);
-                }
-                self.idle.remove_sleeper(&worker.status);
-            }
-            Next::Sleep | Next::Revisit | Next::Exit => {}
-        }
-        if worker.waker.is_some() || self.chores.has_user_code() {
-            worker.status.set_state(WorkerState::Idle);
-            return Next::Revisit;
-        }
-        if !self.roster.is_overstaffed(self.settings.max_threads) && self.backlog.pop(&mut worker.job) {
-            self.running += 1;
-            if let Some(job) = &worker.job {
-                worker.status.begin_task(job);
-                if self.blocked.anyone_waits() {
-                    // The job has left a place in its group. If a future is promised that, it is woken before the job runs.
-                    self.blocked.reconsider(job.needs());
-                }
-            }
-            self.refill_from_inbox();
-            return Next::Run;
-        }
-        self.without_task(worker)
-    }
-
-    #[inline(never)]
-    fn without_task(&mut self, worker: &mut WorkerLoop) -> Next {
-        worker.status.set_state(WorkerState::Idle);
-        let is_unwanted = self.roster.is_overstaffed(self.settings.max_threads) || !self.has_use_for_idle_workers();
-        if is_unwanted || self.may_time_out(worker) {
-            self.roster.retire();
-            worker.status.set_retired();
-            if self.roster.workers() == 0 {
-                self.chores.free(self.backlog.take_surplus());
-            }
-            return Next::Exit;
-        }
-        let has_searched_in_vain = worker.next == Next::Search && !worker.saw_signal;
-        if !has_searched_in_vain && worker.spinner.pays() && self.idle.begin_search() {
-            return Next::Search;
-        }
-        self.idle.add_sleeper(&worker.status, &worker.parker);
-        self.sleep(worker)
-    }
-
-    fn keep_alive(&self) -> Duration {
-        let is_spare = self.settings.core_timeout || self.roster.started() > self.settings.core_threads;
-        if is_spare { self.settings.keep_alive } else { Duration::MAX }
-    }
-
-    fn may_time_out(&self, worker: &WorkerLoop) -> bool {
-        worker.idle_for >= self.keep_alive() && !self.roster.has_too_many_leaving(self.settings.max_threads)
-    }
-
-    fn sleep(&mut self, worker: &mut WorkerLoop) -> Next {
-        self.chores.free(self.backlog.trim(worker.woke_at));
-        let limit = match self.keep_alive() {
-            Duration::MAX => Duration::MAX,
-            keep_alive if keep_alive > worker.idle_for => keep_alive - worker.idle_for,
-            _ => RETIREMENT_DELAY,
-        };
-        worker.sleep_limit = if self.backlog.surplus().is_some() { limit.min(LINGER) } else { limit };
-        Next::Sleep
     }
 }

@@ -1,162 +1,84 @@
-//! The areas in which a job can wait, and its moves between them.
-//!
-//! From its acceptance until a thread takes it, a job is in exactly one area, and its [`Place`] finds it there.
+//! The areas in which a job can wait under the pool's lock, and its moves between them.
 //!
 //! A queued job must get three things, in this order: its key, one of its group's threads, and a start from the rate.
 //! With the first two it is *ready*. As many ready jobs are *runnable* as the rate allows, and all the other queued
 //! jobs are *held*. Admission, waking and starting workers see only those two counts.
+//!
+//! A job that waits for its key is in [`Keys`](super::Keys). The backlog only minds its deadline and its group.
 
 mod flow;
 mod lookup;
-mod memory;
-mod tail;
 
 use std::collections::BTreeSet;
 
 pub(crate) use flow::Placement;
-pub(crate) use memory::{LINGER, SpareMemory};
-pub(crate) use tail::Tail;
 
-use super::eviction::EvictionOrder;
-use super::groups::{GroupLoad, Groups, WaitingGroup};
-use super::keys::Keys;
+use super::ages::Ages;
+use super::custom::CustomOrder;
+use super::groups::{GroupLoad, Groups, Moment, WaitingGroup};
 use super::line::Line;
-use super::order::{OrderChoice, OrderedJobs};
+use super::order::{Order, OrderChoice};
 use super::pace::{Demand, Pace};
 use super::scheduled::ScheduledJobs;
-use super::sequence::Serials;
 use crate::settings::Settings;
 use crate::sync::Stamp;
-use crate::task::{Area, Job, KeyId, Panic, Place};
+use crate::task::{Area, Job, KeyId, Panic, Place, Rank};
 
-#[repr(C)] // The fields that every task touches come first.
+#[derive(Default)]
 pub(crate) struct Backlog {
-    /// The jobs in `ahead` and in `queue`.
-    in_lines: usize,
-    /// This and `held` follow from the other fields. Each method that moves a job brings them up to date.
-    runnable: usize,
-    serials: Serials,
-    /// The ready jobs that have no group.
-    queue: OrderedJobs,
-    ahead_len: usize,
-    held: usize,
-    /// Whether there is a rate or a limit on a group's threads.
-    holds_back: bool,
-    keys: Keys,
-    pace: Pace,
-    groups: Groups,
-    /// The serial at the last time that `queue` was served ahead of a group.
-    queue_served_at: u64,
-    eviction_order: Option<EvictionOrder>,
+    order: Order,
+    custom: Option<CustomOrder>,
     ahead: Line,
-    /// The empty line of a [`Tail`] that is not lent out. It is kept here so that its memory is freed with the rest.
-    tail_memory: Line,
-    scheduled: ScheduledJobs,
+    /// The ready jobs that have no group.
+    queue: Line,
+    /// When `queue` was last served ahead of a group.
+    queue_served_at: Moment,
+    groups: Groups,
+    pace: Pace,
+    ages: Ages,
     deadlines: BTreeSet<(Stamp, Place)>,
+    pub scheduled: ScheduledJobs,
     expired: Line,
     given_up: Line,
-    /// The jobs in `expired` and in `given_up`.
-    to_drop: usize,
-    /// When the surplus memory was first seen unused, and how much there was.
-    surplus_since: Option<(Stamp, usize)>,
+    /// How many jobs have ever been put into those two lines.
+    dropped: u64,
 }
 
 impl Backlog {
-    pub fn new(order: OrderChoice, settings: &Settings) -> Self {
-        let mut backlog = Self {
-            in_lines: 0,
-            runnable: 0,
-            held: 0,
-            holds_back: false,
-            serials: Serials::default(),
-            groups: Groups::new(order.within_groups(), usize::MAX),
-            queue: OrderedJobs::new(order),
-            ahead_len: 0,
-            keys: Keys::default(),
-            pace: Pace::unlimited(),
-            queue_served_at: 0,
-            eviction_order: None,
-            ahead: Line::default(),
-            tail_memory: Line::default(),
-            scheduled: ScheduledJobs::default(),
-            deadlines: BTreeSet::new(),
-            expired: Line::default(),
-            given_up: Line::default(),
-            to_drop: 0,
-            surplus_since: None,
-        };
+    pub fn new(choice: OrderChoice, settings: &Settings) -> Self {
+        let mut backlog = Self { order: choice.ranking(), ..Self::default() };
+        if let OrderChoice::Custom(queue) = choice {
+            backlog.custom = Some(CustomOrder::new(queue));
+        }
         backlog.set_limits(settings);
         backlog
     }
 
     pub fn set_limits(&mut self, settings: &Settings) {
-        self.groups.set_thread_limit(settings.group_threads, &mut self.serials);
+        self.groups.set_thread_limit(settings.group_threads);
         self.pace.set_rate(settings.rate_limit);
-        self.holds_back = settings.holds_tasks_back();
-        self.recount();
     }
 
-    /// Whether a limit can hold a job back while a worker is free.
-    #[inline]
-    pub fn holds_back(&self) -> bool {
-        self.holds_back
-    }
-
-    /// The runnable jobs and the held ones.
-    #[inline]
-    fn count(&self) -> (usize, usize) {
-        let runnable = self.ready().min(self.pace.allowance());
-        (runnable, self.in_lines + self.groups.listed() + self.keys.held() - runnable)
-    }
-
-    #[inline]
-    fn recount(&mut self) {
-        (self.runnable, self.held) = self.count();
-    }
-
-    pub fn is_counted_rightly(&self) -> bool {
-        self.count() == (self.runnable, self.held)
-    }
-
-    #[inline]
     pub fn ready(&self) -> usize {
-        self.in_lines + self.groups.ready()
+        self.ahead.len() + self.queue.len() + self.groups.ready()
     }
 
-    #[inline]
     pub fn runnable(&self) -> usize {
-        self.runnable
+        self.ready().min(self.pace.allowance())
     }
 
-    #[inline]
+    /// The jobs that wait for one of their group's threads, or for the rate.
     pub fn held(&self) -> usize {
-        self.held
-    }
-
-    pub fn scheduled(&self) -> usize {
-        self.scheduled.len()
+        self.ahead.len() + self.queue.len() + self.groups.listed() - self.runnable()
     }
 
     /// The jobs that will never run and that nobody has taken to drop.
     pub fn to_drop(&self) -> usize {
-        self.to_drop
+        self.expired.len() + self.given_up.len()
     }
 
-    pub fn has_expired(&self) -> bool {
-        !self.expired.is_empty()
-    }
-
-    pub fn busy_keys(&self) -> usize {
-        self.keys.busy()
-    }
-
-    pub fn behind_keys(&self) -> usize {
-        self.keys.held()
-    }
-
-    #[inline]
-    pub fn is_busy(&self, key: KeyId) -> bool {
-        self.keys.is_busy(key)
+    pub fn expired(&self) -> usize {
+        self.expired.len()
     }
 
     /// The groups that have tasks.
@@ -164,16 +86,14 @@ impl Backlog {
         self.groups.len()
     }
 
-    #[inline]
     pub fn group_load(&self, group: KeyId) -> GroupLoad {
         self.groups.load(group)
     }
 
-    pub fn longest_waiting_groups(&self, most: usize) -> Vec<WaitingGroup> {
-        self.groups.longest_waiting(most)
+    pub fn groups_after(&self, last: Option<KeyId>) -> impl Iterator<Item = WaitingGroup> {
+        self.groups.after(last)
     }
 
-    #[inline]
     pub fn has_rate(&self) -> bool {
         self.pace.is_limited()
     }
@@ -188,31 +108,15 @@ impl Backlog {
         self.pace.next_start()
     }
 
-    /// Lets the rate allow a start if its time has come, and says whether it did.
-    pub fn advance_rate(&mut self, now: Stamp) -> bool {
-        let has_advanced = self.pace.advance(now, self.demand());
-        self.recount();
-        has_advanced
+    /// Lets the rate allow a start if its time has come.
+    pub fn advance_rate(&mut self) {
+        if self.has_rate() {
+            self.pace.advance(Stamp::now(), self.demand());
+        }
     }
 
     fn demand(&self) -> Demand {
         if self.ready() > 0 { Demand::JobsWait } else { Demand::Idle }
-    }
-
-    /// Keeps a job until its `queued_at`. A deadline that it has is not watched until then.
-    #[inline]
-    pub fn schedule(&mut self, job: Job) {
-        self.scheduled.insert(self.serials.next(), job);
-    }
-
-    pub fn next_due_time(&self) -> Stamp {
-        self.scheduled.next_due_time()
-    }
-
-    /// Removes the scheduled job that is due first, if it is due by `time`.
-    #[inline]
-    pub fn pop_due(&mut self, time: Stamp) -> Option<Job> {
-        self.scheduled.pop_due(time)
     }
 
     pub fn next_deadline(&self) -> Stamp {
@@ -231,28 +135,23 @@ impl Backlog {
 
     /// Keeps a job that will never run in `Area::Expired` or `Area::GivenUp`, until some thread drops it.
     pub fn push_to_drop(&mut self, area: Area, job: Job) {
-        let serial = self.serials.next();
-        job.set_place(Place { serial, area });
-        self.to_drop += 1;
-        self.line_to_drop(area).push(serial, &mut Some(job));
+        self.dropped += 1;
+        let rank = Rank::of_serial(self.dropped);
+        job.set_place(Place { area, rank });
+        self.line_to_drop(area).insert(rank, job);
     }
 
     pub fn pop_to_drop(&mut self, area: Area) -> Option<Job> {
-        let mut job = None;
-        self.line_to_drop(area).pop(&mut job)?;
-        self.to_drop -= 1;
-        job
+        self.line_to_drop(area).pop_first().map(|(_, job)| job)
     }
 
-    /// When the oldest job that is runnable or held was accepted.
+    /// When the oldest job that is ready or in its group's line was submitted.
     pub fn oldest(&self) -> Option<Stamp> {
-        let ahead = self.ahead.first().map(|entry| entry.queued_at);
-        [ahead, self.queue.oldest(), self.keys.oldest(), self.groups.oldest()].into_iter().flatten().min()
+        self.ages.oldest()
     }
 
-    /// A custom queue's panics that have not been reported yet, if there are any.
-    #[inline]
-    pub fn panics(&mut self) -> Option<&mut Vec<Panic>> {
-        self.queue.panics()
+    /// A custom queue's panics that have not been reported yet.
+    pub fn take_panics(&mut self) -> Vec<Panic> {
+        self.custom.as_mut().map(|custom| std::mem::take(&mut custom.panics)).unwrap_or_default()
     }
 }

@@ -90,47 +90,65 @@ impl Candidates {
     }
 }
 
-/// The blocked submitters that have a key or a group. Of those with equal needs, only the first is a candidate.
+/// The blocked submitters that have a key or a group. Only the first of each key is a candidate, and the first of
+/// those that have nothing but the same group.
 pub(super) struct NeedsIndex {
-    by_needs: BTreeSet<(Needs, u64)>,
+    by_party: BTreeMap<(Party, u64), Needs>,
+    by_group: BTreeSet<(KeyId, u64)>,
     candidates: [Candidates; 2],
+}
+
+/// Tasks that must enter in order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Party {
+    Key(KeyId),
+    OnlyGroup(Option<KeyId>),
 }
 
 impl Default for NeedsIndex {
     fn default() -> Self {
-        Self { by_needs: BTreeSet::new(), candidates: [RoomKind::Place, RoomKind::Thread].map(Candidates::new) }
+        let candidates = [RoomKind::Place, RoomKind::Thread].map(Candidates::new);
+        Self { by_party: BTreeMap::new(), by_group: BTreeSet::new(), candidates }
     }
 }
 
 impl NeedsIndex {
-    fn first_with(&self, needs: Needs) -> Option<u64> {
-        self.by_needs.range((needs, 0)..=(needs, u64::MAX)).next().map(|&(_, number)| number)
+    fn first_of(&self, party: Party) -> Option<(u64, Needs)> {
+        self.by_party.range((party, 0)..=(party, u64::MAX)).next().map(|(&(_, number), &needs)| (number, needs))
+    }
+
+    pub fn has_key(&self, key: KeyId) -> bool {
+        self.first_of(Party::Key(key)).is_some()
     }
 
     pub fn has_group(&self, group: KeyId) -> bool {
-        let lowest = (Needs { group: Some(group), key: None }, 0);
-        self.by_needs.range(lowest..).next().is_some_and(|(needs, _)| needs.group == Some(group))
+        self.by_group.range((group, 0)..=(group, u64::MAX)).next().is_some()
     }
 
     pub fn add(&mut self, number: u64, needs: Needs) {
-        self.change(needs, |by_needs| by_needs.insert((needs, number)));
+        self.by_group.extend(needs.group.map(|group| (group, number)));
+        self.change(needs, |by_party, party| by_party.insert((party, number), needs));
     }
 
     pub fn remove(&mut self, number: u64, needs: Needs) {
-        self.change(needs, |by_needs| by_needs.remove(&(needs, number)));
+        if let Some(group) = needs.group {
+            self.by_group.remove(&(group, number));
+        }
+        self.change(needs, |by_party, party| by_party.remove(&(party, number)));
         self.reconsider(needs);
     }
 
-    /// Applies `edit`, and keeps the first submitter with these needs as their candidate.
-    fn change(&mut self, needs: Needs, edit: impl FnOnce(&mut BTreeSet<(Needs, u64)>) -> bool) {
-        let before = self.first_with(needs);
-        edit(&mut self.by_needs);
-        let after = self.first_with(needs);
+    /// Applies `edit` to the party of a task with these needs, and keeps the party's first submitter as its candidate.
+    fn change<R>(&mut self, needs: Needs, edit: impl FnOnce(&mut BTreeMap<(Party, u64), Needs>, Party) -> R) {
+        let party = needs.key.map_or(Party::OnlyGroup(needs.group), Party::Key);
+        let before = self.first_of(party);
+        edit(&mut self.by_party, party);
+        let after = self.first_of(party);
         for candidates in self.candidates.iter_mut().filter(|_| before != after) {
-            if let Some(number) = before {
+            if let Some((number, needs)) = before {
                 candidates.remove(number, needs);
             }
-            if let Some(number) = after {
+            if let Some((number, needs)) = after {
                 candidates.add(number, needs);
             }
         }

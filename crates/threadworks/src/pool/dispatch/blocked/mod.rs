@@ -1,198 +1,162 @@
-//! Submitters that wait for room.
+//! The tasks that wait for room.
 //!
-//! Room is promised to them in order of arrival, in the visit that frees it. From then on it counts as taken, so it is
-//! kept from everyone else until they come for it. None starves, and yet nobody waits behind one that is slow to wake.
+//! A submitter leaves its job in the line, and whoever frees a place moves the job in. So no room is ever kept for a
+//! submitter, and nobody waits for one that is slow to wake or a future that is not polled.
 //!
-//! A submitter that cannot use the room, because of its key or its group, does not hold up those behind it.
+//! Jobs enter in order of arrival. One that cannot use the room, because of its key or its group, holds up only the
+//! later ones of its key.
 
 mod candidates;
-mod promises;
+mod turn;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use candidates::NeedsIndex;
 pub(super) use candidates::{Obstacle, RoomKind};
-pub(super) use promises::{Promises, Room};
+pub(in crate::pool) use turn::{Turn, Verdict};
 
-use super::Chores;
+use super::{Caller, Chores, Submission};
 use crate::sync::{Stamp, Waiter};
-use crate::task::{KeyId, Needs};
+use crate::task::{Job, KeyId, Needs, WhenFull};
 
-struct Entry {
-    needs: Needs,
-    /// `None` if it will look again without being woken.
-    waiter: Option<Waiter>,
-}
-
-/// A submitter's place in the line, which it keeps however often it has to wait again.
-#[derive(Debug, Default)]
-pub(super) struct Turn {
-    number: Option<u64>,
-    /// While it is in the line or has a promise: when its alarm is set for.
-    listed: Option<Stamp>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Standing {
-    Promised,
-    Newcomer,
+pub(super) struct Blocked {
+    pub job: Job,
+    pub when_full: WhenFull,
+    pub caller: Caller,
+    /// When it stops waiting. A thread minds that itself, and the timer does for a future.
+    pub until: Stamp,
+    pub turn: Arc<Turn>,
 }
 
 #[derive(Default)]
-#[repr(C)] // The fields that every task reads come first.
 pub(super) struct BlockedLine {
-    waiting: usize,
-    pub promises: Promises,
+    line: BTreeMap<u64, Blocked>,
     /// Those whose task has neither key nor group, and can use any room.
-    plain: BTreeMap<u64, Entry>,
-    with_needs: BTreeMap<u64, Entry>,
-    index: NeedsIndex,
-    /// When futures stop waiting. A thread minds its own deadline.
+    plain: BTreeSet<u64>,
+    with_needs: NeedsIndex,
     alarms: BTreeSet<(Stamp, u64)>,
-    /// The pool's own workers among those that wait.
-    workers: BTreeSet<u64>,
+    /// How many are the pool's own workers.
+    workers: usize,
+    /// Whether some have joined because the pool's first worker was still being started.
+    pub awaits_launch: bool,
     last_number: u64,
 }
 
 impl BlockedLine {
-    #[inline]
-    pub fn anyone_waits(&self) -> bool {
-        self.waiting > 0
+    pub fn len(&self) -> usize {
+        self.line.len()
     }
 
-    pub fn len(&self) -> usize {
-        self.waiting
+    pub fn anyone_waits(&self) -> bool {
+        !self.line.is_empty()
     }
 
     pub fn anyone_waits_in(&self, group: KeyId) -> bool {
-        self.index.has_group(group)
+        self.with_needs.has_group(group)
     }
 
-    /// Lists a submitter, and returns when the timer must wake it.
-    pub fn join(&mut self, turn: &mut Turn, needs: Needs, waiter: Option<Waiter>, until: Stamp) -> Stamp {
-        let number = *turn.number.get_or_insert_with(|| {
-            self.last_number += 1;
-            self.last_number
-        });
-        let alarm = if matches!(waiter, Some(Waiter::Future(_))) { until } else { Stamp::NEVER };
-        if alarm != Stamp::NEVER {
-            self.alarms.insert((alarm, number));
-        }
-        turn.listed = Some(alarm);
-        if needs.is_none() {
-            self.plain.insert(number, Entry { needs, waiter });
-        } else {
-            self.with_needs.insert(number, Entry { needs, waiter });
-            self.index.add(number, needs);
-        }
-        self.waiting += 1;
-        alarm
-    }
-
-    /// Notes that a submitter that has just joined is one of the pool's workers.
-    pub fn note_worker(&mut self, turn: &Turn) {
-        self.workers.extend(turn.number);
+    pub fn anyone_waits_with(&self, key: KeyId) -> bool {
+        self.with_needs.has_key(key)
     }
 
     pub fn waiting_workers(&self) -> usize {
-        self.workers.len()
+        self.workers
     }
 
-    fn remove(&mut self, number: u64) -> Option<Entry> {
-        let entry = self.plain.remove(&number).or_else(|| self.with_needs.remove(&number))?;
-        self.waiting -= 1;
-        self.workers.remove(&number);
-        if !entry.needs.is_none() {
-            self.index.remove(number, entry.needs);
-        }
-        Some(entry)
+    /// When the task that has waited longest was submitted.
+    pub fn oldest(&self) -> Option<Stamp> {
+        self.line.values().next().map(|blocked| blocked.job.queued_at)
     }
 
-    /// Takes a submitter out of the line, or ends the promise made to it.
-    pub fn leave(&mut self, turn: &mut Turn, chores: &mut Chores) -> Standing {
-        let (Some(number), Some(alarm)) = (turn.number, turn.listed.take()) else { return Standing::Newcomer };
-        if alarm != Stamp::NEVER {
-            self.alarms.remove(&(alarm, number));
+    pub fn join(&mut self, job: Job, submission: &mut Submission, until: Stamp) -> Arc<Turn> {
+        let number = *submission.number.get_or_insert_with(|| {
+            self.last_number += 1;
+            self.last_number
+        });
+        let Submission { when_full, caller, .. } = *submission;
+        let turn =
+            Arc::new(Turn::new(number, submission.waker.take().map_or_else(Waiter::this_thread, Waiter::Future)));
+        if job.needs().is_none() {
+            self.plain.insert(number);
+        } else {
+            self.with_needs.add(number, job.needs());
         }
-        if let Some(needs) = self.promises.remove(number) {
-            self.reconsider(needs);
-            return Standing::Promised;
+        if caller == Caller::Future && until != Stamp::NEVER {
+            self.alarms.insert((until, number));
         }
-        if let Some(waiter) = self.remove(number).expect("a listed submitter waits or has a promise").waiter {
-            chores.forget(waiter);
-        }
-        Standing::Newcomer
+        self.workers += usize::from(caller == Caller::OwnWorker);
+        self.line.insert(number, Blocked { job, when_full, caller, until, turn: Arc::clone(&turn) });
+        turn
     }
 
-    /// What the submitter that has waited longest needs.
-    pub fn first(&self) -> Option<Needs> {
-        let firsts = self.plain.first_key_value().into_iter().chain(self.with_needs.first_key_value());
-        firsts.min_by_key(|&(number, _)| number).map(|(_, entry)| entry.needs)
+    fn remove(&mut self, number: u64) -> Option<Blocked> {
+        let blocked = self.line.remove(&number)?;
+        if !self.plain.remove(&number) {
+            self.with_needs.remove(number, blocked.job.needs());
+        }
+        self.alarms.remove(&(blocked.until, number));
+        self.workers -= usize::from(blocked.caller == Caller::OwnWorker);
+        Some(blocked)
+    }
+
+    /// Takes a submitter's job back out, unless it has left the line.
+    pub fn leave(&mut self, turn: &Turn) -> Option<Job> {
+        self.remove(turn.number).map(|blocked| blocked.job)
+    }
+
+    /// Takes out the job with this number, and tells its submitter that it is accepted.
+    pub fn accept(&mut self, number: u64, chores: &mut Chores) -> Job {
+        let Blocked { job, turn, .. } = self.remove(number).expect("the number is of a task in the line");
+        if let Some(waiter) = turn.decide(Verdict::Accepted) {
+            chores.wake(waiter);
+        }
+        job
+    }
+
+    /// Gives some submitters their jobs back, to submit again.
+    pub fn hand_back(&mut self, is_concerned: impl Fn(&Blocked) -> bool, chores: &mut Chores) {
+        let numbers: Vec<_> =
+            self.line.values().filter(|blocked| is_concerned(blocked)).map(|b| b.turn.number).collect();
+        for number in numbers {
+            let Some(Blocked { job, turn, .. }) = self.remove(number) else { continue };
+            if let Some(waiter) = turn.decide(Verdict::TryAgain(job)) {
+                chores.wake(waiter);
+            }
+        }
     }
 
     /// The number of the submitter that has waited longest of those without needs.
     pub fn first_plain(&self) -> Option<u64> {
-        self.plain.first_key_value().map(|(&number, _)| number)
+        self.plain.first().copied()
     }
 
     /// The submitter with needs that has waited longest of those that could use this kind of room.
-    pub fn first_for(
-        &mut self,
-        kind: RoomKind,
-        is_in_the_way: impl Fn(Obstacle, &Promises) -> bool,
-    ) -> Option<(u64, Needs)> {
-        self.index.candidates_for(kind).first(|obstacle| is_in_the_way(obstacle, &self.promises))
+    pub fn first_for(&mut self, kind: RoomKind, is_in_the_way: impl Fn(Obstacle) -> bool) -> Option<(u64, Needs)> {
+        self.with_needs.candidates_for(kind).first(is_in_the_way)
     }
 
-    /// A task with these needs has moved on, so its key and its group may no longer be in anyone's way.
-    #[inline]
+    /// A task with these needs has moved on, so its key and its group may have stopped being in someone's way.
     pub fn reconsider(&mut self, needs: Needs) {
-        if !self.with_needs.is_empty() {
-            self.index.reconsider(needs);
-        }
+        self.with_needs.reconsider(needs);
     }
 
     /// The groups' limits have changed.
     pub fn reconsider_all(&mut self) {
-        self.index.reconsider_all();
-    }
-
-    pub fn promise(&mut self, number: u64, room: Room, chores: &mut Chores) {
-        let Entry { needs, waiter } = self.remove(number).expect("room is promised to a submitter that waits");
-        self.promises.add(number, room, needs);
-        if let Some(waiter) = waiter {
-            chores.wake(waiter);
-        }
-    }
-
-    /// Has one submitter look again, keeping its place.
-    fn nudge(&mut self, number: u64, chores: &mut Chores) {
-        let entry = self.plain.get_mut(&number).or_else(|| self.with_needs.get_mut(&number));
-        if let Some(waiter) = entry.and_then(|entry| entry.waiter.take()) {
-            chores.wake(waiter);
-        }
-    }
-
-    pub fn nudge_workers(&mut self, chores: &mut Chores) {
-        for number in std::mem::take(&mut self.workers) {
-            self.nudge(number, chores);
-        }
-    }
-
-    pub fn nudge_all(&mut self, chores: &mut Chores) {
-        let entries = self.plain.values_mut().chain(self.with_needs.values_mut());
-        entries.filter_map(|entry| entry.waiter.take()).for_each(|waiter| chores.wake(waiter));
+        self.with_needs.reconsider_all();
     }
 
     pub fn next_alarm(&self) -> Stamp {
         self.alarms.first().map_or(Stamp::NEVER, |&(at, _)| at)
     }
 
-    /// Nudges one future whose wait is over, and says whether there was one.
-    pub fn nudge_overdue(&mut self, now: Stamp, chores: &mut Chores) -> bool {
-        let Some(&(_, number)) = self.alarms.first().filter(|&&(at, _)| at <= now) else { return false };
-        self.alarms.pop_first();
-        self.nudge(number, chores);
-        true
+    pub fn pop_first(&mut self) -> Option<Blocked> {
+        self.remove(*self.line.keys().next()?)
+    }
+
+    /// Takes out one future whose wait is over. It is yet to be given a verdict.
+    pub fn pop_overdue(&mut self, now: Stamp) -> Option<Blocked> {
+        let &(_, number) = self.alarms.first().filter(|&&(at, _)| at <= now)?;
+        self.remove(number)
     }
 }

@@ -1,0 +1,43 @@
+//! What the front may do by itself. Every visit ends by working that out afresh from the pool's state.
+
+use super::{Dispatch, Event};
+use crate::pool::RunState;
+use crate::pool::admission::Limits;
+use crate::pool::front::Orders;
+
+impl Dispatch {
+    pub(super) fn instruct_front(&mut self) {
+        let (state, is_overstaffed) = (self.roster.state(), self.roster.is_overstaffed(self.settings.max_threads));
+        let come_if_idle = (self.backlog.runnable() > 0 && state < RunState::Stop) || self.wants_a_worker_gone();
+        let is_restricted = is_overstaffed || self.backlog.has_rate() || state != RunState::Running;
+        let ask_for_tasks = is_restricted || self.backlog.ready() > 0;
+        self.front.give_orders(Orders { ask_for_tasks, come_if_idle, report_endings: self.needs_reports() });
+
+        let is_settled = !is_restricted && self.roster.starting() == 0 && !self.blocked.anyone_waits();
+        match Limits::of(self.roster.workers(), &self.settings).filter(|_| is_settled) {
+            // The gate itself never lets the held tasks pass the capacity.
+            Some(limits) if self.gate.is_open() || self.held() <= self.settings.queue_capacity => {
+                self.gate.open(limits)
+            }
+            _ => self.gate.close(),
+        }
+
+        for sleeper in self.front.idle.set_keep_alive(self.keep_alive()) {
+            self.chores.unpark(sleeper);
+        }
+    }
+
+    fn needs_reports(&self) -> bool {
+        let anyone_waits = self.blocked.anyone_waits() || self.watchers.is_watched(Event::Idle);
+        anyone_waits || self.backlog.has_rate() || self.roster.state() != RunState::Running
+    }
+
+    /// Call it before acting on the load for someone who waits. An ending that the load then misses will be reported.
+    pub(super) fn ask_for_reports(&mut self) {
+        let orders = self.front.orders();
+        if !orders.report_endings && self.needs_reports() {
+            self.front.give_orders(Orders { report_endings: true, ..orders });
+            self.gate.forget_load();
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Putting an accepted job where it is to wait, and taking it out again: behind its key, in the fast queue or in the
+//! backlog.
+//!
+//! Nobody can look into the fast queue. To compare its first jobs with others, the dispatch moves them to the backlog,
+//! where their serials keep them in order.
+
+use super::Dispatch;
+use crate::pool::front::Orders;
+use crate::queue::{KeyState, Placement};
+use crate::task::{Area, Header, Host, Job, KeyId, Place, QueuedJob, Rank};
+
+impl Dispatch {
+    /// Gives the job a place in the pool, whatever the load.
+    pub(super) fn enqueue(&mut self, mut job: Job, placement: Placement) {
+        job.serial = self.gate.enter();
+        self.timer.wake_by(job.expires(), &mut self.chores);
+        let (key, mut slot) = (job.needs().key, Some(job));
+        if let Some(key) = key {
+            self.front.keys.admit(key, &mut slot, |job, state| {
+                if state == KeyState::Busy {
+                    self.backlog.add_behind_key(job, key);
+                }
+                true
+            });
+        }
+        if let Some(job) = slot {
+            self.push_with_key(job, placement);
+        }
+    }
+
+    fn push_with_key(&mut self, job: Job, placement: Placement) {
+        if self.front.is_ordinary(&job) && placement != Placement::NewWorker && !self.backlog.has_rate() {
+            self.front.queue.push(job);
+        } else {
+            self.ask_for_tasks();
+            self.backlog.push(job, placement);
+        }
+    }
+
+    /// Call it before a job goes to the backlog. A worker that pops a later job from the fast queue then brings it here.
+    fn ask_for_tasks(&self) {
+        self.front.give_orders(Orders { ask_for_tasks: true, ..self.front.orders() });
+    }
+
+    /// The job that had `key` has ended: the next one that waits for it goes on.
+    pub(super) fn release_key(&mut self, key: KeyId) {
+        let mut next = None;
+        self.front.keys.release(key, |_| true, |job| next = Some(job));
+        if let Some(mut job) = next {
+            self.backlog.remove_behind_key(&job, key);
+            // It goes to the back, so that the tasks of other keys do not wait for all of this one's.
+            job.serial = self.gate.new_serial();
+            self.push_with_key(job, Placement::Waits);
+        }
+    }
+
+    /// Moves an entry of the fast queue to the backlog, and says whether it had a job.
+    pub(super) fn move_to_backlog(&mut self, entry: QueuedJob) -> bool {
+        let Some(job) = self.front.queue.claim(entry) else { return false };
+        self.moved_up_to = self.moved_up_to.max(job.serial);
+        self.backlog.push(job, Placement::Waits);
+        true
+    }
+
+    /// Moves at most this many jobs from the fast queue to the backlog.
+    pub(super) fn move_jobs_to_backlog(&mut self, mut most: usize) {
+        // Submitters may be adding entries as fast as this takes them.
+        for _ in 0..self.front.queue.entries() {
+            if most == 0 {
+                return;
+            }
+            self.ask_for_tasks();
+            let Some(entry) = self.front.queue.pop() else { return };
+            most -= usize::from(self.move_to_backlog(entry));
+        }
+    }
+
+    /// Sees that no job in the fast queue is to start before the first in the backlog's queue.
+    pub(super) fn move_first_to_backlog(&mut self) {
+        if self.backlog.first_in_queue().is_none_or(|first| first > Rank::of_serial(self.moved_up_to)) {
+            self.move_jobs_to_backlog(1);
+        }
+    }
+
+    /// The jobs that wait for their key, their group or the rate.
+    pub(super) fn held(&self) -> usize {
+        self.backlog.held() + self.front.keys.held()
+    }
+
+    /// Removes a job that will not run from this place, if it is the one that `is_wanted`.
+    pub(super) fn withdraw(&mut self, place: Place, is_wanted: impl FnOnce(&Job) -> bool) -> Option<Job> {
+        let job = match place.area {
+            Area::Scheduled | Area::Expired | Area::GivenUp => return self.backlog.remove(place),
+            Area::BehindKey(key) => {
+                let job = self.front.keys.remove(key, place.rank, is_wanted)?;
+                self.backlog.remove_behind_key(&job, key);
+                job
+            }
+            _ => self.backlog.remove(place)?,
+        };
+        self.give_up_place(&job, place.area);
+        Some(job)
+    }
+
+    /// Frees the place of a job that has left this area and will not run. If it had its key, the key passes on.
+    pub(super) fn give_up_place(&mut self, job: &Job, area: Area) {
+        self.gate.leave();
+        if let Some(key) = job.needs().key.filter(|_| area.has_key()) {
+            self.release_key(key);
+        }
+        self.blocked.reconsider(job.needs());
+    }
+
+    /// Takes this task's job out of the fast queue, if it is there. It still has its place and its key.
+    pub(super) fn take_from_fast_queue(&mut self, task: &Header, host: &dyn Host) -> Option<Job> {
+        let job = self.front.queue.withdraw(task, host)?;
+        if self.front.queue.has_too_many_empty_entries() {
+            self.move_jobs_to_backlog(usize::MAX);
+        }
+        Some(job)
+    }
+
+    /// Removes every queued job, in the order in which they would have started without limits. Those that wait for
+    /// their key come last, oldest first. The gate must be closed.
+    pub(super) fn drain(&mut self) -> Vec<Job> {
+        let places = self.front.keys.places();
+        let behind_keys: Vec<_> = places.into_iter().filter_map(|place| self.withdraw(place, |_| true)).collect();
+        self.move_jobs_to_backlog(usize::MAX);
+        let mut jobs = self.backlog.drain();
+        jobs.iter().for_each(|job| self.give_up_place(job, Area::Queue));
+        jobs.extend(behind_keys);
+        jobs
+    }
+}

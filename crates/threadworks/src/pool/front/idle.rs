@@ -1,0 +1,150 @@
+//! The workers that have no task, and which of them to wake. `ARCHITECTURE.md` explains the protocol.
+//!
+//! The counts are Relaxed. All that the protocol needs is the order that its two fences give: between making work and
+//! reading the counts, and between changing the counts and looking for work.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
+
+use crate::sync::{AtomicBool, AtomicU64, Mutex, Parker, Stamp, after_spinning, fence, park_until, spin_until};
+
+/// With a short queue, workers run dry again and again. If only one could search, the rest would be parked and woken
+/// each time. Under loom it is one, so that small models have sleepers too.
+const MAX_SEARCHERS: u64 = if cfg!(threadworks_loom) { 1 } else { 4 };
+/// The word of counts has the searchers in its low half, and the sleepers in its high half.
+const SEARCHER: u64 = 1;
+const SLEEPER: u64 = 1 << 32;
+
+pub(in crate::pool) struct IdleWorkers {
+    counts: CachePadded<AtomicU64>,
+    /// The most recently idle is at the back. The count of sleepers changes only while this is locked.
+    sleepers: Mutex<VecDeque<Arc<Sleeper>>>,
+    /// How many nanoseconds a worker stays idle before it asks to leave. A sleeper is nudged when that gets shorter.
+    keep_alive: AtomicU64,
+}
+
+/// What others need to wake one worker.
+pub(in crate::pool) struct Sleeper {
+    parker: Parker,
+    /// It has been taken off the stack and counted as a searcher. Release and Acquire, so that it sees that count.
+    is_called: AtomicBool,
+}
+
+impl Sleeper {
+    pub fn for_this_thread() -> Arc<Self> {
+        Arc::new(Self { parker: Parker::current(), is_called: AtomicBool::new(false) })
+    }
+}
+
+/// How long a worker has been without a task.
+#[derive(Clone, Copy)]
+pub(in crate::pool) struct Idleness {
+    /// When it first went to sleep.
+    since: Option<Stamp>,
+    /// It does not ask to leave before this time.
+    pub stays_until: Stamp,
+}
+
+impl Idleness {
+    pub const BEGUN: Self = Self { since: None, stays_until: Stamp::UNTIMED };
+
+    pub fn length(self) -> Duration {
+        self.since.map_or(Duration::ZERO, |since| Stamp::now().since(since))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub(in crate::pool) enum Wake {
+    /// Once it has looked, it must see to it that another worker comes for any work that it leaves.
+    LookForWork,
+    KeepAliveEnded,
+}
+
+impl IdleWorkers {
+    pub fn new() -> Self {
+        Self { counts: CachePadded::default(), sleepers: Mutex::default(), keep_alive: AtomicU64::new(u64::MAX) }
+    }
+
+    /// Call it after making work. It wakes a sleeper if nobody searches, and there still is some.
+    pub fn wake_one(&self, has_work: impl Fn() -> bool) {
+        fence(SeqCst);
+        let is_needed = || {
+            let counts = self.counts.load(Relaxed);
+            counts >= SLEEPER && counts % SLEEPER == 0 && has_work()
+        };
+        if !is_needed() {
+            return;
+        }
+        let mut sleepers = self.sleepers.lock();
+        let Some(sleeper) = is_needed().then(|| sleepers.pop_back()).flatten() else { return };
+        self.counts.fetch_sub(SLEEPER - SEARCHER, Relaxed);
+        sleeper.is_called.store(true, Release);
+        drop(sleepers);
+        sleeper.parker.unpark();
+    }
+
+    /// Searches and then sleeps, until there may be work or the worker has been idle for its keep-alive.
+    pub fn wait(&self, worker: &Arc<Sleeper>, idleness: &mut Idleness, has_work: impl Fn() -> bool) -> Wake {
+        if self.counts.load(Relaxed) % SLEEPER < MAX_SEARCHERS {
+            self.counts.fetch_add(SEARCHER, Relaxed);
+            let has_found_work = spin_until(&has_work);
+            self.counts.fetch_sub(SEARCHER, Relaxed);
+            if has_found_work {
+                return Wake::LookForWork;
+            }
+        }
+        let mut sleepers = self.sleepers.lock();
+        sleepers.push_back(Arc::clone(worker));
+        self.counts.fetch_add(SLEEPER, Relaxed);
+        drop(sleepers);
+        fence(SeqCst);
+        let wake = if has_work() { Wake::LookForWork } else { after_spinning(|| self.sleep(worker, idleness)) };
+        if self.get_up(worker) { Wake::LookForWork } else { wake }
+    }
+
+    fn sleep(&self, worker: &Sleeper, idleness: &mut Idleness) -> Wake {
+        let since = *idleness.since.get_or_insert_with(Stamp::now);
+        while !worker.is_called.load(Acquire) {
+            let until = since.plus(Duration::from_nanos(self.keep_alive.load(Relaxed))).max(idleness.stays_until);
+            if until.has_passed() {
+                return Wake::KeepAliveEnded;
+            }
+            park_until(until);
+        }
+        Wake::LookForWork
+    }
+
+    /// Takes a sleeper off the counts, and says whether it was called.
+    fn get_up(&self, worker: &Arc<Sleeper>) -> bool {
+        if !worker.is_called.load(Acquire) {
+            let mut sleepers = self.sleepers.lock();
+            if let Some(index) = sleepers.iter().position(|sleeper| Arc::ptr_eq(sleeper, worker)) {
+                sleepers.remove(index);
+                self.counts.fetch_sub(SLEEPER, Relaxed);
+                return false;
+            }
+        }
+        worker.is_called.store(false, Relaxed);
+        self.counts.fetch_sub(SEARCHER, Relaxed);
+        true
+    }
+
+    /// Returns the sleepers to unpark, so that they work out their time again where they lie. Relaxed: a later sleeper
+    /// takes the stack's lock before it reads the time, and an earlier one is unparked.
+    pub fn set_keep_alive(&self, time: Duration) -> Vec<Parker> {
+        let (nanos, former) = (u64::try_from(time.as_nanos()).unwrap_or(u64::MAX), self.keep_alive.load(Relaxed));
+        if nanos != former {
+            self.keep_alive.store(nanos, Relaxed);
+        }
+        if nanos < former {
+            self.sleepers.lock().iter().map(|sleeper| sleeper.parker.clone()).collect()
+        } else {
+            Vec::new()
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The front of the pool: all that an ordinary task touches, with no pool-wide lock.
+//!
+//! A task is *ordinary* unless it has a group, a deadline, or a priority that the pool's order goes by. It passes the
+//! [`gate`], waits for its key if it has one, and then in the fast queue, from where an [`idle`] worker takes it.
+//! Whenever that is not enough, the dispatch closes the gate or gives the workers [`Orders`] to come to its lock.
+
+mod gate;
+mod idle;
+mod timeouts;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
+use crossbeam_utils::CachePadded;
+pub(super) use gate::{Gate, Gatekeeper};
+pub(super) use idle::{IdleWorkers, Idleness, Sleeper, Wake};
+use timeouts::Timeouts;
+
+use super::admission::Start;
+use crate::queue::{FastQueue, KeyState, Keys, Order, OrderChoice};
+use crate::sync::{AtomicU32, Stamp, fence};
+use crate::task::{Job, KeyId};
+
+/// What workers must come to the pool's lock for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Orders {
+    /// The fast queue's first job may not be the next to start, so a worker must ask for its next task.
+    pub ask_for_tasks: bool,
+    /// There is a task to take, or a worker is to leave, so an idle worker must come and ask.
+    pub come_if_idle: bool,
+    /// Someone waits for a task to end, so a worker must report each ending.
+    pub report_endings: bool,
+}
+
+pub(super) struct Front {
+    pub gate: Arc<Gate>,
+    pub queue: FastQueue,
+    pub keys: Keys,
+    pub idle: IdleWorkers,
+    pub timeouts: Timeouts,
+    orders: CachePadded<AtomicU32>,
+    /// `None` under a custom order, which must see every job.
+    order: Option<Order>,
+}
+
+impl Front {
+    pub fn new(order: &OrderChoice) -> Self {
+        Self {
+            gate: Arc::new(Gate::closed()),
+            queue: FastQueue::new(),
+            keys: Keys::new(order.ranking()),
+            idle: IdleWorkers::new(),
+            timeouts: Timeouts::new(),
+            orders: CachePadded::default(),
+            order: matches!(order, OrderChoice::BuiltIn(_)).then(|| order.ranking()),
+        }
+    }
+
+    pub fn is_ordinary(&self, job: &Job) -> bool {
+        self.order.is_some_and(|order| order.rank(job).priority.0 == 0)
+            && job.needs().group.is_none()
+            && job.expires() == Stamp::NEVER
+    }
+
+    /// Takes the job out of `slot` if it is ordinary and the gate admits it, and says whether it did. The caller must
+    /// then [wake a worker](Self::wake_worker).
+    pub fn try_accept(&self, slot: &mut Option<Job>) -> bool {
+        let Some(job) = slot.as_mut().filter(|job| self.is_ordinary(job)) else { return false };
+        let admit = |job: &mut Job, key| {
+            let start = if key == KeyState::Free { Start::Free } else { Start::Held };
+            self.gate.try_enter(start).map(|ticket| job.serial = ticket).is_some()
+        };
+        let is_admitted = match job.needs().key {
+            Some(key) => self.keys.admit(key, slot, admit),
+            None => admit(job, KeyState::Free),
+        };
+        if let Some(job) = slot.take_if(|_| is_admitted) {
+            self.queue.push(job);
+        }
+        is_admitted
+    }
+
+    /// Frees a key or queues the next job that waits for it, unless that job is not ordinary. Says whether it did.
+    pub fn try_release(&self, key: KeyId) -> bool {
+        self.keys.release(key, |next| self.is_ordinary(next), |next| self.queue.push(next))
+    }
+
+    /// Whether an idle worker has anything to get up for.
+    pub fn has_work(&self) -> bool {
+        self.queue.entries() > 0 || self.orders().come_if_idle
+    }
+
+    /// Sees that an idle worker, if there is one, is on its way to any work that there is.
+    pub fn wake_worker(&self) {
+        self.idle.wake_one(|| self.has_work());
+    }
+
+    pub fn orders(&self) -> Orders {
+        let bits = self.orders.load(SeqCst);
+        Orders { ask_for_tasks: bits & 1 != 0, come_if_idle: bits & 2 != 0, report_endings: bits & 4 != 0 }
+    }
+
+    /// A worker acts and then reads the orders; the dispatch gives them and then reads what the workers have done. So
+    /// one of the two sees the other. Only the holder of the pool's lock calls this.
+    pub fn give_orders(&self, orders: Orders) {
+        if orders != self.orders() {
+            let Orders { ask_for_tasks, come_if_idle, report_endings } = orders;
+            let bits = u32::from(ask_for_tasks) | u32::from(come_if_idle) << 1 | u32::from(report_endings) << 2;
+            self.orders.store(bits, SeqCst);
+            fence(SeqCst);
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! Running tasks' timeouts, which cost a task one store to its own thread's [`CancelSignal`].
+//!
+//! The timer thread scans the signals at the *alarm*, which no timeout is earlier than. A task stores its timeout and
+//! then reads the alarm; the timer clears the alarm and then reads the timeouts. Each has a fence in between, so the
+//! task moves the alarm or the timer sees the task. Beyond that, the alarm is Relaxed.
+//!
+//! The alarm stays when its task ends. So tasks that all have the same timeout move it once in that time.
+
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use crate::sync::{AtomicU64, Mutex, Parker, Stamp, fence};
+use crate::task::{CancelSignal, Notices, Timeout};
+
+pub(in crate::pool) struct Timeouts {
+    alarm: AtomicU64,
+    timer: Mutex<Option<Parker>>,
+}
+
+impl Timeouts {
+    pub fn new() -> Self {
+        Self { alarm: AtomicU64::new(Stamp::NEVER.to_bits()), timer: Mutex::default() }
+    }
+
+    /// The calling thread will scan from now on.
+    pub fn attach_timer(&self) {
+        *self.timer.lock() = Some(Parker::current());
+    }
+
+    pub fn alarm(&self) -> Stamp {
+        Stamp::from_bits(self.alarm.load(Relaxed))
+    }
+
+    pub fn arm(&self, signal: &CancelSignal, at: Stamp) {
+        signal.set_timeout(at);
+        fence(SeqCst);
+        if at < self.alarm() && at.to_bits() < self.alarm.fetch_min(at.to_bits(), Relaxed) {
+            let timer = self.timer.lock().clone();
+            if let Some(timer) = timer {
+                timer.unpark();
+            }
+        }
+    }
+
+    /// If it is time, asks the tasks that have timed out to cancel. It returns the listeners of each.
+    pub fn scan<'a>(&self, now: Stamp, signals: impl Iterator<Item = &'a CancelSignal>) -> Vec<Notices> {
+        let mut fired = Vec::new();
+        if self.alarm() <= now {
+            self.alarm.swap(Stamp::NEVER.to_bits(), Relaxed);
+            fence(SeqCst);
+            for signal in signals {
+                match signal.check_timeout(now) {
+                    Timeout::NotBefore(at) => _ = self.alarm.fetch_min(at.to_bits(), Relaxed),
+                    Timeout::Fired(notices) => fired.push(notices),
+                }
+            }
+        }
+        fired
+    }
+}
