@@ -134,7 +134,7 @@ impl Expected {
 
 pub fn ledger(ledger: &Ledger, before: &Stats) {
     let (rig, after) = (&ledger.rig, ledger.pool.stats());
-    assert_eq!((after.active, after.queued, after.scheduled), (0, 0, 0), "{after:?}");
+    assert_eq!((after.active, after.queued, after.blocked, after.scheduled), (0, 0, 0, 0), "{after:?}");
     assert_eq!(after.accepted, outcomes(&after), "{after:?}");
 
     let mut expected = Expected::default();

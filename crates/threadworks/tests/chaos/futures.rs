@@ -45,6 +45,12 @@ impl<F: Future + Unpin> Polled<F> {
         self.signal.woken.load(SeqCst)
     }
 
+    pub fn wait_until_woken(&self) {
+        while !self.is_woken() {
+            thread::park();
+        }
+    }
+
     /// Each poll has a new waker, and only the newest counts.
     pub fn poll(&mut self) -> Poll<F::Output> {
         self.polls += 1;
@@ -57,9 +63,7 @@ impl<F: Future + Unpin> Polled<F> {
             if let Poll::Ready(output) = self.poll() {
                 return output;
             }
-            while !self.is_woken() {
-                thread::park();
-            }
+            self.wait_until_woken();
         }
     }
 }

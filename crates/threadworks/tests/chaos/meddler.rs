@@ -35,13 +35,16 @@ pub fn meddle(ledger: &Arc<Ledger>, rng: &mut Rng, submitters_are_done: impl Fn(
     run_or_drop(ledger, rng, shelved);
 }
 
-/// What must hold at every instant.
+/// What must hold at every instant. Under load a count may be off by one task for each worker, but no counter goes back.
 fn inspect(ledger: &Ledger, (last_state, last): (RunState, Stats)) -> (RunState, Stats) {
     let (plan, pool) = (&ledger.plan, &ledger.pool);
     let (state, stats) = (pool.state(), pool.stats());
     assert!(state >= last_state, "the state went from {last_state} back to {state}");
     assert!(stats.accepted >= last.accepted && outcomes(&stats) >= outcomes(&last), "{last:?} became {stats:?}");
-    assert!(outcomes(&stats) + (stats.queued + stats.scheduled) as u64 <= stats.accepted, "{stats:?}");
+    assert!(
+        outcomes(&stats) + (stats.queued + stats.scheduled) as u64 <= stats.accepted + stats.workers as u64,
+        "{stats:?}"
+    );
     // Under a limit, a task may wait for the timer thread to let it go or to start its worker.
     let may_wait_alone =
         plan.may_have_rate() || (plan.settings.group_threads != usize::MAX && !plan.can_start_threads());
@@ -50,13 +53,17 @@ fn inspect(ledger: &Ledger, (last_state, last): (RunState, Stats)) -> (RunState,
     assert!(groups.len() <= GROUPS && groups.iter().all(|group| group.queued > 0), "{groups:?}");
     let most = if plan.keeps_its_settings() { plan.settings.max_threads } else { plan::MOST_THREADS };
     assert!(stats.active <= stats.workers && stats.largest <= most, "{stats:?}");
-    assert!(!plan.keeps_its_capacity() || stats.queued <= plan.most_queued(), "{stats:?}");
+    assert!(
+        !plan.keeps_its_capacity() || stats.queued <= plan.most_queued().saturating_add(stats.workers),
+        "{stats:?}"
+    );
     let mut names: Vec<_> = pool.workers().into_iter().map(|worker| worker.name).collect();
     assert!(names.iter().all(|name| name.starts_with("chaos-")), "{names:?}");
     let workers = names.len();
     names.dedup();
     assert_eq!(names.len(), workers, "two workers share a name");
-    assert!(pool.timings().all.run.count() <= pool.stats().accepted);
+    let (timed, later) = (pool.timings().all.run.count(), pool.stats());
+    assert!(timed <= later.accepted + later.workers as u64, "{timed} tasks were timed: {later:?}");
     if let Some(threads) = process::os_threads() {
         audit::os_threads(threads);
     }

@@ -61,6 +61,8 @@ pub enum Move {
     Await,
     Interrupt,
     Run,
+    /// Polls a few `run` futures once, and leaves them unpolled during the submitter's next moves.
+    Park,
     Scope,
     Map,
     Schedule,
@@ -175,7 +177,7 @@ impl Plan {
         (self.settings.core_threads, self.settings.core_timeout) = (self.settings.core_threads.max(1), false);
         (self.settings.queue_capacity, self.settings.rejection) = (pick(rng, &[0, 0, 1, 3]), Rejection::Block);
         self.submitters = MOST_SUBMITTERS;
-        self.moves.extend([Move::Burst, Move::Run, Move::Run]);
+        self.moves.extend([Move::Burst, Move::Run, Move::Run, Move::Park]);
         self.twists.retain(|twist| *twist != Twist::Reconfiguration);
         self.twists.push(Twist::HotKey);
         (self.length, self.closing.1) = (self.length * 4, self.closing.1 * 4);
@@ -187,7 +189,7 @@ impl Plan {
         (self.settings.group_threads, self.settings.group_queue_capacity) = (rng.usize(1..3), rng.usize(..3));
         self.settings.rejection = pick(rng, &[Rejection::Block, Rejection::Block, Rejection::DiscardOldest]);
         self.submitters = MOST_SUBMITTERS;
-        self.moves.extend([Move::Burst, Move::Run, Move::Run]);
+        self.moves.extend([Move::Burst, Move::Run, Move::Run, Move::Park]);
         self.twists.push(Twist::Groups);
         self
     }
@@ -212,7 +214,8 @@ impl Plan {
         let length = Duration::from_millis(rng.u64(1..=30));
         let share = pick(rng, &[1, 2, 4]);
         let mut moves = vec![pick(rng, &[Burst, Burst, Submit])];
-        let optional = [Burst, Submit, Cancel, Await, Interrupt, Run, Scope, Map, Schedule, Repeat, Set, WaitIdle];
+        let optional =
+            [Burst, Submit, Cancel, Await, Interrupt, Run, Park, Scope, Map, Schedule, Repeat, Set, WaitIdle];
         moves.extend(optional.into_iter().filter(|_| rng.u8(..6) < share));
         let twists = [
             Keys,

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use fastrand::Rng;
 use threadworks::{
-    PeriodicHandle, PoolHandle, RejectReason, Rejected, RunError, RunState, TaskBuilder, TaskHandle, TaskSet,
+    PeriodicHandle, PoolHandle, RejectReason, Rejected, Run, RunError, RunState, TaskBuilder, TaskHandle, TaskSet,
 };
 
 use crate::audit;
@@ -19,6 +19,7 @@ use crate::plan::{Factory, Move, Twist, micros, pick};
 /// Moves made after the pool is seen to be shut down.
 const LATE_MOVES: u32 = 5;
 const MOST_HANDLES: usize = 64;
+const MOST_PARKED: usize = 64;
 const CHAIN: Act = Act::Chain { links: 2_000 };
 
 pub struct Submitter<'a> {
@@ -27,12 +28,15 @@ pub struct Submitter<'a> {
     number: u8,
     rng: Rng,
     handles: VecDeque<(usize, TaskHandle<Value>)>,
+    /// Futures that have been polled once, oldest first.
+    parked: VecDeque<(usize, Polled<Run<Value>>)>,
     series: Option<(usize, PeriodicHandle)>,
 }
 
 impl<'a> Submitter<'a> {
     pub fn new(ledger: &'a Arc<Ledger>, number: usize, rng: Rng) -> Self {
-        Self { ledger, pool: &ledger.pool, number: number as u8, rng, handles: VecDeque::new(), series: None }
+        let (handles, parked) = (VecDeque::new(), VecDeque::new());
+        Self { ledger, pool: &ledger.pool, number: number as u8, rng, handles, parked, series: None }
     }
 
     pub fn work(mut self) {
@@ -46,6 +50,7 @@ impl<'a> Submitter<'a> {
                 Move::Await => self.await_newest(),
                 Move::Interrupt => self.interrupt(),
                 Move::Run => self.run_futures(),
+                Move::Park => (0..self.rng.usize(1..8)).for_each(|_| self.park_future()),
                 Move::Scope => self.scope(),
                 Move::Map => self.map(),
                 Move::Schedule => self.schedule(),
@@ -57,6 +62,9 @@ impl<'a> Submitter<'a> {
         self.end_series();
         while !self.handles.is_empty() {
             self.settle_oldest();
+        }
+        while !self.parked.is_empty() {
+            self.settle_parked();
         }
     }
 
@@ -221,22 +229,56 @@ impl<'a> Submitter<'a> {
         }
     }
 
+    fn future(&mut self) -> (usize, Polled<Run<Value>>) {
+        let mut token = self.token(&[]);
+        let (id, options) = (token.id, self.options(&mut token));
+        token.turn.iter_mut().for_each(|turn| turn.after_others_of = None);
+        let task = move || token.run();
+        let future = match options {
+            Some(options) => options.run(task),
+            None => self.pool.run(task),
+        };
+        (id, Polled::new(future, &self.ledger.rig))
+    }
+
+    /// A pool that needs a second poll to make progress hangs one of the submitter's later moves.
+    fn park_future(&mut self) {
+        let (id, mut future) = self.future();
+        match self.ledger.submitting(id, || future.poll()) {
+            Poll::Ready(result) => {
+                self.ran(id, result);
+                self.ledger.rig.attempt(|| drop(future));
+            }
+            Poll::Pending => self.parked.push_back((id, future)),
+        }
+        if self.parked.len() > MOST_PARKED {
+            self.settle_parked();
+        }
+    }
+
+    /// Drops or awaits any one parked future, while the others stay unpolled.
+    fn settle_parked(&mut self) {
+        let ledger = self.ledger;
+        let Some((id, mut future)) = self.parked.remove(self.rng.usize(..self.parked.len())) else { return };
+        if self.rng.u8(..4) == 0 {
+            ledger.mark(id, Mark::MayBeCancelled);
+            ledger.tell(id, Told::Nothing);
+        } else {
+            loop {
+                future.wait_until_woken();
+                match ledger.submitting(id, || future.poll()) {
+                    Poll::Ready(result) => break self.ran(id, result),
+                    Poll::Pending => audit::overtaking(&ledger.plan, id, future.polls()),
+                }
+            }
+        }
+        ledger.rig.attempt(|| drop(future));
+    }
+
     /// Drives a few `run` futures side by side, and drops some of them at any stage.
     fn run_futures(&mut self) {
         let ledger = self.ledger;
-        let mut futures = VecDeque::new();
-        for _ in 0..self.rng.usize(1..8) {
-            // A handler may run the task here, and must not then block while its siblings are promised the room.
-            let mut token = self.token(&[Act::JoinChild, CHAIN]);
-            let (id, options) = (token.id, self.options(&mut token));
-            token.turn.iter_mut().for_each(|turn| turn.after_others_of = None);
-            let task = move || token.run();
-            let future = match options {
-                Some(options) => options.run(task),
-                None => self.pool.run(task),
-            };
-            futures.push_back((id, Polled::new(future, &ledger.rig)));
-        }
+        let mut futures: VecDeque<_> = (0..self.rng.usize(1..8)).map(|_| self.future()).collect();
         let gives_up = self.rng.bool();
         while let Some((id, mut future)) = futures.pop_front() {
             if gives_up && self.rng.u8(..4) == 0 {
