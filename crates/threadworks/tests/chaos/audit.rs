@@ -17,8 +17,6 @@ const DEEPEST: usize = 18;
 const MOST_WORKER_THREADS: usize = 4 * MOST_THREADS;
 /// Two pools, each with its timer and 64 helpers, then the submitters and the test's own few threads.
 const MOST_OS_THREADS: usize = 2 * (MOST_WORKER_THREADS + 1 + 64) + MOST_SUBMITTERS + 4;
-/// No waiter should lose its room to a later task, but one may also be woken when the pool's first worker has started.
-const MOST_WAKES_IN_VAIN: usize = 2;
 
 pub fn depth(id: usize, depth: usize) {
     assert!(depth <= DEEPEST, "task {id} runs {depth} deep on one stack");
@@ -32,14 +30,9 @@ pub fn os_threads(alive: usize) {
     assert!(alive <= MOST_OS_THREADS, "the process has {alive} threads");
 }
 
-/// A `run` future is pending once as it joins the line, and once as it is accepted. Any other time, it was woken for
-/// room that a later task then took.
-pub fn overtaking(plan: &Plan, id: usize, times_pending: usize) {
-    let in_vain = times_pending.saturating_sub(2);
-    assert!(
-        in_vain <= MOST_WAKES_IN_VAIN || !plan.wakes_waiters_only_for_room(),
-        "task {id} was overtaken {in_vain} times while it waited for room"
-    );
+/// A `run` future is woken only when its task has ended or been refused, so only its first poll is pending.
+pub fn pending(plan: &Plan, id: usize, polls: usize) {
+    assert!(polls == 1 || !plan.always_waits_for_room(), "the future of task {id} was woken before it had a result");
 }
 
 pub fn outcomes(stats: &Stats) -> u64 {

@@ -303,10 +303,9 @@ impl Plan {
         self.factory == Factory::Standard
     }
 
-    /// New settings wake every waiter, and so does each start of a thread in a pool that has no worker.
-    pub fn wakes_waiters_only_for_room(&self) -> bool {
-        let keeps_a_worker = self.settings.core_threads > 0 && !self.settings.core_timeout;
-        self.keeps_its_settings() && self.can_start_threads() && keeps_a_worker
+    /// Under another policy a newcomer may be let in past a waiter, and a waiter may be woken to meet that policy.
+    pub fn always_waits_for_room(&self) -> bool {
+        self.settings.rejection == Rejection::Block && !self.has(Twist::Reconfiguration)
     }
 
     /// A time of at most `most` microseconds for a delay, a deadline or a wait for room.

@@ -232,7 +232,9 @@ impl<'a> Submitter<'a> {
     fn future(&mut self) -> (usize, Polled<Run<Value>>) {
         let mut token = self.token(&[]);
         let (id, options) = (token.id, self.options(&mut token));
-        token.turn.iter_mut().for_each(|turn| turn.after_others_of = None);
+        if !self.ledger.plan.always_waits_for_room() {
+            token.turn = token.turn.map(|turn| Turn { after_others_of: None, ..turn });
+        }
         let task = move || token.run();
         let future = match options {
             Some(options) => options.run(task),
@@ -268,7 +270,7 @@ impl<'a> Submitter<'a> {
                 future.wait_until_woken();
                 match ledger.submitting(id, || future.poll()) {
                     Poll::Ready(result) => break self.ran(id, result),
-                    Poll::Pending => audit::overtaking(&ledger.plan, id, future.polls()),
+                    Poll::Pending => audit::pending(&ledger.plan, id, future.polls()),
                 }
             }
         }
@@ -291,7 +293,7 @@ impl<'a> Submitter<'a> {
                 match if future.is_woken() { ledger.submitting(id, || future.poll()) } else { Poll::Pending } {
                     Poll::Ready(result) => self.ran(id, result),
                     Poll::Pending => {
-                        audit::overtaking(&ledger.plan, id, future.polls());
+                        audit::pending(&ledger.plan, id, future.polls());
                         futures.push_back((id, future));
                         while !gives_up && !futures.iter().any(|(_, future)| future.is_woken()) {
                             thread::park();
