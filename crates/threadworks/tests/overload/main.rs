@@ -10,5 +10,6 @@ mod rig;
 mod starting;
 #[path = "../support/mod.rs"]
 mod support;
+mod unpolled;
 mod waiters;
 mod wakers;
