@@ -1,9 +1,14 @@
 //! The contestants as async code calls them.
 
+use std::time::Duration;
+
 use tokio::sync::oneshot;
 use tracing::Span;
 
 use crate::pools::{ChannelPool, Pool, TASK_NAME};
+
+/// So long that no task reaches it.
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub trait AsyncPool: Send + Sync + 'static {
     fn run(&self, task: impl FnOnce() -> u64 + Send + 'static) -> impl Future<Output = u64> + Send;
@@ -12,6 +17,11 @@ pub trait AsyncPool: Send + Sync + 'static {
     fn run_traced(&self, task: impl FnOnce() -> u64 + Send + 'static) -> impl Future<Output = u64> + Send {
         let span = Span::current();
         self.run(move || span.in_scope(task))
+    }
+
+    /// As `run_traced`, with a timeout. A pool that has no timeouts of its own gets tokio's.
+    fn run_with_timeout(&self, task: impl FnOnce() -> u64 + Send + 'static) -> impl Future<Output = u64> + Send {
+        async { tokio::time::timeout(TIMEOUT, self.run_traced(task)).await.expect("the task ended in time") }
     }
 }
 
@@ -22,6 +32,10 @@ impl AsyncPool for threadworks::PoolHandle {
 
     async fn run_traced(&self, task: impl FnOnce() -> u64 + Send + 'static) -> u64 {
         self.task().name(TASK_NAME).run(task).await.expect("the task ran")
+    }
+
+    async fn run_with_timeout(&self, task: impl FnOnce() -> u64 + Send + 'static) -> u64 {
+        self.task().name(TASK_NAME).timeout(TIMEOUT).run(task).await.expect("the task ended in time")
     }
 }
 

@@ -17,6 +17,8 @@ use crate::tally::sum_below;
 use crate::workload::{Plan, warmed_up};
 
 const RUNTIME_THREADS: usize = 2;
+/// The default capacity of threadworks' queue. The peers' queues are unbounded.
+const QUEUE_CAPACITY: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Awaited {
@@ -24,18 +26,21 @@ pub enum Awaited {
     Empty,
     /// As `Empty`, with each caller in a span of its own. Only threadworks names and times the tasks.
     Traced,
+    /// As `Traced`, with a timeout on each task.
+    TracedWithTimeout,
     /// The 99th percentile of the time to a result, when a task of `steps` arrives after each `gap`.
     LatencyP99 { steps: u64, gap: Duration },
 }
 
 pub fn run(contestant: Contestant, kind: Awaited, plan: Plan) -> f64 {
-    let traced = kind == Awaited::Traced;
+    let traced = matches!(kind, Awaited::Traced | Awaited::TracedWithTimeout);
     if traced {
         tracing::subscriber::set_global_default(tracing_subscriber::registry()).expect("no subscriber is set yet");
     }
     match contestant {
         Contestant::Threadworks => {
-            let pool = pools::builder(plan.workers, plan.capacity).timing(traced).build().expect("valid settings");
+            let pool =
+                pools::builder(plan.workers, Some(QUEUE_CAPACITY)).timing(traced).build().expect("valid settings");
             let nanos = run_on(pool.handle(), kind, plan);
             if traced {
                 pools::assert_timed(&pool, plan.warm_up().tasks + plan.tasks);
@@ -52,13 +57,17 @@ pub fn run(contestant: Contestant, kind: Awaited, plan: Plan) -> f64 {
 
 fn run_on(pool: impl AsyncPool, kind: Awaited, plan: Plan) -> f64 {
     let mut builder = tokio::runtime::Builder::new_multi_thread();
+    let with_timeout = kind == Awaited::TracedWithTimeout;
+    if with_timeout {
+        builder.enable_time();
+    }
     let runtime =
         builder.worker_threads(RUNTIME_THREADS).max_blocking_threads(plan.workers).build().expect("a runtime");
     let pool = Arc::new(pool);
     warmed_up(plan, |plan| match kind {
         Awaited::Empty => callers(&runtime, plan, |first| empty_caller(Arc::clone(&pool), first, plan)),
-        Awaited::Traced => callers(&runtime, plan, |first| {
-            traced_caller(Arc::clone(&pool), first, plan).instrument(info_span!("request"))
+        Awaited::Traced | Awaited::TracedWithTimeout => callers(&runtime, plan, |first| {
+            traced_caller(Arc::clone(&pool), first, plan, with_timeout).instrument(info_span!("request"))
         }),
         Awaited::LatencyP99 { steps, gap } => latencies(&runtime, &pool, plan.tasks, steps, gap).quantile(0.99),
     })
@@ -84,16 +93,18 @@ async fn empty_caller(pool: Arc<impl AsyncPool>, first: u64, plan: Plan) -> u64 
     sum
 }
 
-async fn traced_caller(pool: Arc<impl AsyncPool>, first: u64, plan: Plan) -> u64 {
+async fn traced_caller(pool: Arc<impl AsyncPool>, first: u64, plan: Plan, with_timeout: bool) -> u64 {
     // Only the first task looks at its span, so that the others stay empty.
     let span = Span::current().id().expect("the caller is in a span");
     let check_span = move || {
         assert_eq!(Span::current().id(), Some(span), "the task is not in its caller's span");
         first
     };
-    let mut sum = pool.run_traced(check_span).await;
+    let mut sum =
+        if with_timeout { pool.run_with_timeout(check_span).await } else { pool.run_traced(check_span).await };
     for number in (first..plan.tasks).step_by(plan.producers as usize).skip(1) {
-        sum += pool.run_traced(move || number).await;
+        let task = move || number;
+        sum += if with_timeout { pool.run_with_timeout(task).await } else { pool.run_traced(task).await };
     }
     sum
 }

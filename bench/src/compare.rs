@@ -1,6 +1,5 @@
 //! The comparison: every pool on every workload, a process for each measurement, in interleaved rounds.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
@@ -8,9 +7,9 @@ use clap::ValueEnum;
 
 use crate::chart;
 use crate::java::Jdk;
-use crate::measure::{Samples, cpus, figure_from, rerun};
+use crate::measure::{cpus, figure_from, rerun, run_build};
 use crate::pools::Contestant;
-use crate::report::{self, Outcome};
+use crate::report::{self, Outcome, Round};
 use crate::rows::{Row, Sizes, Workload};
 
 const TRACING: bool = cfg!(feature = "tracing");
@@ -19,12 +18,9 @@ const SHARDED_QUEUE_VARIABLE: &str = "TOKIO_UNSTABLE_SHARDED_BLOCKING_QUEUE";
 
 #[derive(Debug, clap::Args)]
 pub struct Options {
-    /// How often each pool runs each workload in one run
-    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    /// How often each pool runs each workload
+    #[arg(long, default_value_t = 15, value_parser = clap::value_parser!(u32).range(1..=1000))]
     rounds: u32,
-    /// Repeat the whole comparison this often, and end with the median of the runs
-    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1000))]
-    runs: u32,
     /// Only these workloads
     #[arg(long, value_delimiter = ',')]
     only: Vec<Workload>,
@@ -37,6 +33,9 @@ pub struct Options {
     /// Run half of the tasks, and only against the rival unless `--pools` is given
     #[arg(long)]
     quick: bool,
+    /// Also measure the threadworks of this other build of the benchmark, in the same rounds
+    #[arg(long, value_name = "PATH", value_parser = |path: &str| std::fs::canonicalize(path))]
+    baseline: Option<PathBuf>,
     #[command(flatten)]
     sizes: Sizes,
     /// Also draw the results into this SVG file
@@ -47,11 +46,12 @@ pub struct Options {
 impl Options {
     fn rows(&self) -> anyhow::Result<Vec<Row>> {
         let mut workloads = if self.only.is_empty() { Workload::value_variants() } else { &self.only }.to_vec();
-        if !TRACING && workloads.contains(&Workload::RunTraced) {
-            let problem = format!("{} needs a build with `--features tracing`", Workload::RunTraced.name());
-            ensure!(self.only.is_empty(), problem);
-            eprintln!("{problem}, so it is left out");
-            workloads.retain(|&workload| workload != Workload::RunTraced);
+        if !TRACING {
+            for workload in workloads.extract_if(.., |workload| workload.needs_tracing()) {
+                let problem = format!("{} needs a build with `--features tracing`", workload.name());
+                ensure!(self.only.is_empty(), problem);
+                eprintln!("{problem}, so it is left out");
+            }
         }
         let mut rows: Vec<_> = workloads.into_iter().map(|workload| self.sizes.row(workload)).collect();
         if self.quick {
@@ -74,19 +74,23 @@ impl Options {
         }
     }
 
-    /// Prints a table of the medians of `repeats`, and says which build they are from.
-    fn print(&self, repeats: &str, outcomes: &[Outcome]) {
+    /// Prints a table of the medians of the rounds, and says which build they are from.
+    fn print(&self, outcomes: &[Outcome]) {
         let build = if TRACING { "the `tracing` feature" } else { "no features" };
         let quick = if self.quick { " These are quick runs, of half the tasks." } else { "" };
-        println!("Nanoseconds per task on {} CPUs: the median of {repeats} ± half their range.", cpus());
+        println!("Nanoseconds per task on {} CPUs: the median of {} rounds ± half their range.", cpus(), self.rounds);
+        println!("Each ratio is the median of the ratios within each round.");
         println!("threadworks was built with {build}.{quick}\n");
         println!("{}", report::table(outcomes));
     }
 }
 
-fn measure(contestant: Contestant, row: &Row, jdk: Option<&Jdk>) -> anyhow::Result<f64> {
+fn measure(options: &Options, contestant: Contestant, row: &Row, jdk: Option<&Jdk>) -> anyhow::Result<f64> {
     if let Some(jdk) = jdk.filter(|_| contestant.is_java()) {
         return figure_from(jdk.command(contestant, row.kind, row.plan));
+    }
+    if let Some(baseline) = options.baseline.as_deref().filter(|_| contestant == Contestant::Baseline) {
+        return figure_from(run_build(baseline, "once", (Contestant::Threadworks, row.kind, row.plan))?);
     }
     let mut command = rerun("once", (contestant, row.kind, row.plan))?;
     command.env(SHARDED_QUEUE_VARIABLE, if contestant == Contestant::TokioSharded { "1" } else { "0" });
@@ -94,24 +98,29 @@ fn measure(contestant: Contestant, row: &Row, jdk: Option<&Jdk>) -> anyhow::Resu
 }
 
 fn run_rounds<'a>(options: &Options, rows: &'a [Row], jdk: Option<&Jdk>) -> anyhow::Result<Vec<Outcome<'a>>> {
-    let mut samples = vec![BTreeMap::<Contestant, Samples>::new(); rows.len()];
+    let mut rounds_by_row = vec![Vec::new(); rows.len()];
     for round in 1..=options.rounds {
         eprintln!("round {round} of {}", options.rounds);
-        for (row, samples) in rows.iter().zip(&mut samples) {
+        for (row, rounds) in rows.iter().zip(&mut rounds_by_row) {
             let mut contestants = options.contestants(row);
             contestants.retain(|contestant| !contestant.is_java() || jdk.is_some());
+            if options.baseline.is_some() {
+                contestants.insert(0, Contestant::Baseline);
+            }
             // So that no pool always runs after the same one.
             if round % 2 == 0 {
                 contestants.reverse();
             }
+            let mut times = Round::new();
             for contestant in contestants {
-                let nanos =
-                    measure(contestant, row, jdk).with_context(|| format!("{contestant} on {:?}", row.title))?;
-                samples.entry(contestant).or_default().push(nanos);
+                let nanos = measure(options, contestant, row, jdk)
+                    .with_context(|| format!("{contestant} on {:?}", row.title))?;
+                times.insert(contestant, nanos);
             }
+            rounds.push(times);
         }
     }
-    Ok(rows.iter().zip(samples).map(|(row, samples)| Outcome::of_rounds(row, samples)).collect())
+    Ok(rows.iter().zip(rounds_by_row).map(|(row, rounds)| Outcome::of_rounds(row, &rounds)).collect())
 }
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
@@ -119,19 +128,10 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     let needs_jdk = rows.iter().flat_map(|row| options.contestants(row)).any(Contestant::is_java);
     let jdk = if needs_jdk { Jdk::compile()? } else { None };
 
-    let mut runs = Vec::new();
-    for _ in 0..options.runs {
-        let outcomes = run_rounds(options, &rows, jdk.as_ref())?;
-        options.print(&format!("{} rounds", options.rounds), &outcomes);
-        runs.push(outcomes);
-    }
-    let overall: Vec<_> =
-        (0..rows.len()).map(|row| Outcome::of_runs(&runs.iter().map(|run| &run[row]).collect::<Vec<_>>())).collect();
-    if options.runs > 1 {
-        options.print(&format!("the {} runs above", options.runs), &overall);
-    }
+    let outcomes = run_rounds(options, &rows, jdk.as_ref())?;
+    options.print(&outcomes);
     if let Some(path) = &options.chart {
-        std::fs::write(path, chart::draw(&overall)).with_context(|| format!("cannot write {}", path.display()))?;
+        std::fs::write(path, chart::draw(&outcomes)).with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::hint::black_box;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -26,7 +27,12 @@ pub fn steps_for(time: Duration) -> u64 {
 
 /// This program again, with a subcommand that takes its orders as JSON.
 pub fn rerun(subcommand: &str, orders: impl serde::Serialize) -> anyhow::Result<Command> {
-    let mut command = Command::new(std::env::current_exe()?);
+    run_build(&std::env::current_exe()?, subcommand, orders)
+}
+
+/// As `rerun`, for any build of this program.
+pub fn run_build(program: &Path, subcommand: &str, orders: impl serde::Serialize) -> anyhow::Result<Command> {
+    let mut command = Command::new(program);
     command.arg(subcommand).arg(serde_json::to_string(&orders)?);
     Ok(command)
 }

@@ -13,6 +13,9 @@ pub const TASK_NAME: &str = "lookup";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize, Deserialize)]
 pub enum Contestant {
     Threadworks,
+    /// threadworks in another build of this program.
+    #[value(skip)]
+    Baseline,
     Tokio,
     TokioSharded,
     Rayon,
@@ -26,6 +29,10 @@ pub enum Contestant {
 }
 
 impl Contestant {
+    pub fn is_peer(self) -> bool {
+        !matches!(self, Self::Threadworks | Self::Baseline)
+    }
+
     pub fn is_java(self) -> bool {
         matches!(self, Self::JdkExecutor | Self::JdkForkJoin)
     }
@@ -35,6 +42,7 @@ impl fmt::Display for Contestant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Threadworks => "threadworks",
+            Self::Baseline => "baseline",
             Self::Tokio => "tokio",
             Self::TokioSharded => "tokio, sharded",
             Self::Rayon => "rayon",

@@ -19,6 +19,7 @@ const BUSY_THREADS_PER_CORE: usize = 2;
 pub enum Workload {
     RunMany,
     RunTraced,
+    RunTimeout,
     RunOne,
     RunBusy,
     RunP99,
@@ -46,6 +47,11 @@ impl Workload {
     /// The name by which the command line chooses this workload.
     pub fn name(self) -> String {
         self.to_possible_value().expect("no workload is hidden").get_name().to_owned()
+    }
+
+    /// Whether its tasks run in their caller's span, for which the pool needs its `tracing` feature.
+    pub fn needs_tracing(self) -> bool {
+        matches!(self, Self::RunTraced | Self::RunTimeout)
     }
 
     /// The peer to beat.
@@ -131,6 +137,11 @@ impl Sizes {
             Workload::RunTraced => awaited(
                 &format!("Awaited, {CALLERS} callers, named, timed, in a span"),
                 Awaited::Traced,
+                callers(CALLERS, 300_000),
+            ),
+            Workload::RunTimeout => awaited(
+                &format!("Awaited, {CALLERS} callers, named, timed, span, timeout"),
+                Awaited::TracedWithTimeout,
                 callers(CALLERS, 300_000),
             ),
             Workload::RunOne => awaited("Awaited, 1 caller", Awaited::Empty, callers(1, 10_000)),
