@@ -19,6 +19,7 @@ pub struct Sample {
     pub workers: usize,
     pub active: usize,
     pub queued: usize,
+    pub blocked: usize,
     pub finished_per_second: f64,
     pub refused_per_second: f64,
     pub expired_per_second: f64,
@@ -62,7 +63,8 @@ impl History {
         let finished = rise(|stats| stats.completed + stats.panicked);
         let refused = rise(|stats| stats.rejected + stats.discarded);
 
-        let timings = (settings.timing && (finished > 0.0 || stats.queued > 0)).then(|| pool.timings());
+        let timings =
+            (settings.timing && (finished > 0.0 || stats.queued > 0 || stats.blocked > 0)).then(|| pool.timings());
         let waits =
             timings.as_ref().map(|timings| timings.all.wait.since(&self.timings.wait)).filter(|new| new.count() > 0);
         let wait = |quantile| waits.as_ref().map(|waits| waits.quantile(quantile).as_secs_f64());
@@ -75,6 +77,7 @@ impl History {
             workers: stats.workers,
             active: stats.active,
             queued: stats.queued,
+            blocked: stats.blocked,
             finished_per_second: finished / elapsed.as_secs_f64(),
             refused_per_second: refused / elapsed.as_secs_f64(),
             expired_per_second: rise(|stats| stats.expired) / elapsed.as_secs_f64(),

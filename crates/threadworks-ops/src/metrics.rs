@@ -64,6 +64,7 @@ fn write_pool(page: &mut Page, entry: &Entry) {
         ("largest_threads", "The most worker threads that have lived at once.", stats.largest),
         ("active_threads", "Worker threads that have a task.", stats.active),
         ("queued_tasks", "Tasks that wait for a worker, their key, their group or the rate.", stats.queued),
+        ("blocked_tasks", "Tasks that wait for room, and are not yet accepted.", stats.blocked),
         ("scheduled_tasks", "Scheduled tasks that are not yet due.", stats.scheduled),
     ] {
         match count {
@@ -117,7 +118,7 @@ fn outcomes(stats: &Stats) -> [(&'static str, u64); 7] {
 fn write_timings(page: &mut Page, entry: &Entry, pool: &str) {
     let timings = entry.pool.timings();
     let oldest = timings.oldest_queued.unwrap_or_default().as_secs_f64();
-    page.gauge("oldest_queued_seconds", "The age of the oldest queued task.").sample("", pool, oldest);
+    page.gauge("oldest_queued_seconds", "The age of the oldest queued or blocked task.").sample("", pool, oldest);
     let workers = entry.pool.workers();
     let longest = workers.iter().filter_map(|worker| worker.running_for).max().unwrap_or_default();
     page.gauge("longest_running_seconds", "How long the longest-running task has run so far.").sample(
@@ -130,14 +131,15 @@ fn write_timings(page: &mut Page, entry: &Entry, pool: &str) {
     let partial = u8::from(accuracies.any(|accuracy| accuracy == Accuracy::AtLeast));
     let help = "1 while the oldest queued or longest-running task was there before timing was switched on.";
     page.gauge("ages_are_lower_bounds", help).sample("", pool, partial);
-    page.family("histogram", "wait_seconds", "Time that tasks spent queued.").histogram(pool, &timings.all.wait);
+    page.family("histogram", "wait_seconds", "Time that tasks spent blocked or queued.")
+        .histogram(pool, &timings.all.wait);
     page.family("histogram", "run_seconds", "Time that tasks spent running.").histogram(pool, &timings.all.run);
 
     // Buckets for each of a hundred names would multiply a pool's series by fifty, so names get a sum and a count.
     let named = timings.by_name.iter().map(|(name, timings)| (format!("{pool},{}", label("task", name)), timings));
     let overflow = (format!("{pool},overflow=\"true\""), &timings.other_names);
     let rows: Vec<(String, &TaskTimings)> = named.chain([overflow]).filter(|(_, row)| row.run.count() > 0).collect();
-    let waits = page.family("summary", "task_wait_seconds", "Time spent queued, by task name.");
+    let waits = page.family("summary", "task_wait_seconds", "Time spent blocked or queued, by task name.");
     rows.iter().for_each(|(labels, row)| waits.sum_and_count(labels, &row.wait));
     let runs = page.family("summary", "task_run_seconds", "Time spent running, by task name.");
     rows.iter().for_each(|(labels, row)| runs.sum_and_count(labels, &row.run));

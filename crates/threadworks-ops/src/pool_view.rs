@@ -127,7 +127,7 @@ macro_rules! counts {
 }
 
 counts! {
-    workers, largest, active, queued, scheduled, accepted, rejected, saturated,
+    workers, largest, active, queued, blocked, scheduled, accepted, rejected, saturated,
     completed, panicked, cancelled, discarded, expired, returned, diverted, timed_out
 }
 

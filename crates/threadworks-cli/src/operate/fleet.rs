@@ -52,7 +52,8 @@ pub fn say_change(change: &Value) {
 }
 
 pub fn say_view(view: &Value) {
-    let header = ["POOL", "REPLICAS", "BUSY", "THREADS", "QUEUED", "DONE/S", "WAIT P99", "REJECTED", "ALARMS"];
+    let header =
+        ["POOL", "REPLICAS", "BUSY", "THREADS", "QUEUED", "BLOCKED", "DONE/S", "WAIT P99", "REJECTED", "ALARMS"];
     say(table(header, list(&view["pools"]).map(sum_row)));
     let rows = list(&view["instances"]).map(|instance| replica_row(view, instance));
     say(format_args!("\n{}", table(["REPLICA", "STATE", "DIFFERS FROM THE REST"], rows)));
@@ -86,13 +87,13 @@ pub fn say_log(log: &Value) {
     }
 }
 
-fn sum_row(pool: &Value) -> [String; 9] {
+fn sum_row(pool: &Value) -> [String; 10] {
     let stats = &pool["stats"];
-    let [finished, wait, rejected] = load_cells(pool);
+    let [blocked, finished, wait, rejected] = load_cells(pool);
     let alarms = members(&pool["alarms"]).map(|(alarm, instances)| format!("{alarm} on {}", list(instances).count()));
     let [name, replicas] = ["name", "instance_count"].map(|field| text(&pool[field]));
     let [busy, threads, queued] = ["active", "workers", "queued"].map(|field| text(&stats[field]));
-    [name, replicas, busy, threads, queued, finished, wait, rejected, alarms.collect::<Vec<_>>().join(", ")]
+    [name, replicas, busy, threads, queued, blocked, finished, wait, rejected, alarms.collect::<Vec<_>>().join(", ")]
 }
 
 fn replica_row(view: &Value, instance: &Value) -> [String; 3] {

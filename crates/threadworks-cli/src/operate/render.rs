@@ -36,11 +36,13 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
     Table::new().load_preset(presets::NOTHING).set_header(header).add_rows(rows).trim_fmt()
 }
 
-/// A pool's tasks each second, its wait's p99 and its rejections.
-pub fn load_cells(pool: &Value) -> [String; 3] {
+/// A pool's blocked tasks, its tasks each second, its wait's p99 and its rejections.
+pub fn load_cells(pool: &Value) -> [String; 4] {
     let recent = &pool["recent"];
     let finished = recent["finished_per_second"].as_f64().map_or_else(|| "-".to_owned(), |rate| format!("{rate:.0}"));
-    [finished, seconds(recent["wait_p99_seconds"].as_f64()), text(&pool["stats"]["rejected"])]
+    // A server of an earlier release does not count them.
+    let blocked = pool["stats"].get("blocked").map_or_else(|| "-".to_owned(), text);
+    [blocked, finished, seconds(recent["wait_p99_seconds"].as_f64()), text(&pool["stats"]["rejected"])]
 }
 
 pub fn say_warnings(pool: &Value) {

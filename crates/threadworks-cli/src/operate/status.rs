@@ -30,7 +30,8 @@ impl Status {
             say(format_args!("{pools:#}"));
             return Ok(());
         }
-        let header = ["POOL", "STATE", "BUSY", "THREADS", "QUEUED", "DONE/S", "WAIT P99", "REJECTED", "ALARMS"];
+        let header =
+            ["POOL", "STATE", "BUSY", "THREADS", "QUEUED", "BLOCKED", "DONE/S", "WAIT P99", "REJECTED", "ALARMS"];
         say(table(header, list(&pools).map(status_row)));
         let mut rows: Vec<_> = list(&pools).flat_map(provenance_rows).collect();
         rows.retain(|[.., from, _]| self.settings || !matches!(from.as_str(), "code" | "default"));
@@ -71,14 +72,15 @@ impl Status {
     }
 }
 
-fn status_row(pool: &Value) -> [String; 9] {
-    let (stats, [finished, wait, rejected]) = (&pool["stats"], load_cells(pool));
+fn status_row(pool: &Value) -> [String; 10] {
+    let (stats, [blocked, finished, wait, rejected]) = (&pool["stats"], load_cells(pool));
     [
         text(&pool["name"]),
         text(&pool["state"]),
         text(&stats["active"]),
         format!("{}/{}", text(&stats["workers"]), text(&pool["settings"]["max_threads"])),
         format!("{}/{}", text(&stats["queued"]), text(&pool["settings"]["queue_capacity"])),
+        blocked,
         finished,
         wait,
         rejected,

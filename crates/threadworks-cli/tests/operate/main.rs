@@ -66,6 +66,7 @@ fn set_changes_a_pool_and_status_shows_it() {
     assert_eq!(json(&mut set("keep_alive=never"), 0)["settings"]["keep_alive"], "never");
     let status = run(&mut threadworks(&["status", "--url", &url]), 0);
     assert!(status.contains("0/unbounded") && status.contains("never takes effect"), "{status}");
+    assert!(status.contains("BLOCKED"), "{status}");
     assert_eq!(json(&mut threadworks(&["status", "--url", &url]), 0)[0]["name"], name);
 }
 

@@ -10,10 +10,10 @@ const trails = new Map();
 export const trailOf = (subject) => trails.get(subjectOf(subject)) ?? [];
 
 export function extendTrails(fleet, now, address) {
-  const add = (instance, { name, stats: { workers, active, queued }, recent }) => {
+  const add = (instance, { name, stats: { workers, active, queued, blocked }, recent }) => {
     const key = subjectOf({ pool: name, instance });
     if (!trails.has(key)) trails.set(key, []);
-    trails.get(key).push({ at: now, workers, active, queued, ...recent });
+    trails.get(key).push({ at: now, workers, active, queued, blocked, ...recent });
   };
   for (const pool of fleet.pools) add(null, pool);
   for (const replica of fleet.instances.filter(({ stale }) => !stale)) {

@@ -10,7 +10,7 @@ const series = (field, label, tone) => ({ field, label, tone });
 // The first series of each is filled.
 const CHARTS = [
   { id: "threads", title: "Threads", format: count, series: [series("active", "busy", "blue"), series("workers", "alive", "grey")] },
-  { id: "queue", title: "Queue", format: count, series: [series("queued", "tasks waiting", "warn")] },
+  { id: "queue", title: "Queue", format: count, series: [series("queued", "queued", "warn"), series("blocked", "blocked", "bad")] },
   { id: "throughput", title: "Throughput", format: rate, series: [series("finished_per_second", "finished", "ok")] },
   {
     id: "wait", title: "Wait", format: seconds, timed: true,

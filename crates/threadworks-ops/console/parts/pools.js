@@ -12,7 +12,8 @@ import { Table, figureColumn } from "./table.js";
 const FEWEST_TO_FILTER = 8;
 
 const gauge = (graphic, content) => html`<div class="gauge">${graphic}<span>${content}</span></div>`;
-const usage = (value, limit) => gauge(meter(value, limit), [count(value), muted(` / ${limit === Infinity ? "∞" : count(limit)}`)]);
+const usage = (value, limit, remark) => gauge(meter(value, limit), [count(value), muted(` / ${limit === Infinity ? "∞" : count(limit)}`), remark]);
+const queueUsage = ({ stats: { queued, blocked }, queueLimit }) => usage(queued, queueLimit, blocked > 0 && alarming(blocked, ` + ${count(blocked)} blocked`));
 const lossRate = (value) => alarming(value, rate(value));
 
 function status({ alarms, state, warnings, running_late }) {
@@ -32,7 +33,7 @@ function figureColumns(poolOf) {
   const recent = (heading, value, format) => figureColumn(heading, (row) => poolOf(row) && value(poolOf(row).recent), format);
   return [
     drawn("Busy threads", (pool) => pool.stats.active, (pool) => usage(pool.stats.active, pool.threadLimit)),
-    drawn("Queue", (pool) => pool.stats.queued, (pool) => usage(pool.stats.queued, pool.queueLimit)),
+    drawn("Queue", (pool) => pool.stats.queued + pool.stats.blocked, queueUsage),
     drawn("Throughput", (pool) => pool.recent.finished_per_second, (pool) => gauge(sparkline(pool.trend), rate(pool.recent.finished_per_second))),
     recent("Wait p99", (figures) => figures.wait_p99_seconds, seconds),
     recent("Refused", (figures) => figures.refused_per_second, lossRate),

@@ -17,7 +17,7 @@ pub enum AlarmKind {
     Backlog,
     /// Tasks refused or discarded in the last ten seconds.
     Refusals,
-    /// The age of the oldest queued task. It needs the pool's timing on.
+    /// The age of the oldest task that is queued or waits for room. It needs the pool's timing on.
     QueueWait,
     /// How long the longest-running task has run so far. It needs the pool's timing on.
     LongTask,

@@ -55,11 +55,12 @@ impl PoolLook<'_> {
     }
 
     fn oldest_queued(&self) -> (f64, String) {
-        let timings = (self.settings.timing && self.stats.queued > 0).then(|| self.pool.timings());
+        let tasks_wait = self.stats.queued > 0 || self.stats.blocked > 0;
+        let timings = (self.settings.timing && tasks_wait).then(|| self.pool.timings());
         let Some((age, accuracy)) = timings.and_then(|it| Some((it.oldest_queued?, it.oldest_queued_accuracy))) else {
             return self.nothing("no task is waiting");
         };
-        (age.as_secs_f64(), format!("the oldest queued task has waited {}", seconds(age, accuracy)))
+        (age.as_secs_f64(), format!("the oldest queued or blocked task has waited {}", seconds(age, accuracy)))
     }
 
     fn longest_running(&self) -> (f64, String) {

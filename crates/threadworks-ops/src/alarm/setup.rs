@@ -60,7 +60,7 @@ impl Alarm {
         Self::at(AlarmKind::Refusals, Threshold::Count(tasks))
     }
 
-    /// The oldest queued task has waited this long. The default is 5 s, held for 10 s. It needs timing on.
+    /// A task has waited this long, for room and in the queue. The default is 5 s, held for 10 s. It needs timing on.
     pub fn queue_wait(wait: Duration) -> Self {
         Self::at(AlarmKind::QueueWait, Threshold::Time(wait))
     }

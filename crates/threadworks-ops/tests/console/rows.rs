@@ -130,3 +130,22 @@ fn names_and_reasons_stay_text_everywhere() {
     assert_eq!((odd.settings().max_threads, first.settings().max_threads), (5, 1));
     assert_eq!(browser.eval("$$('img').length"), 1);
 }
+
+#[test]
+#[ignore = "needs chromium"]
+fn tasks_that_wait_for_room_show_beside_the_queue_and_in_its_chart() {
+    let shop = Shop::start();
+    let pool = &shop.orders;
+    pool.reconfigure(|settings| {
+        (settings.core_threads, settings.max_threads) = (1, 1);
+        (settings.queue_capacity, settings.rejection) = (0, threadworks::Rejection::Block);
+    })
+    .unwrap();
+    let browser = shop.console();
+    std::thread::scope(|scope| {
+        let _stuck = Stuck::on(pool);
+        scope.spawn(|| pool.execute(|| {}).unwrap());
+        browser.await_text("#pools .selected", "0 / 0 + 1 blocked");
+        browser.await_text("#chart-queue", "1 blocked");
+    });
+}

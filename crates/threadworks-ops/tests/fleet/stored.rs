@@ -48,6 +48,7 @@ fn a_store_of_version_1_opens_whole(start: Start) {
     assert_eq!([&a, &new].map(|it| (it.max(), it.pool.settings().queue_capacity)), [(32, 50), (32, 10)]);
     let b = new.sees("b");
     assert_eq!((&b["error"], &b["pools"][0]["stats"]["completed"]), (&json!(null), &json!(3)));
+    assert_eq!(b["pools"][0]["stats"]["blocked"], 0, "version 1 was released without this field");
     assert_eq!(b["pools"][0]["ceilings"]["max_threads"], 16);
     assert_eq!(new.get("/api/fleet/pools/orders/timings")["all"]["run"]["count"], 3);
     let log = new.get("/api/fleet/changes");

@@ -54,6 +54,25 @@ fn fire_and_recover(kind: AlarmKind, alarm: Alarm) {
 }
 
 #[test]
+fn queue_wait_fires_for_a_submitter_that_waits_for_room() {
+    let pool = pool_without_a_queue("a");
+    let (builder, notices) = with_notices(served().pool(&pool).alarm(Alarm::queue_wait(MOMENT).hold(MOMENT)));
+    let ops = builder.start().unwrap();
+    let next = || notices.recv_timeout(DEADLINE).map(|notice| (notice.kind(), notice.status()));
+    std::thread::scope(|scope| {
+        let _stuck = Stuck::on(&pool);
+        scope.spawn(|| pool.execute(|| {}).unwrap());
+        assert_eq!(next(), Ok((AlarmKind::QueueWait, AlarmStatus::Firing)));
+        assert_eq!((pool.stats().queued, pool.stats().blocked), (0, 1));
+        assert!(!get_text(&ops, "/metrics").contains("threadworks_oldest_queued_seconds{pool=\"a\"} 0\n"));
+        eventually("a sample with the wait", || {
+            get(&ops, "/api/pools/a")["recent"]["oldest_queued_seconds"].as_f64() > Some(0.0)
+        });
+    });
+    assert_eq!(next(), Ok((AlarmKind::QueueWait, AlarmStatus::Recovered)));
+}
+
+#[test]
 fn the_webhook_gets_names_as_text_and_a_failed_post_again() {
     let (sender, posts) = mpsc::channel();
     let receive = async move |Json(body): Json<Value>| {

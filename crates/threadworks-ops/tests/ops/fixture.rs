@@ -42,6 +42,12 @@ impl Drop for Stuck {
     }
 }
 
+/// A timed pool with one thread and no queue, whose submitters wait for room.
+pub fn pool_without_a_queue(name: &str) -> ThreadPool {
+    let builder = ThreadPool::builder().name(name).threads(1).queue_capacity(0);
+    builder.rejection(threadworks::Rejection::Block).timing(true).build().unwrap()
+}
+
 pub fn served() -> OpsBuilder {
     log();
     Ops::builder().listen("127.0.0.1:0").token("alice", TOKEN)

@@ -42,6 +42,23 @@ fn samples_hold_the_figures_and_names_stay_text() {
 }
 
 #[test]
+fn submitters_that_wait_for_room_show_as_blocked_until_they_are_accepted() {
+    let pool = pool_without_a_queue("a");
+    let ops = served().pool(&pool).start().unwrap();
+    let shows = |sample: &str| get_text(&ops, "/metrics").contains(&format!("\nthreadworks_{sample}\n"));
+    std::thread::scope(|scope| {
+        let _stuck = Stuck::on(&pool);
+        for _ in 0..2 {
+            scope.spawn(|| pool.execute(|| {}).unwrap());
+        }
+        eventually("both submitters to wait", || shows("blocked_tasks{pool=\"a\"} 2"));
+        assert!(shows("queued_tasks{pool=\"a\"} 0"));
+        assert_eq!(get(&ops, "/api/pools/a")["stats"]["blocked"], 2);
+    });
+    assert!(shows("blocked_tasks{pool=\"a\"} 0"));
+}
+
+#[test]
 fn the_rules_and_the_dashboard_use_only_metrics_that_exist() {
     let page = full_page();
     let shipped =
