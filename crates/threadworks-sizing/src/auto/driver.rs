@@ -111,7 +111,8 @@ impl Driver {
             }
             let stats = self.pool.stats();
             // Tasks queued while a thread is free wait for their key, and more threads would not help them.
-            backlogged += u32::from(stats.queued > 0 && stats.active >= resize::size(&settings, stats.workers));
+            let tasks_wait = stats.queued > 0 || stats.blocked > 0;
+            backlogged += u32::from(tasks_wait && stats.active >= resize::size(&settings, stats.workers));
             busy += stats.active;
             peak_busy = peak_busy.max(stats.active);
         }
@@ -119,8 +120,8 @@ impl Driver {
         Some(Sample {
             elapsed: started.elapsed(),
             size: resize::size(&self.pool.settings(), last.workers),
-            completed: last.completed - first.completed,
-            saturated: last.saturated - first.saturated,
+            completed: last.completed.saturating_sub(first.completed),
+            saturated: last.saturated.saturating_sub(first.saturated),
             backlog: f64::from(backlogged) / f64::from(looks),
             mean_busy: busy as f64 / f64::from(looks),
             peak_busy,
@@ -228,6 +229,24 @@ mod tests {
         pool.shutdown_now();
         driver.join().unwrap();
         assert_eq!(pool.changes_since(0)[0].reason, "tasks wait, and none has ended for a while");
+    }
+
+    #[test]
+    fn a_submitter_that_waits_for_room_is_a_backlog() {
+        let pool = ThreadPool::builder().threads(1).queue_capacity(0).rejection(Rejection::Block).build().unwrap();
+        pool.execute(|| threadworks::sleep(Duration::MAX).unwrap_or(())).unwrap();
+        let options = Options { bounds: 1..=4, interval: Duration::from_millis(20), yield_for: Duration::MAX };
+        let (_stop, stopped) = mpsc::channel();
+        let mut driver = Driver::new(pool.handle(), options, Arc::default(), stopped);
+        let deadline = Instant::now() + Duration::from_secs(60);
+        let saw_backlog = thread::scope(|scope| {
+            scope.spawn(|| pool.execute(|| {}).is_ok());
+            let mut samples = std::iter::from_fn(|| driver.sample(2)).take_while(|_| Instant::now() < deadline);
+            let saw_backlog = samples.any(|sample| sample.backlog == 1.0);
+            pool.shutdown_now();
+            saw_backlog
+        });
+        assert!(saw_backlog);
     }
 
     #[test]

@@ -6,7 +6,7 @@ use crate::system::CpuLoad;
 
 /// Tasks wait if a backlog shows in this share of the looks at the pool.
 const BACKLOG_SHARE: f64 = 0.5;
-/// Or if this share of them found the pool full, which is the only sign of waiting where there is no queue.
+/// Or if this share of them found the pool full, which is the only sign of a pool that refuses tasks and has no queue.
 const SATURATED_SHARE: f64 = 0.02;
 /// Less than this share of the cores is not worth another thread.
 const SPARE_SHARE: f64 = 0.05;
@@ -20,7 +20,7 @@ pub(super) struct Sample {
     pub completed: u64,
     /// Tasks that found the pool full.
     pub saturated: u64,
-    /// The share of the time in which tasks were queued and every thread was busy.
+    /// The share of the time in which tasks were queued or blocked and every thread was busy.
     pub backlog: f64,
     pub mean_busy: f64,
     pub peak_busy: usize,
