@@ -49,7 +49,7 @@ impl<T: Send + 'static> Run<T> {
         limits: TimeLimits,
     ) -> Self {
         let cell = NewCell::new(task, Some(pool.host()), Captures::Owned);
-        let job = Some(Job::new(Body::Cell(cell.share()), options.map(Box::new)));
+        let job = Some(Job::new(Body::Cell(cell.share()), options.map(Options::boxed)));
         Self { handle: RawHandle::new(cell), link: pool.link(), job, phase: Phase::Unpolled(limits) }
     }
 }

@@ -19,8 +19,7 @@ use std::time::Duration;
 use crate::pool::{PoolHandle, Shared, submit};
 use crate::sync::Mutex;
 use crate::task::{
-    AnyCell, Body, Captures, Ending, Job, NewCell, Options, Panic, RawHandle, Refusal, Rejected, TaskError, WhenFull,
-    catch,
+    AnyCell, Body, Captures, Job, NewCell, Options, Panic, RawHandle, Refusal, Rejected, TaskError, WhenFull, catch,
 };
 
 /// Submits tasks that may borrow whatever outlives the scope. See [`PoolHandle::scope`].
@@ -79,12 +78,12 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         let share = unsafe { std::mem::transmute::<Arc<dyn AnyCell + 'scope>, Arc<dyn AnyCell>>(cell.share()) };
         let handle = RawHandle::new(cell);
         self.tasks.lock().cells.push_back(Arc::clone(&share));
-        let mut job = Some(Job::new(Body::Cell(share), options.map(Box::new)));
+        let mut job = Some(Job::new(Body::Cell(share), options.map(Options::boxed)));
         let Err(refusal) = submit(pool, &mut job, when_full) else { return Ok(handle) };
         // The caller is told, so the scope need not be.
         handle.header().acknowledge();
-        if let Some(cell) = job.and_then(|job| job.dispose(|panic| pool.report(panic))) {
-            cell.header().end_and_wake(Ending::Discarded);
+        if let Some(job) = job {
+            job.discard(|panic| pool.report(panic));
         }
         Err(refusal)
     }

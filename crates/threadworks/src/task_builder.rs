@@ -33,6 +33,7 @@ impl PoolHandle {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     #[track_caller]
+    #[inline]
     pub fn task(&self) -> TaskBuilder<'_> {
         TaskBuilder::new(self, (), Location::caller())
     }
@@ -60,6 +61,7 @@ impl<'a, In> TaskBuilder<'a, In> {
     }
 
     /// Names the kind of task, for hooks, `workers` and `timings`. It is cut to 256 bytes.
+    #[inline]
     pub fn name(mut self, name: impl Into<Cow<'static, str>>) -> Self {
         self.options.name = Some(Name::new(name.into()));
         self

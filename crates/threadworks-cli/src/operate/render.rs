@@ -40,9 +40,12 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
 pub fn load_cells(pool: &Value) -> [String; 4] {
     let recent = &pool["recent"];
     let finished = recent["finished_per_second"].as_f64().map_or_else(|| "-".to_owned(), |rate| format!("{rate:.0}"));
-    // A server of an earlier release does not count them.
-    let blocked = pool["stats"].get("blocked").map_or_else(|| "-".to_owned(), text);
-    [blocked, finished, seconds(recent["wait_p99_seconds"].as_f64()), text(&pool["stats"]["rejected"])]
+    [
+        text(&pool["stats"]["blocked"]),
+        finished,
+        seconds(recent["wait_p99_seconds"].as_f64()),
+        text(&pool["stats"]["rejected"]),
+    ]
 }
 
 pub fn say_warnings(pool: &Value) {

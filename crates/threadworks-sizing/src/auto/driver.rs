@@ -120,8 +120,8 @@ impl Driver {
         Some(Sample {
             elapsed: started.elapsed(),
             size: resize::size(&self.pool.settings(), last.workers),
-            completed: last.completed.saturating_sub(first.completed),
-            saturated: last.saturated.saturating_sub(first.saturated),
+            completed: last.completed - first.completed,
+            saturated: last.saturated - first.saturated,
             backlog: f64::from(backlogged) / f64::from(looks),
             mean_busy: busy as f64 / f64::from(looks),
             peak_busy,

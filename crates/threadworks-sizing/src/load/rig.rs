@@ -69,8 +69,7 @@ impl Rig {
             }
             left == 0 || since.elapsed() >= patience
         })?;
-        // The counts can miss a task that a worker is just taking. If that one shows now, it does not hang.
-        Ok(if left == 0 { 0 } else { pool.stats().active as u64 })
+        Ok(pool.stats().active as u64)
     }
 }
 

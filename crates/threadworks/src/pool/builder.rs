@@ -11,7 +11,7 @@ use super::{Offer, PoolHandle, Shared, ThreadPool, Worker};
 use crate::queue::{Order, OrderChoice, WorkQueue};
 use crate::rate::Rate;
 use crate::settings::{Ceilings, ConfigError, Growth, Rejection, Settings};
-use crate::sync::JoinHandle;
+use crate::sync::{JoinHandle, note_cpus};
 use crate::task::{Carrier, Carriers, Panic};
 
 const MAX_NAME_BYTES: usize = 4096;
@@ -361,6 +361,7 @@ impl Builder {
             delayed_at_shutdown: self.delayed_at_shutdown,
         };
         config.check(&settings)?;
+        note_cpus();
         let shared = Shared::new(config, settings.clone(), self.order);
         need_timer_for(&shared, &settings)?;
         Ok(ThreadPool::new(PoolHandle::new(shared)))

@@ -10,12 +10,12 @@ use super::perform::{Performer, perform};
 use crate::task::{Area, Ending, Job, Needs, Options, Runner};
 
 /// Keeps the guest's own span from the job while `work` deals with it.
-fn in_own_context(pool: &Shared, job: Job, work: impl FnOnce(Job) -> Ended) {
+fn in_own_context(pool: &Shared, mut job: Job, work: impl FnOnce(&mut Job) -> Ended<'_>) {
     let report = |panic| pool.report(panic);
     let hidden = pool.config.carriers.carries_spans.then(|| job.hide_thread_context(report));
-    let ended = work(job);
+    let ended = work(&mut job);
     drop(hidden);
-    pool.visit(|dispatch| dispatch.dismiss_guest(&ended));
+    pool.visit(|dispatch| dispatch.dismiss_guest(ended));
 }
 
 pub(super) fn run(pool: &Shared, job: Job) {
@@ -30,10 +30,9 @@ pub(super) fn run(pool: &Shared, job: Job) {
 }
 
 pub(super) fn end_unstarted(pool: &Shared, job: Job, ending: Ending) {
-    in_own_context(pool, job, |job| Ended {
-        ending,
-        cell: job.dispose(|panic| pool.report(panic)),
-        needs: Needs::NONE,
+    in_own_context(pool, job, |job| {
+        let is_ours_to_end = job.dispose(|panic| pool.report(panic));
+        Ended { ending, task: job.header().filter(|_| is_ours_to_end), needs: Needs::NONE }
     });
 }
 

@@ -30,10 +30,12 @@ impl PoolHandle {
         &self.links.pool
     }
 
+    #[inline]
     pub(crate) fn link(&self) -> Arc<Link> {
         Arc::clone(self.links.of_this_thread())
     }
 
+    #[inline]
     pub(crate) fn host(&self) -> Arc<dyn Host> {
         self.link()
     }
@@ -110,7 +112,7 @@ impl PoolHandle {
         options: Option<Options>,
         when_full: WhenFull,
     ) -> Result<(), Rejected<F>> {
-        let mut job = Some(Job::new(Body::Closure(InlineClosure::new(closure)), options.map(Box::new)));
+        let mut job = Some(Job::new(Body::Closure(InlineClosure::new(closure)), options.map(Options::boxed)));
         submit(self.shared(), &mut job, when_full).map_err(|refusal| refusal.of(closure_of(job)))
     }
 
@@ -121,7 +123,7 @@ impl PoolHandle {
         when_full: WhenFull,
     ) -> Result<TaskHandle<T>, Rejected<F>> {
         self.with_handle(closure, |cell| {
-            submit(self.shared(), &mut Some(Job::new(Body::Cell(cell), options.map(Box::new))), when_full)
+            submit(self.shared(), &mut Some(Job::new(Body::Cell(cell), options.map(Options::boxed))), when_full)
         })
     }
 

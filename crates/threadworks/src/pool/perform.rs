@@ -16,36 +16,54 @@ pub(super) struct Performer<'a> {
     pub runner: Runner<'a>,
 }
 
-/// Runs the job, unless its deadline has passed, and drops all that the user gave with it.
-pub(super) fn perform(performer: &Performer<'_>, mut job: Job) -> Ended {
-    let (pool, needs) = (performer.pool, job.needs());
-    if job.expires().has_passed() {
-        return Ended { ending: Ending::Expired, cell: job.dispose(|panic| pool.report(panic)), needs };
-    }
-    let started_at = pool.timings.stamp();
+/// Runs the job, unless its deadline has passed, and drops all that the user gave with it. The job stays where it lies:
+/// to move it would take longer than all the rest.
+#[inline(always)]
+pub(super) fn perform<'a>(performer: &Performer<'_>, job: &'a mut Job) -> Ended<'a> {
+    let needs = job.needs();
+    let ending = if job.expires().has_passed() {
+        job.dispose(|panic| performer.pool.report(panic)).then_some(Ending::Expired)
+    } else if let Some(options) = job.options.take() {
+        call_with_options(performer, job, options)
+    } else {
+        time(performer, None, job.queued_at, || call(performer, &mut job.body, &TaskInfo::default()))
+    };
+    Ended { ending: ending.unwrap_or(Ending::Cancelled), task: ending.and(job.header()), needs }
+}
+
+#[inline(never)]
+fn call_with_options(performer: &Performer<'_>, job: &mut Job, mut options: Box<Options>) -> Option<Ending> {
+    let pool = performer.pool;
     if let Some(worker) = performer.worker {
-        worker.show(job.options.as_deref(), started_at);
+        worker.show(&options);
     }
-    let timeout = job.options.as_deref().and_then(Options::timeout);
-    if let (Some(time), Some(signal)) = (timeout, performer.runner.own_signal) {
+    if let (Some(time), Some(signal)) = (options.timeout(), performer.runner.own_signal) {
         pool.front.timeouts.arm(signal, Stamp::after(time));
     }
-    let context = job.options.as_mut().and_then(|options| options.enter_context(|panic| pool.report(panic)));
-    let info = job.options.as_deref().map_or_else(TaskInfo::default, TaskInfo::of);
-    let ending = call(performer, &mut job.body, &info);
+    let context = options.enter_context(|panic| pool.report(panic));
+    let info = TaskInfo::of(&options);
+    let ending = time(performer, info.name(), job.queued_at, || call(performer, &mut job.body, &info));
     drop(context);
+    pool.hooks().guarded(|| options.recycle());
+    ending
+}
+
+/// Runs a task, and records its times if timing is on.
+#[inline(always)]
+fn time<R>(performer: &Performer<'_>, name: Option<&str>, queued_at: Stamp, run: impl FnOnce() -> R) -> R {
+    let started_at = performer.pool.timings.stamp();
+    if let Some(worker) = performer.worker {
+        worker.set_started_at(started_at);
+    }
+    let result = run();
     if started_at != Stamp::UNTIMED {
-        record_times(performer, info.name(), job.queued_at, started_at);
+        record_times(performer, name, queued_at, started_at);
     }
-    if let Some(options) = job.options {
-        pool.hooks().guarded(|| drop(options));
-    }
-    // Without an ending, a cancel took the closure first, and ends the cell itself.
-    let cell = if let (Body::Cell(cell), Some(_)) = (job.body, ending) { Some(cell) } else { None };
-    Ended { ending: ending.unwrap_or(Ending::Cancelled), cell, needs }
+    result
 }
 
 /// The hooks and the closure, under the task's own cancel flag.
+#[inline(always)]
 fn call(performer: &Performer<'_>, body: &mut Body, info: &TaskInfo<'_>) -> Option<Ending> {
     let (hooks, runner) = (performer.pool.hooks(), Some(&performer.runner));
     match body {

@@ -94,8 +94,8 @@ impl Shared {
             }
             Chore::Wake(waker) => self.hooks().guarded(|| waker.wake()),
             Chore::DropWaker(waker) => self.hooks().guarded(|| drop(waker)),
-            Chore::Refuse(job, turn, reason) => {
-                drop(job.dispose(|panic| self.report(panic)));
+            Chore::Refuse(mut job, turn, reason) => {
+                job.dispose(|panic| self.report(panic));
                 self.hooks().guarded(|| turn.refuse(reason));
             }
             Chore::Report(panic) => self.report(panic),

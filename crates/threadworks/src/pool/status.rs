@@ -72,25 +72,34 @@ impl WorkerStatus {
         self.state.store(WorkerState::Idle as u32, Release);
     }
 
+    pub fn has_retired(&self) -> bool {
+        self.state.load(Acquire) == RETIRED
+    }
+
     pub fn set_retired(&self) {
         self.state.store(RETIRED, Release);
     }
 
+    #[inline(always)]
     pub fn begin_task(&self, job: &Job) {
         self.task.store(job.header().map_or(0, Header::identity), Release);
         self.state.store(WorkerState::Running as u32, Release);
     }
 
-    /// Shows these as the options and the start of the worker's current task.
-    pub fn show(&self, options: Option<&Options>, started_at: Stamp) {
-        self.started_at.store(started_at.to_bits(), Relaxed);
+    pub fn set_started_at(&self, at: Stamp) {
+        self.started_at.store(at.to_bits(), Relaxed);
+    }
+
+    /// Shows these as the options of the worker's current task.
+    pub fn show(&self, options: &Options) {
         // Options without a location only carry context.
-        if let Some(options @ &Options { location: Some(location), .. }) = options {
+        if let Some(location) = options.location {
             let (earlier_tasks, name, group) = (self.cancel_signal.task(), options.name.clone(), options.group_name());
             self.record.lock().shown = Some(ShownOptions { earlier_tasks, name, location, group });
         }
     }
 
+    #[inline(always)]
     pub fn end_task(&self) {
         self.started_at.store(Stamp::NEVER.to_bits(), Relaxed);
         self.set_idle();
@@ -98,6 +107,7 @@ impl WorkerStatus {
     }
 
     /// Runs `resolve`, which frees a task's place and resolves its handle, and runs no user code.
+    #[inline(always)]
     pub fn while_resolving<R>(&self, resolve: impl FnOnce() -> R) -> R {
         self.is_resolving.store(true, Release);
         let result = resolve();

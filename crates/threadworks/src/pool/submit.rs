@@ -41,9 +41,11 @@ impl fmt::Debug for Offer<'_> {
 
 /// Submits from a thread that may block. It takes the job out of `job`, unless that is refused.
 pub(crate) fn submit(pool: &Arc<Shared>, job: &mut Option<Job>, when_full: WhenFull) -> Result<(), Refusal> {
-    if try_submit(pool, job)? {
-        return Ok(());
-    }
+    if try_submit(pool, job)? { Ok(()) } else { submit_under_lock(pool, job, when_full) }
+}
+
+#[inline(never)]
+fn submit_under_lock(pool: &Arc<Shared>, job: &mut Option<Job>, when_full: WhenFull) -> Result<(), Refusal> {
     let caller = match ThreadRole::get() {
         ThreadRole::Worker(id) if id == pool.config.id => Caller::OwnWorker,
         ThreadRole::Auxiliary(id) if id == pool.config.id => Caller::OwnAuxiliary,
@@ -57,6 +59,7 @@ pub(crate) fn submit(pool: &Arc<Shared>, job: &mut Option<Job>, when_full: WhenF
 }
 
 /// Readies the job, and submits it if the gate lets it in. Says whether it did.
+#[inline(always)]
 pub(crate) fn try_submit(pool: &Arc<Shared>, slot: &mut Option<Job>) -> Result<bool, Refusal> {
     let Some(job) = slot else { return Ok(true) };
     // A task that comes from another pool keeps the context that it has.

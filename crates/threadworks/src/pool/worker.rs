@@ -1,17 +1,16 @@
 //! A worker's life.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use super::Shared;
-use super::dispatch::{Dispatch, Ended, Next};
+use super::dispatch::Ended;
 use super::front::{Idleness, Sleeper, Wake};
 use super::perform::{Performer, perform};
 use super::status::WorkerStatus;
 use super::worker_states;
-use crate::sync::{Stamp, fence};
-use crate::task::{Ending, Job, Runner, ThreadRole};
+use crate::sync::Stamp;
+use crate::task::{Ending, Job, Runner, ThreadRole, Wakeups};
 
 /// How long a worker stays on when its keep-alive has ended and the pool cannot let it go.
 const RETIREMENT_DELAY: Duration = Duration::from_millis(10);
@@ -20,11 +19,16 @@ pub(super) fn live(pool: &Shared, status: &Arc<WorkerStatus>, first_job: Option<
     ThreadRole::Worker(pool.config.id).set();
     status.note_os_thread();
     pool.hooks().thread_started();
+    let report = |panic| pool.report(panic);
+    let runner = Runner { own_signal: Some(&status.cancel_signal), guest_signal: None, report: &report };
+    let performer = Performer { pool, worker: Some(status), runner };
+    let mut worker = WorkerThread { pool, status, performer, sleeper: Sleeper::for_this_thread(), idleness: None };
     match first_job {
-        Some(job) => run(pool, status, job),
+        Some(mut job) => worker.run(&mut job),
         None => status.set_idle(),
     }
-    work(pool, status);
+    worker.work();
+    pool.front.burst.give_back();
     worker_states::drop_all(|panic| pool.report(panic));
     pool.timings.collect(std::slice::from_ref(status));
     pool.hooks().thread_stopping();
@@ -32,79 +36,80 @@ pub(super) fn live(pool: &Shared, status: &Arc<WorkerStatus>, first_job: Option<
     pool.visit(|dispatch| dispatch.worker_gone(status.number));
 }
 
-fn work(pool: &Shared, status: &WorkerStatus) {
-    let (front, sleeper) = (&*pool.front, Sleeper::for_this_thread());
-    let mut idleness = None;
-    loop {
-        match next(pool, status) {
-            Next::Run(job) => {
-                // Submitters may have counted on this worker for more jobs than the one that it has taken.
-                if idleness.take().is_some() {
-                    front.wake_worker();
+struct WorkerThread<'a> {
+    pool: &'a Shared,
+    status: &'a WorkerStatus,
+    performer: Performer<'a>,
+    sleeper: Arc<Sleeper>,
+    /// `None` while it goes from one task straight to the next.
+    idleness: Option<Idleness>,
+}
+
+impl WorkerThread<'_> {
+    fn work(&mut self) {
+        let front = &*self.pool.front;
+        while !self.status.has_retired() {
+            let mut entry = if front.orders().ask_for_tasks { None } else { front.queue.pop() };
+            // An earlier job may have gone to the backlog since, and this one must not start ahead of it.
+            if front.orders().ask_for_tasks {
+                match self.pool.visit(|dispatch| dispatch.next_for(self.status, entry.take())) {
+                    Some(mut job) => self.run(&mut job),
+                    None if self.status.has_retired() => {}
+                    None => self.wait(),
                 }
-                run(pool, status, job);
-            }
-            Next::Wait => {
-                let idleness = idleness.get_or_insert(Idleness::BEGUN);
-                if front.idle.wait(&sleeper, idleness, || front.has_work()) == Wake::KeepAliveEnded {
-                    if pool.visit(|dispatch| dispatch.retire_if_spare(status, idleness.length())) {
-                        return;
-                    }
-                    idleness.stays_until = Stamp::after(RETIREMENT_DELAY);
+            } else if let Some(entry) = &mut entry {
+                if let Some(job) = front.queue.claim(entry) {
+                    self.status.begin_task(job);
+                    self.run(job);
                 }
+            } else {
+                self.wait();
             }
-            Next::Exit => return,
         }
     }
-}
 
-fn next(pool: &Shared, status: &WorkerStatus) -> Next {
-    let front = &*pool.front;
-    let mut entry = None;
-    while !front.orders().ask_for_tasks {
-        entry = front.queue.pop();
-        // If an earlier job has gone to the backlog meanwhile, this one must not start ahead of it.
-        if front.orders().ask_for_tasks {
-            break;
-        }
-        let Some(entry) = entry.take() else { return Next::Wait };
-        if let Some(job) = front.queue.claim(entry) {
-            status.begin_task(&job);
-            return Next::Run(job);
+    fn wait(&mut self) {
+        let (front, idleness) = (&*self.pool.front, self.idleness.get_or_insert(Idleness::BEGUN));
+        if front.idle.wait(&self.sleeper, idleness, || front.burst.linger(), || front.has_work()) == Wake::TimeIsUp {
+            self.pool.visit(|dispatch| dispatch.retire_if_spare(self.status, idleness.length()));
+            idleness.stays_until = Stamp::after(RETIREMENT_DELAY);
+            front.burst.give_back();
         }
     }
-    pool.visit(|dispatch| dispatch.next_for(status, entry))
-}
 
-fn run(pool: &Shared, status: &WorkerStatus, job: Job) {
-    let report = |panic| pool.report(panic);
-    let runner = Runner { own_signal: Some(&status.cancel_signal), guest_signal: None, report: &report };
-    let ended = perform(&Performer { pool, worker: Some(status), runner }, job);
-    status.end_task();
-    if !try_finish(pool, status, &ended) {
-        pool.visit(|dispatch: &mut Dispatch| dispatch.finish(&ended));
+    fn run(&mut self, job: &mut Job) {
+        // Submitters may have counted on this worker for more jobs than the one that it has taken.
+        if self.idleness.take().is_some() {
+            self.pool.front.wake_worker();
+        }
+        let ended = perform(&self.performer, job);
+        self.status.end_task();
+        self.pool.front.burst.watch(&self.pool.front.gate, self.status.cancel_signal.task());
+        let Some(wakeups) = self.try_finish(ended) else { return self.pool.visit(|dispatch| dispatch.finish(ended)) };
+        if !wakeups.is_empty() {
+            // First, so that the cell is freed by the thread that takes the result, which has probably allocated it.
+            job.release_cell();
+            self.pool.hooks().guarded(|| wakeups.wake());
+        }
     }
-}
 
-/// Frees the task's key and its place and resolves its handle, unless that takes the lock. Says whether it did.
-fn try_finish(pool: &Shared, status: &WorkerStatus, Ended { ending, cell, needs }: &Ended) -> bool {
-    let front = &*pool.front;
-    let is_ordinary = *ending == Ending::Completed && needs.group.is_none() && !front.orders().report_endings;
-    if !is_ordinary || !needs.key.is_none_or(|key| front.try_release(key)) {
-        return false;
+    /// Frees the task's key and its place and resolves its handle, unless that takes the lock.
+    #[inline(always)]
+    fn try_finish(&self, Ended { ending, task, needs }: Ended<'_>) -> Option<Wakeups> {
+        let front = &*self.pool.front;
+        let is_ordinary = ending == Ending::Completed && needs.group.is_none() && !front.orders().report_endings;
+        if !is_ordinary || !needs.key.is_none_or(|key| front.try_release(key)) {
+            return None;
+        }
+        let wakeups = self.status.while_resolving(|| {
+            front.gate.complete(self.status.number);
+            task.map_or_else(Wakeups::default, |task| task.end(ending))
+        });
+        if front.orders().report_endings {
+            self.pool.visit(|dispatch| dispatch.reconsider_waiters(needs));
+        } else if needs.key.is_some() {
+            front.wake_worker();
+        }
+        Some(wakeups)
     }
-    let wakeups = status.while_resolving(|| {
-        front.gate.complete(status.number);
-        cell.as_ref().map(|cell| cell.header().end(*ending))
-    });
-    fence(SeqCst);
-    if front.orders().report_endings {
-        pool.visit(|dispatch| dispatch.reconsider_waiters(*needs));
-    } else if needs.key.is_some() {
-        front.wake_worker();
-    }
-    if let Some(wakeups) = wakeups {
-        pool.hooks().guarded(|| wakeups.wake());
-    }
-    true
 }

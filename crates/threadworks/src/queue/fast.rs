@@ -1,37 +1,81 @@
-//! The lock-free queue that ordinary jobs wait in, in order of arrival.
+//! The lock-free queue that ordinary jobs wait in: a lane for each of the usual priorities, in order of arrival.
 //!
 //! A task that leaves it out of turn, to be cancelled or run by the worker that joins it, leaves an empty entry behind.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::ops::RangeInclusive;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use crate::sync::{AtomicUsize, SegQueue};
-use crate::task::{Header, Host, Job, QueuedJob};
+use super::EMPTY_ENTRIES_ALLOWED;
+use crate::sync::{AtomicU32, AtomicUsize, SegQueue};
+use crate::task::{Header, HeldFor, Host, Job, QueuedJob};
 
-/// This many empty entries may linger, or as many as there are jobs if that is more.
-const EMPTY_ENTRIES_ALLOWED: usize = 128;
+/// The priorities that can have a lane.
+const PRIORITIES: RangeInclusive<i32> = if cfg!(threadworks_loom) { 0..=1 } else { -10..=10 };
 
 pub(crate) struct FastQueue {
-    entries: SegQueue<QueuedJob>,
+    /// Lowest priority first.
+    lanes: Box<[SegQueue<QueuedJob>]>,
+    /// A bit for each lane that is open.
+    in_use: AtomicU32,
     /// Relaxed: it only corrects the length. It wraps below zero while an entry is met before it has been counted.
     empty_entries: AtomicUsize,
 }
 
+fn index_of(priority: i32) -> usize {
+    (priority - PRIORITIES.start()) as usize
+}
+
 impl FastQueue {
     pub fn new() -> Self {
-        Self { entries: SegQueue::new(), empty_entries: AtomicUsize::new(0) }
+        let (lanes, in_use) = (PRIORITIES.map(|_| SegQueue::new()).collect(), AtomicU32::new(1 << index_of(0)));
+        Self { lanes, in_use, empty_entries: AtomicUsize::new(0) }
     }
 
-    pub fn push(&self, job: Job) {
-        self.entries.push(QueuedJob::new(job));
+    #[inline]
+    pub fn has_lane(&self, priority: i32) -> bool {
+        priority == 0 || (PRIORITIES.contains(&priority) && self.in_use.load(SeqCst) & 1 << index_of(priority) != 0)
     }
 
-    /// The entry must go to [`claim`](Self::claim). Until then, its task can still leave out of turn.
+    /// Opens a lane for this priority, if there can be one. A worker that is in [`pop`](Self::pop) meanwhile may miss
+    /// it, so the first job of the priority must go to the backlog.
+    pub fn open_lane(&self, priority: i32) {
+        if PRIORITIES.contains(&priority) && !self.has_lane(priority) {
+            self.in_use.fetch_or(1 << index_of(priority), SeqCst);
+        }
+    }
+
+    /// The priority must [have a lane](Self::has_lane).
+    #[inline(always)]
+    pub fn push(&self, job: Job, priority: i32) {
+        self.lanes[index_of(priority)].push(QueuedJob::new(job));
+    }
+
+    /// The priorities that have entries, lowest first, and how many each has.
+    pub fn lanes(&self) -> impl Iterator<Item = (i32, usize)> {
+        // The bits are read again at each step. So whoever sees an entry also sees all of a higher priority before it.
+        let next_from = |index: u32| {
+            Some(self.in_use.load(SeqCst) >> index).filter(|&rest| rest != 0).map(|rest| index + rest.trailing_zeros())
+        };
+        let indices = std::iter::successors(next_from(0), move |&index| next_from(index + 1));
+        let lanes = indices.map(|index| (PRIORITIES.start() + index as i32, self.lanes[index as usize].len()));
+        lanes.filter(|&(_, entries)| entries > 0)
+    }
+
+    /// The next entry, which must go to [`claim`](Self::claim). Until then, its task can still leave out of turn.
+    #[inline]
     pub fn pop(&self) -> Option<QueuedJob> {
-        self.entries.pop()
+        let has_one_lane = self.in_use.load(SeqCst).is_power_of_two();
+        self.pop_from(if has_one_lane { 0 } else { self.lanes().last()?.0 })
+    }
+
+    #[inline]
+    pub fn pop_from(&self, priority: i32) -> Option<QueuedJob> {
+        self.lanes[index_of(priority)].pop()
     }
 
     /// The entry's job, unless the entry is empty.
-    pub fn claim(&self, entry: QueuedJob) -> Option<Job> {
+    #[inline(always)]
+    pub fn claim<'a>(&self, entry: &'a mut QueuedJob) -> Option<&'a mut Job> {
         let job = entry.claim();
         if job.is_none() {
             self.empty_entries.fetch_sub(1, Relaxed);
@@ -41,14 +85,9 @@ impl FastQueue {
 
     /// Takes this task's job out of turn, if it waits here. `host` is the task's link to this queue's pool.
     pub fn withdraw(&self, task: &Header, host: &dyn Host) -> Option<Job> {
-        let job = task.take_job_from(host)?;
+        let job = task.take_job_from(host, HeldFor::FastQueue)?;
         self.empty_entries.fetch_add(1, Relaxed);
         Some(job)
-    }
-
-    /// The number of entries, empty ones included.
-    pub fn entries(&self) -> usize {
-        self.entries.len()
     }
 
     fn empty_entries(&self) -> usize {
@@ -56,7 +95,7 @@ impl FastQueue {
     }
 
     pub fn jobs(&self) -> usize {
-        self.entries().saturating_sub(self.empty_entries())
+        self.lanes().map(|(_, entries)| entries).sum::<usize>().saturating_sub(self.empty_entries())
     }
 
     pub fn has_too_many_empty_entries(&self) -> bool {

@@ -13,6 +13,7 @@ use foldhash::fast::RandomState;
 
 use super::Order;
 use super::ages::Ages;
+use super::key_line::KeyLine;
 use super::line::{first_victim, victim_place};
 use crate::sync::{AtomicBool, AtomicUsize, Mutex, Stamp};
 use crate::task::{Area, Header, Job, KeyId, Place, Rank};
@@ -47,8 +48,7 @@ struct Shard {
 
 #[derive(Default)]
 struct Table {
-    /// The jobs that wait for each busy key, by their serials.
-    busy: HashMap<KeyId, BTreeMap<u64, Job>, RandomState>,
+    busy: HashMap<KeyId, KeyLine, RandomState>,
     holdings: Holdings,
 }
 
@@ -119,35 +119,35 @@ impl Keys {
             Entry::Vacant(free) => {
                 let is_admitted = admit(job, KeyState::Free);
                 if is_admitted {
-                    free.insert(BTreeMap::new());
+                    free.insert(KeyLine::default());
                 }
                 return is_admitted;
             }
         };
         shard.held.store(ADMITTING, Release);
         let is_admitted = admit(job, KeyState::Busy);
-        if is_admitted {
-            let rank = self.order.rank(job);
+        if let Some(job) = slot.take_if(|_| is_admitted) {
+            let rank = self.order.rank(&job);
             job.set_place(Place { area: Area::BehindKey(key), rank });
-            holdings.add(job, rank, key);
-            waiting.extend(slot.take().map(|job| (job.serial, job)));
+            holdings.add(&job, rank, key);
+            waiting.push(job);
         }
         shard.held.store(holdings.count, Release);
         is_admitted
     }
 
     /// The job that had `key` has ended. The key becomes free, or the next job gets it and goes to `go_on`, while the
-    /// shard is still locked. If that job is not one that the caller `can_take`, nothing is done, and it says so.
-    pub fn release(&self, key: KeyId, can_take: impl FnOnce(&Job) -> bool, go_on: impl FnOnce(Job)) -> bool {
+    /// shard is still locked. If `route` has no way on for that job, nothing is done. Says whether the key was released.
+    pub fn release<R>(&self, key: KeyId, route: impl FnOnce(&Job) -> Option<R>, go_on: impl FnOnce(Job, R)) -> bool {
         let shard = self.shard(key);
         let Table { busy, holdings } = &mut *shard.table.lock();
         let Entry::Occupied(mut waiting) = busy.entry(key) else { unreachable!("a key that is released is busy") };
-        match waiting.get_mut().first_entry() {
-            Some(next) if !can_take(next.get()) => return false,
-            Some(next) => {
-                let job = next.remove();
+        match waiting.get().first().map(route) {
+            Some(None) => return false,
+            Some(Some(way)) => {
+                let job = waiting.get_mut().pop().expect("the job was just seen");
                 holdings.remove(&job, self.order.rank(&job));
-                go_on(job);
+                go_on(job, way);
                 shard.held.store(holdings.count, Release);
             }
             None => {
@@ -164,7 +164,7 @@ impl Keys {
     pub fn holds(&self, Place { area, rank }: Place, task: &Header) -> bool {
         let Area::BehindKey(key) = area else { return false };
         let table = self.shard(key).table.lock();
-        table.busy.get(&key).and_then(|waiting| waiting.get(&rank.serial)).is_some_and(|job| job.is(task))
+        table.busy.get(&key).and_then(|waiting| waiting.get(rank.serial)).is_some_and(|job| job.is(task))
     }
 
     /// Removes the job of this rank that waits for `key`, if it is the one that `is_wanted`.
@@ -172,20 +172,17 @@ impl Keys {
         let shard = self.shard(key);
         let Table { busy, holdings } = &mut *shard.table.lock();
         let waiting = busy.get_mut(&key)?;
-        if !is_wanted(waiting.get(&rank.serial)?) {
+        if !is_wanted(waiting.get(rank.serial)?) {
             return None;
         }
-        let job = waiting.remove(&rank.serial)?;
+        let job = waiting.remove(rank.serial)?;
         holdings.remove(&job, rank);
         shard.held.store(holdings.count, Release);
         Some(job)
     }
 
     fn ranks(&self, table: &Table) -> BTreeMap<Rank, KeyId> {
-        let of_key = |(&key, jobs): (&KeyId, &BTreeMap<u64, Job>)| -> Vec<_> {
-            jobs.values().map(|job| (self.order.rank(job), key)).collect()
-        };
-        table.busy.iter().flat_map(of_key).collect()
+        table.busy.iter().flat_map(|(&key, line)| line.iter().map(move |job| (self.order.rank(job), key))).collect()
     }
 
     /// Where the jobs wait, oldest first.

@@ -7,6 +7,7 @@ mod backlog;
 mod custom;
 mod fast;
 mod groups;
+mod key_line;
 mod keys;
 mod line;
 mod order;
@@ -21,3 +22,6 @@ pub(crate) use keys::{KeyState, Keys};
 pub(crate) use line::first_victim;
 pub use order::Order;
 pub(crate) use order::OrderChoice;
+
+/// A queue may keep this many entries of tasks that have left it, or as many as it has jobs if that is more.
+const EMPTY_ENTRIES_ALLOWED: usize = 128;

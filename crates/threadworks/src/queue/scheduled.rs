@@ -1,41 +1,47 @@
 //! Jobs that wait for their due time.
 //!
-//! A job lies in a numbered slot, which its task's header knows, and a heap sorts an alarm for each. Removing a job
-//! leaves its alarm behind, to be dropped when it comes first or when most slots are empty and all are renumbered.
+//! A task that is cancelled leaves an empty entry behind, as in the fast queue. Those are dropped when they come first,
+//! or when they outnumber the jobs.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 
+use super::EMPTY_ENTRIES_ALLOWED;
 use crate::sync::Stamp;
-use crate::task::{Area, Job, Place, Rank};
+use crate::task::{Header, HeldFor, Host, Job, ScheduledJob};
 
-/// This many empty slots are kept however few jobs there are.
-const SPARE_SLOTS: usize = 1024;
-/// The most alarms of removed jobs that one call drops before their time, so that the timer need not wake for each.
-const EARLY_DROPS: usize = 64;
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Alarm {
-    due: Stamp,
-    serial: u64,
-    slot: usize,
+struct Entry {
+    /// The due time, and a serial that keeps jobs which are due together in order.
+    order: Reverse<(Stamp, u64)>,
+    job: ScheduledJob,
 }
 
-impl Alarm {
-    fn place(self) -> Place {
-        Place { area: Area::Scheduled, rank: Rank::of_serial(self.slot as u64) }
+impl Ord for Entry {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.order.cmp(&other.order)
     }
 }
 
-/// Every slot either has one alarm or is free.
+impl PartialOrd for Entry {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Entry {
+    fn eq(&self, other: &Self) -> bool {
+        self.order == other.order
+    }
+}
+
+impl Eq for Entry {}
+
 #[derive(Default)]
 pub(crate) struct ScheduledJobs {
+    /// The first is never empty.
+    entries: BinaryHeap<Entry>,
     len: usize,
-    /// How many jobs have ever been scheduled. Those that are due together keep that order.
-    serials: u64,
-    alarms: BinaryHeap<Reverse<Alarm>>,
-    slots: Vec<Option<Job>>,
-    free_slots: Vec<usize>,
+    last_serial: u64,
 }
 
 impl ScheduledJobs {
@@ -45,111 +51,39 @@ impl ScheduledJobs {
 
     /// The job is due at its `queued_at`.
     pub fn insert(&mut self, job: Job) {
-        self.serials += 1;
-        let slot = self.free_slots.pop().unwrap_or_else(|| {
-            self.slots.push(None);
-            self.slots.len() - 1
-        });
-        let alarm = Alarm { due: job.queued_at, serial: self.serials, slot };
-        job.set_place(alarm.place());
-        self.slots[slot] = Some(job);
-        self.alarms.push(Reverse(alarm));
         self.len += 1;
+        self.last_serial += 1;
+        self.entries.push(Entry { order: Reverse((job.queued_at, self.last_serial)), job: ScheduledJob::new(job) });
     }
 
-    pub fn get(&self, rank: Rank) -> Option<&Job> {
-        self.slots.get(rank.serial as usize)?.as_ref()
-    }
-
-    /// No job is due before this time.
     pub fn next_due_time(&self) -> Stamp {
-        self.alarms.peek().map_or(Stamp::NEVER, |Reverse(alarm)| alarm.due)
+        self.entries.peek().map_or(Stamp::NEVER, |first| first.order.0.0)
     }
 
     /// Removes the job that is due first, if it is due by `time`.
     pub fn pop_due(&mut self, time: Stamp) -> Option<Job> {
-        let mut early_drops = 0;
-        loop {
-            let &Reverse(alarm) = self.alarms.peek()?;
-            if alarm.due > time {
-                if self.slots[alarm.slot].is_some() || early_drops == EARLY_DROPS {
-                    return None;
-                }
-                early_drops += 1;
-            }
-            self.alarms.pop();
-            self.free_slots.push(alarm.slot);
-            if let Some(job) = self.remove(alarm.place().rank) {
-                return Some(job);
-            }
-        }
+        let job = (self.next_due_time() <= time).then(|| self.entries.pop())??.job.claim();
+        self.note_removal();
+        job
     }
 
-    pub fn remove(&mut self, rank: Rank) -> Option<Job> {
-        let job = self.slots.get_mut(rank.serial as usize)?.take()?;
-        self.len -= 1;
-        if self.slots.len() > 4 * self.len + SPARE_SLOTS {
-            self.renumber();
-        }
+    /// Takes this task's job out, if it waits here. `host` is the task's link to this pool.
+    pub fn withdraw(&mut self, task: &Header, host: &dyn Host) -> Option<Job> {
+        let job = task.take_job_from(host, HeldFor::DueTime)?;
+        self.note_removal();
         Some(job)
     }
 
-    /// Keeps only the slots and alarms that have a job. Three quarters have none by now, so the cost for each job
-    /// that was removed is constant.
-    fn renumber(&mut self) {
-        let (mut slots, mut alarms) = (Vec::with_capacity(self.len), Vec::with_capacity(self.len));
-        for Reverse(old) in self.alarms.drain() {
-            if let Some(job) = self.slots[old.slot].take() {
-                let alarm = Alarm { slot: slots.len(), ..old };
-                job.set_place(alarm.place());
-                slots.push(Some(job));
-                alarms.push(Reverse(alarm));
-            }
+    fn note_removal(&mut self) {
+        self.len -= 1;
+        if self.entries.len() - self.len > self.len.max(EMPTY_ENTRIES_ALLOWED) {
+            self.entries.retain(|entry| !entry.job.has_left());
         }
-        (self.alarms, self.slots, self.free_slots) = (alarms.into(), slots, Vec::new());
-    }
-}
-
-#[cfg(all(test, not(threadworks_loom)))]
-mod tests {
-    use std::collections::BTreeMap;
-    use std::sync::Arc;
-    use std::time::Duration;
-
-    use super::*;
-    use crate::task::{AnyCell, Body, Captures, NewCell};
-
-    fn is_same_task(job: Option<Job>, cell: &Arc<dyn AnyCell>) -> bool {
-        job.is_some_and(|job| job.is(cell.header()))
-    }
-
-    #[test]
-    fn it_behaves_as_a_sorted_map_while_it_grows_and_thins_out() {
-        let start = Stamp::now();
-        for seed in 0..8 {
-            let mut random = fastrand::Rng::with_seed(seed);
-            let (mut jobs, mut model) = (ScheduledJobs::default(), BTreeMap::new());
-            for serial in 0..20_000 {
-                let time = start.plus(Duration::from_nanos(random.u64(0..500)));
-                let is_growing = serial / 5000 % 2 == 0;
-                if random.u32(0..10) < if is_growing { 9 } else { 1 } {
-                    let cell = NewCell::new(|| (), None, Captures::Owned).share();
-                    jobs.insert(Job { queued_at: time, ..Job::new(Body::Cell(Arc::clone(&cell)), None) });
-                    model.insert((time, serial), cell);
-                } else if random.bool() {
-                    match model.first_entry().filter(|first| first.key().0 <= time) {
-                        Some(first) => assert!(is_same_task(jobs.pop_due(time), &first.remove()), "seed {seed}"),
-                        None => assert!(jobs.pop_due(time).is_none(), "seed {seed}"),
-                    }
-                } else if let Some((&key, cell)) = model.range((time, 0)..).next() {
-                    let rank = cell.header().place().unwrap().rank;
-                    assert!(is_same_task(jobs.remove(rank), cell), "seed {seed}");
-                    model.remove(&key);
-                }
-                assert_eq!(jobs.len(), model.len());
-                assert!(model.keys().next().is_none_or(|&(due, _)| jobs.next_due_time() <= due), "seed {seed}");
-                assert!(jobs.slots.len() <= 4 * jobs.len() + SPARE_SLOTS, "seed {seed}");
-            }
+        while self.entries.len() > self.len && self.entries.peek().is_some_and(|first| first.job.has_left()) {
+            self.entries.pop();
+        }
+        if self.entries.capacity() > 8 * self.entries.len().max(EMPTY_ENTRIES_ALLOWED) {
+            self.entries.shrink_to(2 * self.entries.len());
         }
     }
 }

@@ -29,12 +29,14 @@ static IS_STEADY: LazyLock<bool> = LazyLock::new(|| {
     source.is_ok_and(|source| source.trim() == "tsc")
 });
 
+#[inline]
 fn cycles() -> u64 {
     // SAFETY: every x86-64 CPU has this instruction, and it touches no memory.
     unsafe { std::arch::x86_64::_rdtsc() }
 }
 
 /// As [`nanos`], give or take a few dozen.
+#[inline]
 pub(crate) fn quick_nanos() -> u64 {
     let anchor = ANCHOR.get();
     if anchor.reach > 0 {
@@ -46,6 +48,7 @@ pub(crate) fn quick_nanos() -> u64 {
     read_clock_and_anchor(anchor)
 }
 
+#[inline(never)]
 fn read_clock_and_anchor(last: Anchor) -> u64 {
     if !*IS_STEADY {
         return nanos();

@@ -20,11 +20,19 @@ pub(crate) use model::*;
 #[cfg(not(threadworks_loom))]
 pub(crate) use native::*;
 pub(crate) use process_threads::ProcessThread;
-pub(crate) use spin::{after_spinning, spin_until};
+pub(crate) use spin::{after_spinning, note_cpus, spin_until};
 pub(crate) use stamp::Stamp;
 pub(crate) use waiter::{Parkers, Waiter};
 
 /// Parks the calling thread until it is unparked or `deadline` passes. It may also return for no reason.
 pub(crate) fn park_until(deadline: Stamp) {
     if deadline == Stamp::NEVER { park() } else { park_until_nanos(deadline.nanos()) }
+}
+
+/// Goes between two `SeqCst` accesses whose order matters. Loom takes those for `AcqRel`, and understands only a fence.
+#[inline]
+pub(crate) fn model_fence() {
+    if cfg!(threadworks_loom) {
+        fence(std::sync::atomic::Ordering::SeqCst);
+    }
 }

@@ -1,39 +1,52 @@
 //! The one rule for waiting: a thread whose last wait was short spins for a moment before it parks.
 //!
-//! No promise depends on a spin. Each is followed by a proper wait.
+//! No promise depends on a spin. It does not yield: beside a busy thread that would give away a whole time slice, where
+//! a parked thread is woken at once.
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use super::{Stamp, per_thread, thread};
+use super::{Stamp, cpus, per_thread, thread};
 
 /// About what it takes to park a thread and wake it again.
 const SPIN_TIME: Duration = Duration::from_micros(25);
 /// A wait that ended in a park includes the wake-up itself, hence the allowance.
 const SHORT_WAIT: Duration = SPIN_TIME.saturating_mul(3);
-const LOOKS_BETWEEN_YIELDS: usize = 16;
+/// Each look takes a cache line from the thread that is about to write it. Between looks, a few tasks gather.
+const LOOK_INTERVAL: Duration = Duration::from_micros(1);
+
+/// Relaxed: it only chooses between two ways of waiting.
+static HAS_SEVERAL_CPUS: AtomicBool = AtomicBool::new(false);
 
 per_thread!(LAST_WAIT: Cell<Duration> = Cell::new(Duration::ZERO));
+
+/// Whoever builds a pool calls this. A worker could not tell, as it may be pinned to one of many CPUs.
+pub(crate) fn note_cpus() {
+    HAS_SEVERAL_CPUS.fetch_or(cpus() > 1, Relaxed);
+}
 
 /// Spins until `is_done`, and says whether that came in time. If not, the caller parks in [`after_spinning`].
 pub(crate) fn spin_until(is_done: impl Fn() -> bool) -> bool {
     if cfg!(threadworks_loom) || LAST_WAIT.with(Cell::get) > SHORT_WAIT {
         return is_done();
     }
-    let mut limit = None;
-    loop {
-        for _ in 0..LOOKS_BETWEEN_YIELDS {
-            if is_done() {
-                return true;
-            }
+    if !HAS_SEVERAL_CPUS.load(Relaxed) {
+        // The thread that this one waits for needs this very CPU, so it is offered that once.
+        thread::yield_now();
+        return is_done();
+    }
+    let limit = Stamp::after(SPIN_TIME);
+    while !limit.has_passed() {
+        let next_look = Stamp::after(LOOK_INTERVAL);
+        while !next_look.has_passed() {
             std::hint::spin_loop();
         }
-        if limit.get_or_insert_with(|| Stamp::after(SPIN_TIME)).has_passed() {
-            return false;
+        if is_done() {
+            return true;
         }
-        // The thread that this one waits for may be waiting for this very CPU.
-        thread::yield_now();
     }
+    false
 }
 
 /// Runs a wait that parks, and notes its length for the thread's next spin.

@@ -20,6 +20,7 @@ impl Stamp {
     }
 
     /// The time, to within a few dozen nanoseconds either way. It is for timing tasks, and never for a deadline.
+    #[inline]
     pub fn about_now() -> Self {
         Self(Self::ORIGIN.saturating_add(super::quick_nanos()))
     }
@@ -46,6 +47,7 @@ impl Stamp {
     }
 
     /// Reads the clock, unless the answer is plain without it.
+    #[inline]
     pub fn has_passed(self) -> bool {
         self != Self::NEVER && self <= Self::now()
     }

@@ -46,12 +46,13 @@ impl Default for Carriers {
 }
 
 impl Carriers {
+    #[inline(always)]
     pub fn capture(&self, job: &mut Job, span_use: SpanUse, report: impl Fn(Panic)) {
         if self.carries_spans && Trace::is_anyone_subscribed() {
             capture_trace(job, span_use, &report);
         }
         if !self.user.is_empty() {
-            self.capture_user_context(job.options.get_or_insert_default(), &report);
+            self.capture_user_context(job.options_mut(), &report);
         }
     }
 
@@ -68,7 +69,7 @@ impl Carriers {
 fn capture_trace(job: &mut Job, span_use: SpanUse, report: &dyn Fn(Panic)) {
     match catch(|| Trace::capture(span_use)) {
         Ok(None) => {}
-        Ok(trace) => job.options.get_or_insert_default().trace = trace,
+        Ok(trace) => job.options_mut().trace = trace,
         Err(panic) => report(panic),
     }
 }

@@ -29,6 +29,7 @@ pub(crate) struct RunningTask<'a> {
 
 impl RunningTask<'_> {
     /// Runs `code` as this task. The task around it, if any, is hidden meanwhile.
+    #[inline(always)]
     pub fn enter<R>(&self, code: impl FnOnce() -> R) -> R {
         struct Restore(*const ());
         impl Drop for Restore {

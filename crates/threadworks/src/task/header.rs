@@ -6,11 +6,6 @@
 //! 2. While the bit is set, nobody may. The handle can clear it again, but only until the task has ended.
 //! 3. If the bit is set when the task ends, the one caller that ended it takes the waker.
 //!
-//! Who may touch the job that the header holds while the task waits in a lock-free queue:
-//!
-//! 4. The task has one [`Job`]. Its owner may fill the slot, and gives up the job by setting the state's job bit.
-//! 5. The one caller that clears that bit may empty the slot, and then owns the job.
-//!
 //! A thread that waits lists itself, then sets its flag, and then looks for the end. The end is recorded in the same
 //! word as that flag, so whichever of the two comes second sees the first, and no wake-up is lost.
 
@@ -19,8 +14,9 @@ use std::task::{Poll, Waker};
 
 use super::callback::Callback;
 use super::cancel::Listeners;
-use super::state::{Snapshot, State, Take, WakerChange};
-use super::{AnyCell, Body, Captures, Ending, Job, Options, Panic, Place, TaskError, catch};
+use super::queued::JobSlot;
+use super::state::{Snapshot, State, WakerChange};
+use super::{Captures, Ending, HeldFor, Job, Panic, Place, TaskError, catch};
 use crate::sync::{Mutex, Parker, Parkers, Stamp, UnsafeCell, park_until};
 
 /// What a task needs from the pool that holds it.
@@ -50,6 +46,7 @@ pub(crate) enum RunHere {
 }
 
 /// Those that waited for a task that has now ended. Whoever ended it must wake them.
+#[derive(Default)]
 #[must_use]
 pub(crate) struct Wakeups {
     pub future: Option<Waker>,
@@ -57,9 +54,16 @@ pub(crate) struct Wakeups {
 }
 
 impl Wakeups {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.future.is_none() && self.threads.is_empty()
+    }
+
     /// This runs the future's waker.
     pub fn wake(self) {
-        self.threads.unpark_all();
+        if !self.threads.is_empty() {
+            self.threads.unpark_all();
+        }
         if let Some(waker) = self.future {
             waker.wake();
         }
@@ -68,63 +72,35 @@ impl Wakeups {
 
 pub(crate) struct Header {
     pub(super) state: State,
-    job: UnsafeCell<Option<HeldJob>>,
+    pub(super) job: JobSlot,
     waker: UnsafeCell<Option<Waker>>,
     /// A task that is submitted, run and awaited never locks this.
     links: Mutex<Links>,
 }
 
-/// What it takes to make the task's job again.
-struct HeldJob {
-    cell: Arc<dyn AnyCell>,
-    queued_at: Stamp,
-    options: Option<Box<Options>>,
-}
-
-/// A job in a lock-free queue. A task with a handle can leave such a queue out of turn, so its header holds its job
-/// meanwhile, and the queue has only a share of the cell.
-pub(crate) struct QueuedJob(Job);
-
-impl QueuedJob {
-    pub fn new(mut job: Job) -> Self {
-        if let Body::Cell(cell) = &job.body {
-            let held = HeldJob { cell: Arc::clone(cell), queued_at: job.queued_at, options: job.options.take() };
-            // SAFETY: this call owns the task's job, so the bit is clear (rule 4).
-            unsafe { cell.header().job.replace(Some(held)) };
-            cell.header().state.give_job();
-        }
-        Self(job)
-    }
-
-    /// `None` if the task has left out of turn.
-    pub fn claim(self) -> Option<Job> {
-        match self.0.header() {
-            None => Some(self.0),
-            Some(header) => Some(Job { serial: self.0.serial, ..header.take_job()? }),
-        }
-    }
-}
-
 struct Links {
     host: Option<Arc<dyn Host>>,
-    place: Option<Place>,
+    /// Few tasks have one, and a small cell is cheaper to allocate and to pass between CPUs.
+    place: Option<Box<Place>>,
     /// The threads are those that wait for the end, and the task's own while it is in [`sleep`](crate::sleep).
     listeners: Listeners,
 }
 
-// SAFETY: by rules 1 to 5, one thread at a time touches the waker or the job, which are `Send`. The other fields are `Sync`.
+// SAFETY: by rules 1 to 3, one thread at a time touches the waker, which is `Send`. The other fields are `Sync`.
 unsafe impl Sync for Header {}
 
 impl Header {
+    #[inline]
     pub(super) fn new(host: Option<Arc<dyn Host>>, captures: Captures) -> Self {
         Self {
             state: State::new(captures),
-            job: UnsafeCell::new(None),
+            job: JobSlot::empty(),
             waker: UnsafeCell::new(None),
             links: Mutex::new(Links { host, place: None, listeners: Listeners::default() }),
         }
     }
 
+    #[inline]
     pub fn state(&self) -> Snapshot {
         self.state.load()
     }
@@ -134,33 +110,25 @@ impl Header {
         std::ptr::from_ref(self).addr()
     }
 
+    #[inline]
     pub fn has_ended(&self) -> bool {
         self.state().has_ended()
     }
 
     pub fn place(&self) -> Option<Place> {
-        if self.state().has_place() { self.links.lock().place } else { None }
+        if self.state().has_place() { self.links.lock().place.as_deref().copied() } else { None }
     }
 
     pub fn set_place(&self, place: Place) {
-        self.links.lock().place = Some(place);
+        self.links.lock().place = Some(Box::new(place));
         self.state.note_place();
     }
 
-    fn take_job(&self) -> Option<Job> {
-        if self.state.take_job() == Take::Lost {
-            return None;
-        }
-        // SAFETY: this call cleared the job bit (rule 5).
-        let HeldJob { cell, queued_at, options } = unsafe { self.job.replace(None) }?;
-        Some(Job { body: Body::Cell(cell), queued_at, serial: 0, options })
-    }
-
-    /// Takes the task's job out of turn, if it waits in the lock-free queue of this host's pool.
-    pub fn take_job_from(&self, host: &dyn Host) -> Option<Job> {
+    /// Takes the task's job out of turn, if it waits in that queue of this host's pool.
+    pub fn take_job_from(&self, host: &dyn Host, queue: HeldFor) -> Option<Job> {
         // While this is locked, the task cannot move to another pool.
         let links = self.links.lock();
-        if std::ptr::addr_eq(links.host.as_deref()?, host) { self.take_job() } else { None }
+        if std::ptr::addr_eq(links.host.as_deref()?, host) { self.take_job(queue) } else { None }
     }
 
     pub fn host(&self) -> Option<Arc<dyn Host>> {
@@ -186,6 +154,7 @@ impl Header {
     }
 
     /// Resolves the handle. This runs no user code, so it may be called under the pool's lock.
+    #[inline]
     pub fn end(&self, ending: Ending) -> Wakeups {
         let waiting = self.state.end(ending);
         // SAFETY: this call ended the task while the waker bit was set (rule 3).
@@ -263,6 +232,7 @@ impl Header {
     ///
     /// # Safety
     /// The caller is the task's one handle, and has it exclusively.
+    #[inline]
     pub(super) unsafe fn set_waker(&self, waker: &Waker) -> Poll<()> {
         if self.state.reclaim_waker() == WakerChange::TaskEnded {
             return Poll::Ready(());

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{AnyCell, Captures, Header, InlineClosure, KeyName, Needs, Options, Panic, Place, catch};
+use super::{AnyCell, Captures, Ending, Header, InlineClosure, KeyName, Needs, Options, Panic, Place, catch};
 use crate::sync::Stamp;
 
 /// Dropping a job does not resolve its handle: whoever removes one from a pool must end it.
@@ -22,10 +22,12 @@ pub(crate) enum Body {
 }
 
 impl Job {
+    #[inline]
     pub fn new(body: Body, options: Option<Box<Options>>) -> Self {
         Self { body, queued_at: Stamp::UNTIMED, serial: 0, options }
     }
 
+    #[inline]
     pub fn header(&self) -> Option<&Header> {
         match &self.body {
             Body::Closure(_) => None,
@@ -38,6 +40,10 @@ impl Job {
         self.header().is_some_and(|header| std::ptr::eq(header, task))
     }
 
+    pub fn options_mut(&mut self) -> &mut Options {
+        self.options.get_or_insert_with(|| Options::default().boxed())
+    }
+
     pub fn captures(&self) -> Captures {
         self.header().map_or(Captures::Owned, |header| header.state().captures())
     }
@@ -46,6 +52,7 @@ impl Job {
         self.options.as_ref()?.name.as_deref()
     }
 
+    #[inline]
     pub fn needs(&self) -> Needs {
         self.options.as_ref().map_or(Needs::NONE, |options| options.needs)
     }
@@ -58,6 +65,7 @@ impl Job {
         self.options.as_ref().map_or(0, |options| options.priority)
     }
 
+    #[inline]
     pub fn expires(&self) -> Stamp {
         self.options.as_ref().map_or(Stamp::NEVER, |options| options.expires)
     }
@@ -69,20 +77,38 @@ impl Job {
         }
     }
 
-    /// Drops the closure unrun, with all else that the user gave. Returns the cell, which is yet to be ended, unless a
-    /// cancel took the closure first and ends the cell itself.
-    pub fn dispose(self, report: impl Fn(Panic)) -> Option<Arc<dyn AnyCell>> {
-        let Self { body, mut options, .. } = self;
+    /// Moves the job out, and leaves one that does nothing.
+    pub fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::new(Body::Closure(InlineClosure::new(|| {})), None))
+    }
+
+    /// Lets go of the cell of a task that has ended.
+    #[inline]
+    pub fn release_cell(&mut self) {
+        self.body = Body::Closure(InlineClosure::new(|| {}));
+    }
+
+    /// Drops the closure unrun, with all else that the user gave. Says whether the task is yet to be ended, as it is
+    /// unless a cancel took the closure first.
+    pub fn dispose(&mut self, report: impl Fn(Panic)) -> bool {
+        let mut options = self.options.take();
         // In its own context, as when it runs: a periodic task schedules its next run as it is dropped.
         let _context = options.as_mut().and_then(|options| options.enter_context(&report));
-        let cell = match body {
-            Body::Closure(closure) => {
-                catch(|| drop(closure)).unwrap_or_else(&report);
-                None
+        let was_there = match &self.body {
+            Body::Closure(_) => {
+                catch(|| drop(self.take())).unwrap_or_else(&report);
+                true
             }
-            Body::Cell(cell) => cell.drop_closure().then_some(cell),
+            Body::Cell(cell) => cell.drop_closure(),
         };
         catch(|| drop(options)).unwrap_or_else(&report);
-        cell
+        was_there
+    }
+
+    /// Drops a job that no pool counts, and resolves its handle.
+    pub fn discard(mut self, report: impl Fn(Panic)) {
+        if let (true, Some(header)) = (self.dispose(report), self.header()) {
+            header.end_and_wake(Ending::Discarded);
+        }
     }
 }

@@ -35,6 +35,7 @@ enum KeyKind {
 
 impl KeyId {
     /// The compiler knows the key's type, and reduces this to one of its answers.
+    #[inline(always)]
     pub(super) fn of_integer(key: &dyn Any) -> Option<Self> {
         let (kind, number) = if let Some(&key) = key.downcast_ref::<u32>() {
             (KeyKind::U32, u64::from(key))

@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{
-    Body, Captures, Ending, Host, InlineClosure, Job, NewCell, Panic, RawHandle, Refusal, Rejected, RunningTask,
-    TaskHandle, WhenFull, catch,
+    Body, Captures, Host, InlineClosure, Job, NewCell, Panic, RawHandle, Refusal, Rejected, RunningTask, TaskHandle,
+    WhenFull, catch,
 };
 
 /// A task that no pool holds: one returned by `shutdown_now`, taken by a rejection handler, or on its way to an
@@ -117,9 +117,7 @@ impl Drop for Task {
         let Some(job) = self.job.take() else { return };
         let report = |panic| self.report(panic);
         let _hidden = self.origin.is_some().then(|| job.hide_thread_context(report));
-        if let Some(cell) = job.dispose(report) {
-            cell.header().end_and_wake(Ending::Discarded);
-        }
+        job.discard(report);
     }
 }
 

@@ -40,6 +40,7 @@ pub(crate) enum Name {
 }
 
 impl Name {
+    #[inline]
     pub fn new(name: Cow<'static, str>) -> Self {
         match name {
             Cow::Borrowed(name) => Self::Static(clip(name, MAX_NAME_BYTES)),
@@ -98,6 +99,7 @@ pub(super) struct UserValues {
 }
 
 impl Default for Options {
+    #[inline]
     fn default() -> Self {
         Self {
             name: None,
@@ -113,6 +115,7 @@ impl Default for Options {
 }
 
 impl Options {
+    #[inline]
     pub fn at(location: &'static Location<'static>) -> Self {
         Self { location: Some(location), ..Self::default() }
     }

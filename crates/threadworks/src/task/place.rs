@@ -1,4 +1,4 @@
-//! Where a pool keeps a task that waits anywhere but in its lock-free queue.
+//! Where a pool keeps a task that waits in its backlog or behind a key.
 
 use std::cmp::Reverse;
 
@@ -16,8 +16,6 @@ pub(crate) enum Area {
     BehindKey(KeyId),
     /// It waits for this group's turn, or for one of the group's threads.
     Group(KeyId),
-    /// It waits for its due time. Its serial is the number of its slot.
-    Scheduled,
     /// Its deadline has passed, and it waits to be dropped.
     Expired,
     /// A shutdown has given it up, and it waits to be dropped.

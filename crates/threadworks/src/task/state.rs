@@ -5,6 +5,7 @@
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
+use super::HeldFor;
 use crate::sync::AtomicU32;
 
 /// Someone has won the closure, to run it, drop it or hand it back.
@@ -29,12 +30,17 @@ const BORROWS: u32 = 1 << 8;
 const PERIODIC: u32 = 1 << 9;
 /// A pool has accepted the task.
 const ACCEPTED: u32 = 1 << 10;
-/// The header holds the task's job, while it waits in a lock-free queue. Whoever clears this bit has won that job.
-const HOLDS_JOB: u32 = 1 << 11;
+/// The header holds the task's job, for one of two queues. Whoever clears the bit has won that job.
+const JOB_IS_QUEUED: u32 = 1 << 11;
+const JOB_IS_SCHEDULED: u32 = 1 << 12;
 /// The header has been told of a place.
-const HAS_PLACE: u32 = 1 << 12;
+const HAS_PLACE: u32 = 1 << 13;
 /// The bits from here up hold the [`Ending`], or zero until there is one. They are written once.
-const ENDING_SHIFT: u32 = 13;
+const ENDING_SHIFT: u32 = 14;
+
+fn job_bit(queue: HeldFor) -> u32 {
+    if queue == HeldFor::FastQueue { JOB_IS_QUEUED } else { JOB_IS_SCHEDULED }
+}
 
 /// Whether a task's closure may outlive the call that submitted it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,6 +99,10 @@ impl Snapshot {
 
     pub fn is_accepted(self) -> bool {
         self.has(ACCEPTED)
+    }
+
+    pub fn holds_job_for(self, queue: HeldFor) -> bool {
+        self.has(job_bit(queue))
     }
 
     pub(super) fn has_place(self) -> bool {
@@ -160,23 +170,25 @@ impl State {
     }
 
     /// Sets flags, and returns the state before.
+    #[inline]
     fn set(&self, flags: u32) -> Snapshot {
         Snapshot(self.0.fetch_or(flags, AcqRel))
     }
 
     /// Applies `change` unless it gives `None`. Either way it returns the state before.
+    #[inline]
     fn update(&self, change: impl Fn(Snapshot) -> Option<u32>) -> Result<Snapshot, Snapshot> {
         self.0.fetch_update(AcqRel, Acquire, |bits| change(Snapshot(bits))).map(Snapshot).map_err(Snapshot)
     }
 
     /// The job's owner has put it into the header.
-    pub fn give_job(&self) {
-        self.set(HOLDS_JOB | ACCEPTED);
+    pub fn give_job(&self, queue: HeldFor) {
+        self.set(job_bit(queue) | ACCEPTED);
     }
 
     /// Exactly one caller wins for each `give_job`.
-    pub fn take_job(&self) -> Take {
-        Take::won_if(self.0.fetch_and(!HOLDS_JOB, AcqRel) & HOLDS_JOB != 0)
+    pub fn take_job(&self, queue: HeldFor) -> Take {
+        Take::won_if(self.0.fetch_and(!job_bit(queue), AcqRel) & job_bit(queue) != 0)
     }
 
     pub fn note_place(&self) {
@@ -184,11 +196,13 @@ impl State {
     }
 
     /// Exactly one caller wins.
+    #[inline]
     pub fn take_closure(&self) -> Take {
         Take::won_if(!self.set(CLOSURE_TAKEN).has(CLOSURE_TAKEN))
     }
 
     /// The runner has put its result into the cell.
+    #[inline]
     pub fn publish_result(&self, ending: Ending) -> Publish {
         let flags = if ending == Ending::Panicked { HAS_RESULT | PANICKED } else { HAS_RESULT };
         let published = self.update(|before| {
@@ -202,6 +216,7 @@ impl State {
     }
 
     /// The handle has seen the end, and takes the result if there is one.
+    #[inline]
     pub fn join(&self) -> Take {
         let (Ok(before) | Err(before)) =
             self.update(|before| Some(before.0 & !HAS_RESULT | HANDLE_GONE | ACKNOWLEDGED));
@@ -222,11 +237,13 @@ impl State {
     }
 
     /// The handle gives the waker's slot to whoever ends the task.
+    #[inline]
     pub fn give_waker(&self) -> WakerChange {
         self.change_before_end(|bits| bits | HAS_WAKER)
     }
 
     /// The handle takes the waker's slot back, if it had given it.
+    #[inline]
     pub fn reclaim_waker(&self) -> WakerChange {
         let now = self.load();
         if now.has_ended() {
@@ -238,6 +255,7 @@ impl State {
         }
     }
 
+    #[inline]
     fn change_before_end(&self, change: impl Fn(u32) -> u32) -> WakerChange {
         match self.update(|before| (!before.has_ended()).then(|| change(before.0))) {
             Ok(_) => WakerChange::Made,
@@ -246,6 +264,7 @@ impl State {
     }
 
     /// Resolves the handle. Only the first ending counts: a task that `shutdown_now` returned ends again later.
+    #[inline]
     pub fn end(&self, ending: Ending) -> Waiting {
         match self.update(|before| (!before.has_ended()).then_some(before.0 | (ending as u32) << ENDING_SHIFT)) {
             Ok(before) => Waiting { future: before.has(HAS_WAKER), threads: before.has(THREAD_WAITS) },

@@ -101,7 +101,8 @@ fn forty_callers_that_give_up_put_four_calls_into_the_back_end() {
     assert!(calls.iter_mut().all(|call| poll_once(call).is_pending()));
     eventually("four have entered", || entered.entries().len() == 4);
     drop(calls);
-    assert_eq!((pool.stats().active, pool.stats().queued, pool.stats().cancelled), (4, 0, 20));
+    // Each cancel of a queued task lets a waiting one in, which is then cancelled in turn.
+    assert_eq!((pool.stats().active, pool.stats().queued, pool.stats().cancelled), (4, 0, 36));
     drop(stalled);
     assert_ledger_balances(&pool);
     assert_eq!(entered.entries().len(), 4);

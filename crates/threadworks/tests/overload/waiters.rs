@@ -13,8 +13,8 @@ use threadworks::{PoolHandle, Run, ThreadPool};
 use crate::rig::*;
 use crate::support::{Gate, Log};
 
-/// A future needs three polls: to join the line, to take its room and to get its result. One is to spare.
-const MOST_POLLS: usize = 4;
+/// A future needs two polls: to join the line, and to get its result.
+const MOST_POLLS: usize = 2;
 
 /// Futures that are polled when the test says so. Each is known by its index.
 struct Futures {
@@ -79,14 +79,6 @@ impl Futures {
             self.poll(index);
         }
     }
-
-    /// Polls a waiter, which must get into the pool.
-    #[track_caller]
-    fn assert_is_accepted(&mut self, index: usize, pool: &PoolHandle) {
-        let before = pool.stats().accepted;
-        self.poll(index);
-        assert_eq!(pool.stats().accepted, before + 1, "the waiter lost the room that it was woken for");
-    }
 }
 
 /// One key, which counts the calls of its `Hash` and `Eq`.
@@ -121,10 +113,7 @@ fn assert_each_future_of_one_key_costs_the_same(pool: ThreadPool, count: usize) 
     assert!(polls <= MOST_POLLS * count, "{polls} polls of {count} futures");
     assert!(wakes <= (MOST_POLLS - 1) * count, "{wakes} wakes of {count} futures");
     assert!(key_calls <= 4 * count, "{key_calls} calls of Hash and Eq for {count} futures");
-    // Futures that are promised room together may come for it in any order.
-    let mut ran = log.take();
-    ran.sort_unstable();
-    assert!(ran.into_iter().eq(0..count), "some future ran twice or never");
+    assert!(log.take().into_iter().eq(0..count), "some future ran twice, never or out of turn");
 }
 
 #[test]
@@ -173,49 +162,42 @@ impl Drop for StopOnDrop<'_> {
 }
 
 #[test]
-fn a_newcomer_does_not_take_the_slot_promised_to_a_waiter_whose_key_is_busy() {
+fn a_newcomer_does_not_take_the_place_of_a_waiter_whose_key_is_busy() {
     let newcomers: [fn(&PoolHandle, &Gate); 2] =
         [|pool, gate| drop(pool.try_submit(gate.task())), |pool, gate| drop(pool.try_execute(gate.task()))];
     for newcomer in newcomers {
         let (pool, mut futures) = (sized(1, 4, 1).build().unwrap(), Futures::new());
         let busy = hold_key(&pool, "busy");
         let queued = pool.submit(|| ()).unwrap();
-        let waiter = futures.start(pool.task().key("busy").run(|| ()));
+        futures.start(pool.task().key("busy").run(|| ()));
         assert!(queued.cancel());
-        assert_eq!(futures.next_woken(), waiter);
         newcomer(&pool, &busy);
-        futures.assert_is_accepted(waiter, &pool);
-        assert_eq!(pool.stats().queued, 1);
+        assert_eq!((pool.stats().blocked, pool.stats().queued), (0, 1));
         busy.open();
         futures.finish();
     }
 }
 
 #[test]
-fn a_waiter_keeps_its_room_when_a_newcomer_wants_its_key() {
-    let (pool, newcomer, mut futures) = (sized(2, 2, 0).build().unwrap(), Gate::new(), Futures::new());
+fn a_waiter_gets_its_key_before_a_newcomer() {
+    let (pool, log, mut futures) = (sized(2, 2, 0).build().unwrap(), Log::new(), Futures::new());
     let busy = hold_key(&pool, "hot");
-    let waiter = futures.start(pool.task().key("hot").run(|| ()));
+    futures.start(pool.task().key("hot").run(log.task("waiter")));
     busy.open();
-    assert_eq!(futures.next_woken(), waiter);
-    // The pool may refuse the newcomer, or let it run first.
-    drop(pool.task().key("hot").try_execute(newcomer.task()));
-    futures.assert_is_accepted(waiter, &pool);
-    newcomer.open();
+    pool.task().key("hot").submit(log.task("newcomer")).unwrap().join().unwrap();
     futures.finish();
+    assert_eq!(log.take(), ["waiter", "newcomer"]);
 }
 
 #[test]
-fn a_waiter_keeps_its_room_when_a_scheduled_task_falls_due() {
+fn a_waiter_that_has_entered_stays_when_a_scheduled_task_falls_due() {
     let (pool, mut futures) = (sized(1, 1, 1).build().unwrap(), Futures::new());
     let busy = hold(&pool, 1);
     let queued = pool.submit(|| ()).unwrap();
-    let waiter = futures.start(pool.run(|| ()));
+    futures.start(pool.run(|| ()));
     assert!(queued.cancel());
-    assert_eq!(futures.next_woken(), waiter);
     pool.schedule(Duration::ZERO, || ()).unwrap();
-    soon("the due task is queued", || pool.stats().queued == 1);
-    futures.assert_is_accepted(waiter, &pool);
+    soon("both tasks are queued", || pool.stats().queued == 2);
     busy.open();
     futures.finish();
 }
@@ -260,9 +242,8 @@ fn a_waiter_that_gives_up_passes_its_turn_to_the_next_of_its_key() {
         futures.start(pool.task().key("hot").run(log.task(n)));
     }
     futures.abandon(0);
-    busy.open();
-    assert_eq!(futures.next_woken(), 1);
     futures.abandon(1);
+    busy.open();
     futures.finish();
     assert_eq!(log.take(), [2, 3]);
 }

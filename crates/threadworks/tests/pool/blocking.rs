@@ -41,21 +41,21 @@ fn a_worker_of_another_pool_blocks() {
     assert_ne!(parent, child);
 }
 
-/// Futures, because one that is pending is known to be in the line. A thread may yield a few times before it joins.
 #[test]
-fn room_is_kept_for_the_longest_waiter() {
-    let ((pool, gate), mut context) = (stuck(0, Block), Context::from_waker(Waker::noop()));
-    let mut waiters: Vec<_> = (0..4).map(|n| Box::pin(pool.run(move || n))).collect();
+fn room_goes_to_the_longest_waiter_and_not_to_a_newcomer() {
+    let ((pool, first), mut context) = (stuck(0, Block), Context::from_waker(Waker::noop()));
+    let gates = [(); 4].map(|()| Gate::new());
+    let mut waiters: Vec<_> = gates.iter().map(|gate| Box::pin(pool.run(gate.task()))).collect();
     waiters.iter_mut().for_each(|waiter| assert!(waiter.as_mut().poll(&mut context).is_pending()));
-    gate.open();
-    for n in 0..4 {
-        pool.wait_idle();
-        let longest = waiters.remove(0);
+    let mut running = &first;
+    for (n, longest) in gates.iter().enumerate() {
+        running.open();
         assert!(pool.try_execute(|| ()).is_err());
-        waiters.iter_mut().for_each(|later| assert!(later.as_mut().poll(&mut context).is_pending()));
-        assert_eq!(pool.stats().accepted, n + 1);
-        assert_eq!(pollster::block_on(longest).unwrap(), n);
+        longest.wait_for_arrivals(1);
+        assert_eq!((pool.stats().accepted, pool.stats().blocked), (n as u64 + 2, 3 - n));
+        running = longest;
     }
+    running.open();
 }
 
 #[test]

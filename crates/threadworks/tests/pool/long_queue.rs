@@ -1,11 +1,11 @@
-//! A long queue takes tasks in under a second lock. Nobody must be able to tell.
+//! A long queue takes tasks in without the lock. Nobody must be able to tell.
 
 use threadworks::{RejectReason, Rejection, TaskError};
 
 use crate::{assert_balanced, held, sized, stuck, support::*};
 
-/// Around the lengths at which the second lock comes into use, fills a chunk, and runs out of places.
-const LENGTHS: [usize; 9] = [8, 9, 71, 72, 136, 137, 4104, 4105, 10_000];
+/// Around the length of one of the queue's blocks, and far beyond.
+const LENGTHS: [usize; 7] = [1, 8, 31, 32, 137, 4105, 10_000];
 
 #[test]
 fn it_takes_exactly_its_capacity_from_several_threads() {

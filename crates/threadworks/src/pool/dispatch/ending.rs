@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Chore, Dispatch, Event, Watch};
 use crate::pool::RunState;
 use crate::sync::{Stamp, ThreadId, Waiter, thread};
-use crate::task::{AnyCell, Area, CancelSignal, Ending, Header, Host, Job, Needs, Wakeups};
+use crate::task::{Area, CancelSignal, Ending, Header, HeldFor, Host, Job, Needs, Wakeups};
 
 /// A worker that joins a task under a rate looks at least this often, since the rate may be raised meanwhile.
 const RATE_RECHECK: Duration = Duration::from_millis(50);
@@ -22,9 +22,11 @@ pub(in crate::pool) enum Joined {
 }
 
 /// A task whose captures are gone and whose hooks have run. It is yet to be counted and resolved.
-pub(in crate::pool) struct Ended {
+#[derive(Clone, Copy)]
+pub(in crate::pool) struct Ended<'a> {
     pub ending: Ending,
-    pub cell: Option<Arc<dyn AnyCell>>,
+    /// `None` if it has no handle, or a cancel took its closure first and resolves the handle itself.
+    pub task: Option<&'a Header>,
     /// The key and the group's thread that it still has.
     pub needs: Needs,
 }
@@ -47,12 +49,12 @@ fn ending_in(area: Area) -> Ending {
 
 impl Dispatch {
     /// A worker reports a task that it could not finish without the lock.
-    pub fn finish(&mut self, ended: &Ended) {
+    pub fn finish(&mut self, ended: Ended<'_>) {
         self.gate.leave();
         self.settle(ended);
     }
 
-    fn settle(&mut self, Ended { ending, cell, needs }: &Ended) {
+    fn settle(&mut self, Ended { ending, task, needs }: Ended<'_>) {
         // The key first: the job that gets it may be of this group, which then need not be freed and made again.
         if let Some(key) = needs.key {
             self.release_key(key);
@@ -60,10 +62,10 @@ impl Dispatch {
         if let Some(group) = needs.group {
             self.backlog.release_group(group);
         }
-        self.reconsider_waiters(*needs);
+        self.reconsider_waiters(needs);
         // Before anyone sees the task end, and submits the next.
         self.announce_if_idle();
-        self.count_and_resolve(*ending, cell.as_deref().map(AnyCell::header));
+        self.count_and_resolve(ending, task);
     }
 
     /// A task with these needs has ended.
@@ -104,7 +106,7 @@ impl Dispatch {
     }
 
     /// A guest is done with its task.
-    pub fn dismiss_guest(&mut self, ended: &Ended) {
+    pub fn dismiss_guest(&mut self, ended: Ended<'_>) {
         self.guests.remove(self.this_guest());
         self.settle(ended);
     }
@@ -114,28 +116,33 @@ impl Dispatch {
         // A job moves from behind its key to the fast queue without this lock, so the places are tried in that order.
         let behind_key = task.place().filter(|place| matches!(place.area, Area::BehindKey(_)));
         let place = behind_key.or_else(|| self.backlog.find(task));
-        let withdrawn = place.and_then(|place| Some((self.withdraw(place, |job| job.is(task))?, place.area)));
-        let (job, area) = withdrawn.or_else(|| {
-            let job = self.take_from_fast_queue(task, host)?;
-            self.give_up_place(&job, Area::Queue);
-            Some((job, Area::Queue))
-        })?;
+        let placed = place.and_then(|place| Some((self.withdraw(place, |job| job.is(task))?, ending_in(place.area))));
+        let (job, ending) = placed.or_else(|| Some((self.withdraw_without_place(task, host)?, Ending::Cancelled)))?;
         self.add_guest();
         // Its deadline may have passed before the timer thread could wake.
-        let has_expired = ending_in(area) == Ending::Cancelled && job.expires().has_passed();
-        Some((job, if has_expired { Ending::Expired } else { ending_in(area) }))
+        let has_expired = ending == Ending::Cancelled && job.expires().has_passed();
+        Some((job, if has_expired { Ending::Expired } else { ending }))
+    }
+
+    fn withdraw_without_place(&mut self, task: &Header, host: &dyn Host) -> Option<Job> {
+        let Some(job) = self.take_from_fast_queue(task, host) else {
+            return self.backlog.scheduled.withdraw(task, host);
+        };
+        self.give_up_place(&job, Area::Queue);
+        Some(job)
     }
 
     /// Removes a task that could start now, for a worker to run as a guest inside its own task.
     pub fn take_runnable(&mut self, task: &Header, host: &dyn Host) -> Joined {
-        if task.place().is_some_and(|place| place.area == Area::Scheduled) {
+        if task.state().holds_job_for(HeldFor::DueTime) {
             let now = Stamp::now();
             while self.queue_next_due_job(now) {}
         }
         self.serve_waiters();
-        let is_behind_key = task.place().is_some_and(|place| self.front.keys.holds(place, task));
+        let is_held = task.state().holds_job_for(HeldFor::DueTime)
+            || task.place().is_some_and(|place| self.front.keys.holds(place, task));
         let job = match self.backlog.find(task) {
-            _ if is_behind_key => None,
+            _ if is_held => None,
             Some(place) => self.backlog.take_if_startable(place),
             None => match self.take_from_fast_queue(task, host) {
                 None => return Joined::Gone,

@@ -28,6 +28,7 @@ mod timers;
 mod watch;
 mod workers;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub(super) use admit::HandOver;
@@ -48,7 +49,6 @@ use timers::Timer;
 pub(super) use timers::TimerStep;
 use watch::Watchers;
 pub(super) use watch::{Event, Watch};
-pub(super) use workers::Next;
 
 use super::RunState;
 use super::admission::Counts;
@@ -67,8 +67,8 @@ pub(super) struct Dispatch {
     front: Arc<Front>,
     gate: Gatekeeper,
     backlog: Backlog,
-    /// The highest serial that has been moved from the fast queue to the backlog.
-    moved_up_to: u64,
+    /// For each lane of the fast queue, the highest serial that has been moved to the backlog.
+    newest_moved: BTreeMap<i32, u64>,
     pub chores: Chores,
     roster: Roster,
     settings: Settings,
@@ -103,7 +103,7 @@ impl Dispatch {
             front: Arc::clone(front),
             gate: Gatekeeper::new(Arc::clone(&front.gate)),
             backlog: Backlog::new(order, &settings),
-            moved_up_to: 0,
+            newest_moved: BTreeMap::new(),
             chores: Chores::default(),
             roster: Roster::new(published.clone(), worker_threads.clone()),
             timed_since: settings.timing.then(Stamp::now),
@@ -221,7 +221,7 @@ impl Dispatch {
         let (timed_since, mut oldest) = (self.timed_since?, [self.blocked.oldest(), None, None]);
         if self.counts().queued() > 0 {
             oldest[1] = self.front.keys.oldest();
-            self.move_first_to_backlog();
+            self.move_jobs_to_backlog(1);
             oldest[2] = self.backlog.oldest();
         }
         Some(Accuracy::known_start(oldest.into_iter().flatten().min()?, timed_since))

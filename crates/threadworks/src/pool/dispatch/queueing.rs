@@ -4,6 +4,8 @@
 //! Nobody can look into the fast queue. To compare its first jobs with others, the dispatch moves them to the backlog,
 //! where their serials keep them in order.
 
+use std::cmp::Reverse;
+
 use super::Dispatch;
 use crate::pool::front::Orders;
 use crate::queue::{KeyState, Placement};
@@ -29,11 +31,15 @@ impl Dispatch {
     }
 
     fn push_with_key(&mut self, job: Job, placement: Placement) {
-        if self.front.is_ordinary(&job) && placement != Placement::NewWorker && !self.backlog.has_rate() {
-            self.front.queue.push(job);
-        } else {
-            self.ask_for_tasks();
-            self.backlog.push(job, placement);
+        match self.front.lane_for(&job) {
+            Some(lane) if placement != Placement::NewWorker && !self.backlog.has_rate() => {
+                self.front.queue.push(job, lane)
+            }
+            _ => {
+                self.ask_for_tasks();
+                self.front.open_lane_for(&job);
+                self.backlog.push(job, placement);
+            }
         }
     }
 
@@ -45,7 +51,7 @@ impl Dispatch {
     /// The job that had `key` has ended: the next one that waits for it goes on.
     pub(super) fn release_key(&mut self, key: KeyId) {
         let mut next = None;
-        self.front.keys.release(key, |_| true, |job| next = Some(job));
+        self.front.keys.release(key, |_| Some(()), |job, ()| next = Some(job));
         if let Some(mut job) = next {
             self.backlog.remove_behind_key(&job, key);
             // It goes to the back, so that the tasks of other keys do not wait for all of this one's.
@@ -55,30 +61,39 @@ impl Dispatch {
     }
 
     /// Moves an entry of the fast queue to the backlog, and says whether it had a job.
-    pub(super) fn move_to_backlog(&mut self, entry: QueuedJob) -> bool {
-        let Some(job) = self.front.queue.claim(entry) else { return false };
-        self.moved_up_to = self.moved_up_to.max(job.serial);
+    pub(super) fn move_to_backlog(&mut self, mut entry: QueuedJob) -> bool {
+        let Some(job) = self.front.queue.claim(&mut entry).map(Job::take) else { return false };
+        let newest = self.newest_moved.entry(self.front.lane_for(&job).unwrap_or(0)).or_default();
+        *newest = job.serial.max(*newest);
         self.backlog.push(job, Placement::Waits);
         true
     }
 
-    /// Moves at most this many jobs from the fast queue to the backlog.
-    pub(super) fn move_jobs_to_backlog(&mut self, mut most: usize) {
-        // Submitters may be adding entries as fast as this takes them.
-        for _ in 0..self.front.queue.entries() {
-            if most == 0 {
-                return;
-            }
-            self.ask_for_tasks();
-            let Some(entry) = self.front.queue.pop() else { return };
+    /// Moves at most this many jobs from each lane of the fast queue to the backlog.
+    pub(super) fn move_jobs_to_backlog(&mut self, most: usize) {
+        for lane in self.front.queue.lanes().collect::<Vec<_>>() {
+            self.move_from_lane(lane, most);
+        }
+    }
+
+    /// It looks at no more `entries` than there were, since submitters may be adding more as fast as this takes them.
+    fn move_from_lane(&mut self, (priority, entries): (i32, usize), mut most: usize) {
+        self.ask_for_tasks();
+        for _ in 0..entries {
+            let Some(entry) = (most > 0).then(|| self.front.queue.pop_from(priority)).flatten() else { return };
             most -= usize::from(self.move_to_backlog(entry));
         }
     }
 
     /// Sees that no job in the fast queue is to start before the first in the backlog's queue.
     pub(super) fn move_first_to_backlog(&mut self) {
-        if self.backlog.first_in_queue().is_none_or(|first| first > Rank::of_serial(self.moved_up_to)) {
-            self.move_jobs_to_backlog(1);
+        for lane @ (priority, _) in self.front.queue.lanes().collect::<Vec<_>>().into_iter().rev() {
+            // The lane's own jobs came after all that have been moved from it.
+            let bound =
+                Rank { priority: Reverse(priority), serial: self.newest_moved.get(&priority).copied().unwrap_or(0) };
+            if self.backlog.first_in_queue().is_none_or(|first| first > bound) {
+                self.move_from_lane(lane, 1);
+            }
         }
     }
 
@@ -90,7 +105,7 @@ impl Dispatch {
     /// Removes a job that will not run from this place, if it is the one that `is_wanted`.
     pub(super) fn withdraw(&mut self, place: Place, is_wanted: impl FnOnce(&Job) -> bool) -> Option<Job> {
         let job = match place.area {
-            Area::Scheduled | Area::Expired | Area::GivenUp => return self.backlog.remove(place),
+            Area::Expired | Area::GivenUp => return self.backlog.remove(place),
             Area::BehindKey(key) => {
                 let job = self.front.keys.remove(key, place.rank, is_wanted)?;
                 self.backlog.remove_behind_key(&job, key);

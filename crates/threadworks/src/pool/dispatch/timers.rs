@@ -11,6 +11,8 @@ use crate::task::{Area, Job, RejectReason};
 
 /// How long due jobs wait before the next try, after a worker for them failed to start.
 const LAUNCH_RETRY: Duration = Duration::from_millis(10);
+/// A job that has been due for this long shows that the timer thread does not keep up.
+const TIMER_IS_BEHIND: Duration = Duration::from_millis(1);
 /// The most alarms of each kind that the timer deals with in one visit.
 const BATCH: usize = 64;
 
@@ -119,12 +121,21 @@ impl Dispatch {
             self.timer.wake_by(job.queued_at, &mut self.chores);
             self.backlog.scheduled.insert(job);
         }
+        // Many threads can schedule jobs faster than the one timer thread queues them, so each does its share.
+        let overdue = Stamp::about_now().minus(TIMER_IS_BEHIND);
+        _ = self.queue_next_due_job(overdue) && self.queue_next_due_job(overdue);
         Ok(())
     }
 
     /// Queues a job that is due, even past the capacity: it was accepted long ago. Says whether there was one.
     pub(super) fn queue_next_due_job(&mut self, now: Stamp) -> bool {
-        let Some(job) = self.backlog.scheduled.pop_due(now) else { return false };
+        let mut slot = self.backlog.scheduled.pop_due(now);
+        if self.front.try_accept(&mut slot) {
+            // The gate has counted it a second time.
+            self.tally.accepted -= 1;
+            return true;
+        }
+        let Some(job) = slot else { return false };
         self.gate.close();
         // A delayed task that has been kept past `shutdown` gets its worker as before.
         let state = if self.roster.state() == RunState::Shutdown { RunState::Running } else { self.roster.state() };

@@ -13,14 +13,6 @@ use crate::pool::RunState;
 use crate::pool::status::WorkerStatus;
 use crate::task::{Job, QueuedJob, ThreadRole};
 
-/// What a worker does next.
-#[must_use]
-pub(in crate::pool) enum Next {
-    Run(Job),
-    Wait,
-    Exit,
-}
-
 impl Dispatch {
     /// Reserves a worker if there are fewer than the core.
     pub fn reserve_core(&mut self) -> Option<Reservation> {
@@ -73,14 +65,14 @@ impl Dispatch {
         self.roster.dismiss(self.roster.started().saturating_sub(self.settings.max_threads.max(self.running())));
     }
 
-    /// A worker asks for its next task. It brings the entry that it has taken from the fast queue, if any.
-    pub fn next_for(&mut self, worker: &WorkerStatus, entry: Option<QueuedJob>) -> Next {
+    /// A worker asks for its next task, and may be retired instead. It brings the entry that it has taken from the fast queue, if any.
+    pub fn next_for(&mut self, worker: &WorkerStatus, entry: Option<QueuedJob>) -> Option<Job> {
         if let Some(entry) = entry {
             self.move_to_backlog(entry);
         }
         self.serve_waiters();
         if self.chores.has_user_code() {
-            return Next::Wait;
+            return None;
         }
         if !self.roster.is_overstaffed(self.settings.max_threads) && self.roster.state() < RunState::Stop {
             self.move_first_to_backlog();
@@ -88,14 +80,13 @@ impl Dispatch {
                 worker.begin_task(&job);
                 // The job has left a place in its group.
                 self.blocked.reconsider(job.needs());
-                return Next::Run(job);
+                return Some(job);
             }
         }
         if self.wants_a_worker_gone() {
             self.retire(worker);
-            return Next::Exit;
         }
-        Next::Wait
+        None
     }
 
     /// After a shutdown, idle workers stay only for jobs that time alone holds back. A job that waits for its key or its
@@ -123,8 +114,8 @@ impl Dispatch {
         if is_spare { self.settings.keep_alive } else { Duration::MAX }
     }
 
-    /// A worker that has been idle for this long asks to leave. Says whether it may.
-    pub fn retire_if_spare(&mut self, worker: &WorkerStatus, idle_for: Duration) -> bool {
+    /// A worker that has been idle for this long asks to leave.
+    pub fn retire_if_spare(&mut self, worker: &WorkerStatus, idle_for: Duration) {
         self.gate.close();
         let is_spare = idle_for >= self.keep_alive()
             && self.has_idle_worker()
@@ -132,7 +123,6 @@ impl Dispatch {
         if is_spare {
             self.retire(worker);
         }
-        is_spare
     }
 
     fn retire(&mut self, worker: &WorkerStatus) {

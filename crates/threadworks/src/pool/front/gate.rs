@@ -15,12 +15,12 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
 use crossbeam_utils::CachePadded;
 
 use crate::pool::admission::{Limits, Start};
-use crate::sync::{AtomicU64, AtomicUsize};
+use crate::sync::{AtomicU64, AtomicUsize, model_fence};
 
 /// Further workers share the counters.
 const COUNTERS: usize = if cfg!(threadworks_loom) { 2 } else { 32 };
@@ -56,6 +56,7 @@ impl Gate {
     }
 
     /// Admits a task and returns its ticket, or leaves the decision to the admission table.
+    #[inline(always)]
     pub fn try_enter(&self, start: Start) -> Option<u64> {
         let Entrance { tickets, last_sum_of_endings, limit_if_free, limit_if_held } = &*self.entrance;
         let limit = if start == Start::Free { limit_if_free } else { limit_if_held };
@@ -73,13 +74,20 @@ impl Gate {
         tickets.fetch_update(AcqRel, Acquire, take_ticket).ok().map(|word| word / TICKET)
     }
 
-    /// The worker with this number has completed a task, whose place is now free.
+    /// The worker with this number has completed a task, whose place is now free. It is SeqCst because the
+    /// worker goes on to read its [orders](super::Front::give_orders).
     pub fn complete(&self, worker: usize) {
-        self.completed[worker % COUNTERS].fetch_add(1, Release);
+        self.completed[worker % COUNTERS].fetch_add(1, SeqCst);
+        model_fence();
     }
 
     pub fn completed(&self) -> u64 {
         self.completed.iter().map(|count| count.load(Acquire)).sum()
+    }
+
+    /// The load, give or take the tasks that come and go while it is read.
+    pub fn rough_load(&self) -> u64 {
+        self.tickets().saturating_sub(self.completed() + self.given_back.load(Acquire))
     }
 
     fn tickets(&self) -> u64 {

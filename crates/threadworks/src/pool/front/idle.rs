@@ -1,7 +1,7 @@
 //! The workers that have no task, and which of them to wake. `ARCHITECTURE.md` explains the protocol.
 //!
-//! The counts are Relaxed. All that the protocol needs is the order that its two fences give: between making work and
-//! reading the counts, and between changing the counts and looking for work.
+//! One side makes work and then reads the counts; the other changes the counts and then looks for work. All four steps
+//! are SeqCst, as the queue's push and length and the orders are too, so one of the two sides sees the other.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -10,7 +10,9 @@ use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
-use crate::sync::{AtomicBool, AtomicU64, Mutex, Parker, Stamp, after_spinning, fence, park_until, spin_until};
+use crate::sync::{
+    AtomicBool, AtomicU64, Mutex, Parker, Stamp, after_spinning, fence, model_fence, park_until, spin_until,
+};
 
 /// With a short queue, workers run dry again and again. If only one could search, the rest would be parked and woken
 /// each time. Under loom it is one, so that small models have sleepers too.
@@ -62,7 +64,8 @@ impl Idleness {
 pub(in crate::pool) enum Wake {
     /// Once it has looked, it must see to it that another worker comes for any work that it leaves.
     LookForWork,
-    KeepAliveEnded,
+    /// It has been idle for its keep-alive, or for as long as it asked.
+    TimeIsUp,
 }
 
 impl IdleWorkers {
@@ -71,48 +74,62 @@ impl IdleWorkers {
     }
 
     /// Call it after making work. It wakes a sleeper if nobody searches, and there still is some.
+    #[inline]
     pub fn wake_one(&self, has_work: impl Fn() -> bool) {
-        fence(SeqCst);
+        model_fence();
         let is_needed = || {
-            let counts = self.counts.load(Relaxed);
+            let counts = self.counts.load(SeqCst);
             counts >= SLEEPER && counts % SLEEPER == 0 && has_work()
         };
-        if !is_needed() {
-            return;
+        if is_needed() {
+            self.call_newest(is_needed);
         }
+    }
+
+    #[cold]
+    fn call_newest(&self, is_needed: impl Fn() -> bool) {
         let mut sleepers = self.sleepers.lock();
         let Some(sleeper) = is_needed().then(|| sleepers.pop_back()).flatten() else { return };
-        self.counts.fetch_sub(SLEEPER - SEARCHER, Relaxed);
+        self.counts.fetch_sub(SLEEPER - SEARCHER, SeqCst);
         sleeper.is_called.store(true, Release);
         drop(sleepers);
         sleeper.parker.unpark();
     }
 
     /// Searches and then sleeps, until there may be work or the worker has been idle for its keep-alive.
-    pub fn wait(&self, worker: &Arc<Sleeper>, idleness: &mut Idleness, has_work: impl Fn() -> bool) -> Wake {
-        if self.counts.load(Relaxed) % SLEEPER < MAX_SEARCHERS {
-            self.counts.fetch_add(SEARCHER, Relaxed);
+    /// Before a sleep it asks for a further `limit` on the idle time.
+    pub fn wait(
+        &self,
+        worker: &Arc<Sleeper>,
+        idleness: &mut Idleness,
+        limit: impl Fn() -> Duration,
+        has_work: impl Fn() -> bool,
+    ) -> Wake {
+        if self.counts.load(SeqCst) % SLEEPER < MAX_SEARCHERS {
+            self.counts.fetch_add(SEARCHER, SeqCst);
             let has_found_work = spin_until(&has_work);
-            self.counts.fetch_sub(SEARCHER, Relaxed);
+            self.counts.fetch_sub(SEARCHER, SeqCst);
             if has_found_work {
                 return Wake::LookForWork;
             }
         }
         let mut sleepers = self.sleepers.lock();
         sleepers.push_back(Arc::clone(worker));
-        self.counts.fetch_add(SLEEPER, Relaxed);
+        self.counts.fetch_add(SLEEPER, SeqCst);
         drop(sleepers);
         fence(SeqCst);
-        let wake = if has_work() { Wake::LookForWork } else { after_spinning(|| self.sleep(worker, idleness)) };
+        let wake =
+            if has_work() { Wake::LookForWork } else { after_spinning(|| self.sleep(worker, idleness, limit())) };
         if self.get_up(worker) { Wake::LookForWork } else { wake }
     }
 
-    fn sleep(&self, worker: &Sleeper, idleness: &mut Idleness) -> Wake {
+    fn sleep(&self, worker: &Sleeper, idleness: &mut Idleness, limit: Duration) -> Wake {
         let since = *idleness.since.get_or_insert_with(Stamp::now);
         while !worker.is_called.load(Acquire) {
-            let until = since.plus(Duration::from_nanos(self.keep_alive.load(Relaxed))).max(idleness.stays_until);
+            let until =
+                since.plus(Duration::from_nanos(self.keep_alive.load(Relaxed)).min(limit)).max(idleness.stays_until);
             if until.has_passed() {
-                return Wake::KeepAliveEnded;
+                return Wake::TimeIsUp;
             }
             park_until(until);
         }
@@ -125,12 +142,12 @@ impl IdleWorkers {
             let mut sleepers = self.sleepers.lock();
             if let Some(index) = sleepers.iter().position(|sleeper| Arc::ptr_eq(sleeper, worker)) {
                 sleepers.remove(index);
-                self.counts.fetch_sub(SLEEPER, Relaxed);
+                self.counts.fetch_sub(SLEEPER, SeqCst);
                 return false;
             }
         }
         worker.is_called.store(false, Relaxed);
-        self.counts.fetch_sub(SEARCHER, Relaxed);
+        self.counts.fetch_sub(SEARCHER, SeqCst);
         true
     }
 

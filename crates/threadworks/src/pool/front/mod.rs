@@ -1,9 +1,10 @@
 //! The front of the pool: all that an ordinary task touches, with no pool-wide lock.
 //!
-//! A task is *ordinary* unless it has a group, a deadline, or a priority that the pool's order goes by. It passes the
+//! A task is *ordinary* unless it has a group, a deadline, or a priority for which the fast queue has no lane. It passes the
 //! [`gate`], waits for its key if it has one, and then in the fast queue, from where an [`idle`] worker takes it.
 //! Whenever that is not enough, the dispatch closes the gate or gives the workers [`Orders`] to come to its lock.
 
+mod burst;
 mod gate;
 mod idle;
 mod timeouts;
@@ -11,6 +12,7 @@ mod timeouts;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
+use burst::Burst;
 use crossbeam_utils::CachePadded;
 pub(super) use gate::{Gate, Gatekeeper};
 pub(super) use idle::{IdleWorkers, Idleness, Sleeper, Wake};
@@ -38,6 +40,7 @@ pub(super) struct Front {
     pub keys: Keys,
     pub idle: IdleWorkers,
     pub timeouts: Timeouts,
+    pub burst: Burst,
     orders: CachePadded<AtomicU32>,
     /// `None` under a custom order, which must see every job.
     order: Option<Order>,
@@ -51,50 +54,68 @@ impl Front {
             keys: Keys::new(order.ranking()),
             idle: IdleWorkers::new(),
             timeouts: Timeouts::new(),
+            burst: Burst::default(),
             orders: CachePadded::default(),
             order: matches!(order, OrderChoice::BuiltIn(_)).then(|| order.ranking()),
         }
     }
 
-    pub fn is_ordinary(&self, job: &Job) -> bool {
-        self.order.is_some_and(|order| order.rank(job).priority.0 == 0)
-            && job.needs().group.is_none()
-            && job.expires() == Stamp::NEVER
+    /// The priority of the fast queue's lane for this job. `None` if the job is not ordinary.
+    #[inline(always)]
+    pub fn lane_for(&self, job: &Job) -> Option<i32> {
+        let priority = self.order?.rank(job).priority.0;
+        (self.queue.has_lane(priority) && job.needs().group.is_none() && job.expires() == Stamp::NEVER)
+            .then_some(priority)
+    }
+
+    /// Lets later jobs of this one's priority be ordinary.
+    pub fn open_lane_for(&self, job: &Job) {
+        if let Some(order) = self.order {
+            self.queue.open_lane(order.rank(job).priority.0);
+        }
     }
 
     /// Takes the job out of `slot` if it is ordinary and the gate admits it, and says whether it did. The caller must
     /// then [wake a worker](Self::wake_worker).
+    #[inline(always)]
     pub fn try_accept(&self, slot: &mut Option<Job>) -> bool {
-        let Some(job) = slot.as_mut().filter(|job| self.is_ordinary(job)) else { return false };
-        let admit = |job: &mut Job, key| {
-            let start = if key == KeyState::Free { Start::Free } else { Start::Held };
-            self.gate.try_enter(start).map(|ticket| job.serial = ticket).is_some()
-        };
+        let Some((lane, job)) = slot.as_mut().and_then(|job| Some((self.lane_for(job)?, job))) else { return false };
         let is_admitted = match job.needs().key {
-            Some(key) => self.keys.admit(key, slot, admit),
-            None => admit(job, KeyState::Free),
+            Some(key) => self.keys.admit(key, slot, |job, state| {
+                self.try_admit(job, if state == KeyState::Free { Start::Free } else { Start::Held })
+            }),
+            None => self.try_admit(job, Start::Free),
         };
         if let Some(job) = slot.take_if(|_| is_admitted) {
-            self.queue.push(job);
+            self.queue.push(job, lane);
         }
         is_admitted
     }
 
+    #[inline(always)]
+    fn try_admit(&self, job: &mut Job, start: Start) -> bool {
+        let Some(ticket) = self.gate.try_enter(start) else { return false };
+        job.serial = ticket;
+        true
+    }
+
     /// Frees a key or queues the next job that waits for it, unless that job is not ordinary. Says whether it did.
     pub fn try_release(&self, key: KeyId) -> bool {
-        self.keys.release(key, |next| self.is_ordinary(next), |next| self.queue.push(next))
+        self.keys.release(key, |next| self.lane_for(next), |next, lane| self.queue.push(next, lane))
     }
 
     /// Whether an idle worker has anything to get up for.
     pub fn has_work(&self) -> bool {
-        self.queue.entries() > 0 || self.orders().come_if_idle
+        self.queue.lanes().next().is_some() || self.orders().come_if_idle
     }
 
     /// Sees that an idle worker, if there is one, is on its way to any work that there is.
+    #[inline]
     pub fn wake_worker(&self) {
         self.idle.wake_one(|| self.has_work());
     }
 
+    #[inline]
     pub fn orders(&self) -> Orders {
         let bits = self.orders.load(SeqCst);
         Orders { ask_for_tasks: bits & 1 != 0, come_if_idle: bits & 2 != 0, report_endings: bits & 4 != 0 }

@@ -13,7 +13,6 @@ impl Backlog {
             Area::Ahead => self.ahead.get(&rank),
             Area::Queue => self.queue.get(&rank),
             Area::Group(group) => self.groups.get(group, rank),
-            Area::Scheduled => self.scheduled.get(rank),
             Area::Expired => self.expired.get(&rank),
             Area::GivenUp => self.given_up.get(&rank),
         };
@@ -40,7 +39,6 @@ impl Backlog {
     pub fn remove(&mut self, place @ Place { area, rank }: Place) -> Option<Job> {
         let job = match area {
             Area::HandedOver | Area::BehindKey(_) => return None,
-            Area::Scheduled => return self.scheduled.remove(rank),
             Area::Expired | Area::GivenUp => return self.line_to_drop(area).remove(&rank),
             Area::Ahead => self.ahead.remove(&rank)?,
             Area::Queue => self.queue.remove(&rank)?,
