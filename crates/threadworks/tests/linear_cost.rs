@@ -209,3 +209,23 @@ fn eviction_from_a_queue_that_is_mostly_cancelled_slots() {
         gate.open();
     });
 }
+
+#[test]
+#[ignore = "needs valgrind"]
+fn watching_a_long_queue_of_keys_groups_and_priorities() {
+    assert_linear(|size| {
+        let (pool, gate) = stuck_with_room(Order::Priority);
+        pool.reconfigure(|s| s.timing = true).unwrap();
+        for n in 0..size {
+            let task = match n % 4 {
+                0 => pool.task(),
+                1 => pool.task().key(n / 12),
+                2 => pool.task().group(n),
+                _ => pool.task().priority(n as i32),
+            };
+            task.execute(|| ()).unwrap();
+            assert!(pool.timings().oldest_queued.is_some() && pool.stats().queued == n + 1);
+        }
+        gate.open();
+    });
+}

@@ -22,6 +22,8 @@ mod run_state;
 mod shared;
 mod status;
 mod submit;
+#[cfg(all(test, feature = "tracing", not(threadworks_loom)))]
+mod tests;
 mod threads;
 mod timer;
 mod timings;

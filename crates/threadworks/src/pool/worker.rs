@@ -71,9 +71,11 @@ impl WorkerThread<'_> {
     fn wait(&mut self) {
         let (front, idleness) = (&*self.pool.front, self.idleness.get_or_insert(Idleness::BEGUN));
         if front.idle.wait(&self.sleeper, idleness, || front.burst.linger(), || front.has_work()) == Wake::TimeIsUp {
-            self.pool.visit(|dispatch| dispatch.retire_if_spare(self.status, idleness.length()));
-            idleness.stays_until = Stamp::after(RETIREMENT_DELAY);
             front.burst.give_back();
+            if idleness.length() >= front.idle.keep_alive() {
+                self.pool.visit(|dispatch| dispatch.retire_if_spare(self.status, idleness.length()));
+            }
+            idleness.stays_until = Stamp::after(RETIREMENT_DELAY);
         }
     }
 

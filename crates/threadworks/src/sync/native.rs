@@ -27,10 +27,21 @@ impl<T> Mutex<T> {
         Self(std::sync::Mutex::new(value))
     }
 
+    #[cfg_attr(test, track_caller)]
     pub fn lock(&self) -> MutexGuard<'_, T> {
+        #[cfg(test)]
+        if let Some(thread) = thread::current().name() {
+            let file = std::panic::Location::caller().file();
+            *LOCKS_TAKEN.lock().unwrap().entry((thread.to_owned(), file)).or_default() += 1;
+        }
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
+
+/// How often a mutex has been locked, by the thread's name and the file that asked.
+#[cfg(test)]
+pub(crate) static LOCKS_TAKEN: LazyLock<std::sync::Mutex<std::collections::HashMap<(String, &str), usize>>> =
+    LazyLock::new(Default::default);
 
 /// A value that threads take turns at, by rules that its owner states.
 pub(crate) struct UnsafeCell<T>(std::cell::UnsafeCell<T>);

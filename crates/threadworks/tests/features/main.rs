@@ -18,6 +18,7 @@ mod scope;
 mod service;
 #[cfg(feature = "tracing")]
 mod spans;
+mod start_order;
 #[path = "../support/mod.rs"]
 mod support;
 mod task_set;

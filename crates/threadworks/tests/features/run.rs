@@ -58,14 +58,13 @@ fn run_awaits_room_without_blocking_or_borrowing_the_thread() {
 }
 
 #[test]
-fn room_that_was_meant_for_a_dropped_future_goes_to_the_next() {
+fn a_future_that_is_dropped_while_it_waits_leaves_the_room_to_the_next() {
     let pool = pool(1, 0, Rejection::Block);
     let busy = stall(&pool);
     let (mut first, mut second) = (pool.run(|| 1), pool.run(|| 2));
     assert!(poll_once(&mut first).is_pending() && poll_once(&mut second).is_pending());
-    drop(busy);
-    pool.wait_idle();
     drop(first);
+    drop(busy);
     assert_eq!(block_on(second).unwrap(), 2);
     assert_eq!(pool.stats().completed, 2);
 }

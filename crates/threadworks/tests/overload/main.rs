@@ -1,6 +1,7 @@
 //! What the pool does with a full queue, a slow hook or a busy key.
 #![cfg(not(threadworks_loom))]
 
+mod bad_luck;
 #[cfg(feature = "tracing")]
 mod context;
 mod exits;

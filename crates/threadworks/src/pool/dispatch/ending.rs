@@ -181,9 +181,7 @@ impl Dispatch {
 
     /// A scheduled job that is due keeps the pool from being idle, whether or not the timer thread has seen it.
     fn is_idle_now(&mut self) -> bool {
-        if self.is_idle() && self.backlog.scheduled.len() > 0 {
-            self.queue_next_due_job(Stamp::now());
-        }
+        while self.is_idle() && self.backlog.scheduled.len() > 0 && self.queue_next_due_job(Stamp::now()) {}
         let is_idle = self.is_idle();
         if is_idle {
             // The last task's place is free a moment before its handle resolves.

@@ -126,8 +126,7 @@ impl IdleWorkers {
     fn sleep(&self, worker: &Sleeper, idleness: &mut Idleness, limit: Duration) -> Wake {
         let since = *idleness.since.get_or_insert_with(Stamp::now);
         while !worker.is_called.load(Acquire) {
-            let until =
-                since.plus(Duration::from_nanos(self.keep_alive.load(Relaxed)).min(limit)).max(idleness.stays_until);
+            let until = since.plus(self.keep_alive().min(limit)).max(idleness.stays_until);
             if until.has_passed() {
                 return Wake::TimeIsUp;
             }
@@ -149,6 +148,10 @@ impl IdleWorkers {
         worker.is_called.store(false, Relaxed);
         self.counts.fetch_sub(SEARCHER, SeqCst);
         true
+    }
+
+    pub fn keep_alive(&self) -> Duration {
+        Duration::from_nanos(self.keep_alive.load(Relaxed))
     }
 
     /// Returns the sleepers to unpark, so that they work out their time again where they lie. Relaxed: a later sleeper
