@@ -155,3 +155,15 @@ fn an_endless_map_holds_only_its_window() {
     assert_flat(|pool| assert_eq!(pool.map(0.., block).take(ITEMS).flatten().count(), ITEMS));
     assert_flat(|pool| assert_eq!(pool.scope(|s| s.map(0.., block).unordered().take(ITEMS).flatten().count()), ITEMS));
 }
+
+#[test]
+fn a_named_series_that_keeps_its_worker_awake_stays_flat() {
+    assert_flat(|pool| {
+        pool.reconfigure(|s| (s.core_threads, s.max_threads) = (1, 1)).unwrap();
+        let (tick, ticks) = mpsc::sync_channel(0);
+        let run = move || _ = tick.send(());
+        let series = pool.task().name("tick").schedule_with_fixed_delay(Duration::ZERO, Duration::from_nanos(1), run);
+        assert_eq!(ticks.into_iter().take(ITEMS / 4).count(), ITEMS / 4);
+        series.unwrap().cancel();
+    });
+}

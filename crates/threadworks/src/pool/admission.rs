@@ -87,8 +87,7 @@ pub(super) struct Limits {
 }
 
 impl Limits {
-    /// They hold for a running pool with no more than `max_threads` workers and `queue_capacity` held tasks. `None`
-    /// if the next task is to start a worker.
+    /// They hold for a running pool with no more than `max_threads` workers. `None` if the next task is to start one.
     pub fn of(workers: usize, settings: &Settings) -> Option<Self> {
         let grows_first = settings.growth == Growth::ThreadsFirst && workers < settings.max_threads;
         let if_free = if grows_first { workers } else { workers.saturating_add(settings.queue_capacity) };

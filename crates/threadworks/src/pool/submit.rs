@@ -85,7 +85,7 @@ fn admit(
 ) -> Result<Option<(Arc<Turn>, Stamp)>, Refusal> {
     while slot.is_some() {
         match pool.visit(|dispatch| dispatch.admit(slot, submission)) {
-            Step::Accepted => {}
+            Step::Accepted | Step::TryAgain => {}
             Step::Refused(reason) => return Err(pool.refusal(reason, submission.launch_error.take())),
             Step::Wait(turn, until) => return Ok(Some((turn, until))),
             Step::Launch(reservation) => {

@@ -99,14 +99,16 @@ impl WorkerThread<'_> {
     #[inline(always)]
     fn try_finish(&self, Ended { ending, task, needs }: Ended<'_>) -> Option<Wakeups> {
         let front = &*self.pool.front;
-        let is_ordinary = ending == Ending::Completed && needs.group.is_none() && !front.orders().report_endings;
-        if !is_ordinary || !needs.key.is_none_or(|key| front.try_release(key)) {
+        if ending != Ending::Completed || needs.group.is_some() || front.orders().report_endings {
             return None;
         }
-        let wakeups = self.status.while_resolving(|| {
-            front.gate.complete(self.status.number);
-            task.map_or_else(Wakeups::default, |task| task.end(ending))
-        });
+        let end = || {
+            self.status.while_resolving(|| {
+                front.gate.complete(self.status.number);
+                task.map_or_else(Wakeups::default, |task| task.end(ending))
+            })
+        };
+        let wakeups = if let Some(key) = needs.key { front.try_release(key, end)? } else { end() };
         if front.orders().report_endings {
             self.pool.visit(|dispatch| dispatch.reconsider_waiters(needs));
         } else if needs.key.is_some() {

@@ -21,8 +21,8 @@ use crate::task::{Area, Header, Job, KeyId, Place, Rank};
 const SHARDS: usize = if cfg!(threadworks_loom) { 1 } else { 32 };
 /// A shard's table is not shrunk below this many keys.
 const SMALL_TABLE: usize = 16;
-/// In place of a shard's count, from before a job is admitted until it is listed.
-const ADMITTING: usize = usize::MAX;
+/// In place of a shard's count, while a job is on its way in or out. A reader then takes the lock.
+const CHANGING: usize = usize::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum KeyState {
@@ -40,7 +40,7 @@ pub(crate) struct Keys {
 
 #[derive(Default)]
 struct Shard {
-    /// A copy of `Holdings::count`, or `ADMITTING`. Release and Acquire: whoever sees that a job is not held any more
+    /// A copy of `Holdings::count`, or `CHANGING`. Release and Acquire: whoever sees that a job is not held any more
     /// also sees where it went.
     held: AtomicUsize,
     table: Mutex<Table>,
@@ -96,7 +96,7 @@ impl Keys {
     /// The jobs that wait for their key. It misses none whose admission the caller has seen.
     pub fn held(&self) -> usize {
         let count = |shard: &CachePadded<Shard>| match shard.held.load(Acquire) {
-            ADMITTING => shard.table.lock().holdings.count,
+            CHANGING => shard.table.lock().holdings.count,
             count => count,
         };
         self.shards_in_use().map(count).sum()
@@ -124,7 +124,7 @@ impl Keys {
                 return is_admitted;
             }
         };
-        shard.held.store(ADMITTING, Release);
+        shard.held.store(CHANGING, Release);
         let is_admitted = admit(job, KeyState::Busy);
         if let Some(job) = slot.take_if(|_| is_admitted) {
             let rank = self.order.rank(&job);
@@ -136,28 +136,33 @@ impl Keys {
         is_admitted
     }
 
-    /// The job that had `key` has ended. The key becomes free, or the next job gets it and goes to `go_on`, while the
-    /// shard is still locked. If `route` has no way on for that job, nothing is done. Says whether the key was released.
-    pub fn release<R>(&self, key: KeyId, route: impl FnOnce(&Job) -> Option<R>, go_on: impl FnOnce(Job, R)) -> bool {
+    /// The job that had `key` has ended. The key becomes free, or the next job gets it if that `may_go_on`. If not,
+    /// nothing is done. Otherwise `go_on` is called with that job, if any, before another thread can see the change.
+    pub fn release<R>(
+        &self,
+        key: KeyId,
+        may_go_on: impl FnOnce(&Job) -> bool,
+        go_on: impl FnOnce(Option<Job>) -> R,
+    ) -> Option<R> {
         let shard = self.shard(key);
         let Table { busy, holdings } = &mut *shard.table.lock();
         let Entry::Occupied(mut waiting) = busy.entry(key) else { unreachable!("a key that is released is busy") };
-        match waiting.get().first().map(route) {
-            Some(None) => return false,
-            Some(Some(way)) => {
-                let job = waiting.get_mut().pop().expect("the job was just seen");
-                holdings.remove(&job, self.order.rank(&job));
-                go_on(job, way);
-                shard.held.store(holdings.count, Release);
-            }
-            None => {
-                waiting.remove();
-                if busy.capacity() > SMALL_TABLE.max(8 * busy.len()) {
-                    busy.shrink_to(2 * busy.len());
-                }
+        if !waiting.get().first().is_none_or(may_go_on) {
+            return None;
+        }
+        let next = waiting.get_mut().pop();
+        if let Some(job) = &next {
+            shard.held.store(CHANGING, Release);
+            holdings.remove(job, self.order.rank(job));
+        } else {
+            waiting.remove();
+            if busy.capacity() > SMALL_TABLE.max(8 * busy.len()) {
+                busy.shrink_to(2 * busy.len());
             }
         }
-        true
+        let result = go_on(next);
+        shard.held.store(holdings.count, Release);
+        Some(result)
     }
 
     /// Whether this very task waits for its key at this place.

@@ -74,7 +74,7 @@ pub(crate) struct Header {
     pub(super) state: State,
     pub(super) job: JobSlot,
     waker: UnsafeCell<Option<Waker>>,
-    /// A task that is submitted, run and awaited never locks this.
+    /// A task that goes through the fast queue alone, and is awaited, never locks this.
     links: Mutex<Links>,
 }
 

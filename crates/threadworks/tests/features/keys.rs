@@ -144,3 +144,23 @@ fn shutdown_now_returns_the_tasks_of_a_key_in_order() {
     pool.shutdown_now().into_iter().for_each(threadworks::Task::run);
     assert_eq!(log.entries(), [0, 1, 2]);
 }
+
+#[test]
+fn a_key_with_many_tasks_takes_turns_with_a_task_that_has_a_deadline() {
+    let (pool, log) = (pool(1, 200, Rejection::Abort), Log::default());
+    let busy = stall(&pool);
+    (0..100).for_each(|_| pool.task().key(1).execute(log.task("many")).unwrap());
+    pool.task().key(2).expire_after(HOUR).execute(log.task("one")).unwrap();
+    drop(busy);
+    pool.wait_idle();
+    assert_eq!(log.entries()[..3], ["many", "one", "many"]);
+}
+
+#[test]
+fn a_task_has_ended_before_the_next_of_its_key_starts() {
+    let pool = pool(3, 8, Rejection::Abort);
+    for _ in 0..20_000 {
+        let first = pool.task().key(1).submit(|| (0..200).for_each(|_| std::hint::spin_loop())).unwrap();
+        assert!(join(pool.task().key(1).submit(move || first.is_finished()).unwrap()).unwrap());
+    }
+}

@@ -145,3 +145,22 @@ fn after_a_shutdown_every_option_is_refused_under_every_policy() {
         assert!(pool.await_termination(DEADLINE));
     }
 }
+
+/// Debug builds check the pool's invariants at the end of each of the observer's calls.
+#[test]
+fn tasks_with_priorities_all_run_while_an_observer_looks_into_the_queue() {
+    let builder = builder(1, 64, Rejection::Block).order(Order::Priority).group_threads(1).timing(true);
+    let pool = builder.build().unwrap();
+    std::thread::scope(|scope| {
+        let submitter = scope.spawn(|| {
+            for _ in 0..2000 {
+                let tasks: Vec<_> = (0..8).map(|n| pool.task().priority(n).submit(|| ()).unwrap()).collect();
+                tasks.into_iter().for_each(|task| join(task).unwrap());
+            }
+        });
+        while !submitter.is_finished() {
+            pool.timings();
+        }
+    });
+    assert_eq!(pool.timings().all.run.count(), 16_000);
+}

@@ -73,3 +73,12 @@ fn a_handler_may_run_drop_or_leave_the_task() {
     assert_eq!(pool.stats().diverted, 2);
     gate.open();
 }
+
+#[test]
+fn discard_oldest_never_drops_the_newest_task_while_the_worker_drains_the_queue() {
+    let pool = sized(1, 1, 1).rejection(DiscardOldest).build().unwrap();
+    for n in 0..100_000 {
+        let newest = pool.submit(move || (0..n % 300).for_each(|_| std::hint::spin_loop())).unwrap();
+        assert!(!newest.is_finished() || newest.join().is_ok(), "task {n} was dropped as it came");
+    }
+}

@@ -29,7 +29,8 @@ impl Dispatch {
         self.enqueue(job, placement);
     }
 
-    /// One visit of a submission. It takes the job out of `slot`, unless the step is to refuse, launch or offer.
+    /// One visit of a submission. It takes the job out of `slot`, unless the step is to try again, refuse, launch
+    /// or offer.
     pub fn admit(&mut self, slot: &mut Option<Job>, submission: &mut Submission) -> Step {
         // The gate may have been closed only for the visit before. To close it again would send others here in turn.
         if self.front.try_accept(slot) {

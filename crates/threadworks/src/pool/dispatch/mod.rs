@@ -6,7 +6,7 @@
 //! timer thread and its helpers, [`cancel`] and [`ending`] for whoever ends a task, and [`closing`] for whoever ends
 //! the pool. [`queueing`] moves jobs between the front and the backlog, and [`orders`] tells the front what it may do.
 //!
-//! They all decide and never act. They run no user code (a custom `WorkQueue` apart); what is to be done they return,
+//! They run no user code (a custom `WorkQueue` apart), and start and wake no thread. What is to be done they return,
 //! or leave as [`chores`] for the visitor to perform after unlocking.
 
 mod admit;
@@ -187,7 +187,7 @@ impl Dispatch {
     }
 
     pub fn stats(&self) -> Stats {
-        let (completed, counts) = (self.tally.completed + self.gate.completed(), self.counts());
+        let (completed, counts) = (self.tally.completed + self.front.gate.completed(), self.counts());
         // A runnable job is without any worker only while no thread can be started for it. Unless a limit has held it
         // back, it is a due job, which has not yet been given room in the queue.
         let stranded = if counts.workers == 0 && !self.settings.holds_tasks_back() { counts.tasks } else { 0 };

@@ -15,11 +15,8 @@ impl Dispatch {
 
         let is_settled = !is_restricted && self.roster.starting() == 0 && !self.blocked.anyone_waits();
         match Limits::of(self.roster.workers(), &self.settings).filter(|_| is_settled) {
-            // The gate itself never lets the held tasks pass the capacity.
-            Some(limits) if self.gate.is_open() || self.held() <= self.settings.queue_capacity => {
-                self.gate.open(limits)
-            }
-            _ => self.gate.close(),
+            Some(limits) => self.gate.open(limits),
+            None => self.gate.close(),
         }
 
         for sleeper in self.front.idle.set_keep_alive(self.keep_alive()) {

@@ -50,9 +50,7 @@ impl Dispatch {
 
     /// The job that had `key` has ended: the next one that waits for it goes on.
     pub(super) fn release_key(&mut self, key: KeyId) {
-        let mut next = None;
-        self.front.keys.release(key, |_| Some(()), |job, ()| next = Some(job));
-        if let Some(mut job) = next {
+        if let Some(mut job) = self.front.keys.release(key, |_| true, |next| next).flatten() {
             self.backlog.remove_behind_key(&job, key);
             // It goes to the back, so that the tasks of other keys do not wait for all of this one's.
             job.serial = self.gate.new_serial();

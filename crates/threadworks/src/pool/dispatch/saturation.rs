@@ -148,7 +148,7 @@ impl Dispatch {
         }
         let unable = self.blocked.waiting_workers() + usize::from(submission.caller == Caller::OwnWorker);
         if !self.waiting_is_futile && self.roster.started() > unable {
-            let tasks_run = self.tally.completed + self.gate.completed() + self.tally.panicked;
+            let tasks_run = self.tally.completed + self.front.gate.completed() + self.tally.panicked;
             match submission.progress_check {
                 Some((at, _)) if !at.has_passed() => return Remedy::Wait(at),
                 Some((_, run_before)) if run_before == tasks_run => {}
@@ -186,7 +186,10 @@ impl Dispatch {
                 return Step::End(victim, Ending::Discarded);
             }
         }
-        self.accept_and_end(slot, Ending::Discarded)
+        // If workers have taken every job since the load was read, there is room after all.
+        let load = self.load();
+        self.gate.forget_load();
+        if self.load() < load { Step::TryAgain } else { self.accept_and_end(slot, Ending::Discarded) }
     }
 
     fn victim_for(&mut self, needs: Needs) -> Option<Place> {
@@ -194,9 +197,10 @@ impl Dispatch {
             _ if !self.may_queue() => None,
             Some(group) if self.prospect(needs).group_queue == GroupQueue::Full => self.backlog.victim_in(group),
             _ => {
-                let (behind_key, spoken_for) = (self.front.keys.victim(), self.spoken_for());
-                self.move_jobs_to_backlog(spoken_for + 1);
-                first_victim([self.backlog.victim(spoken_for), behind_key])
+                let behind_key = self.front.keys.victim();
+                self.move_jobs_to_backlog(self.spoken_for() + 1);
+                // Workers may have taken some of the jobs that were spoken for, so those are counted again.
+                first_victim([self.backlog.victim(self.spoken_for()), behind_key])
             }
         }
     }

@@ -55,6 +55,7 @@ impl Submission {
 #[must_use]
 pub(in crate::pool) enum Step {
     Accepted,
+    TryAgain,
     Refused(RejectReason),
     Launch(Reservation),
     /// The job is in the blocked line. Wait for the verdict; a thread takes the job out again at this time.

@@ -133,7 +133,6 @@ impl Dispatch {
         if self.front.try_accept(&mut slot) {
             // The gate has counted it a second time.
             self.tally.accepted -= 1;
-            self.gate.forget_load();
             return true;
         }
         let Some(job) = slot else { return false };

@@ -102,7 +102,7 @@ pub(in crate::pool) struct Gatekeeper {
     limits: Limits,
     /// The tickets that were taken under the lock.
     issued: u64,
-    /// The load as it was last read, so that the decisions of one visit all rest on the same figure.
+    /// While the gate is closed, the load as it was last read, so that one visit's decisions rest on one figure.
     load: Cell<Option<usize>>,
 }
 
@@ -118,7 +118,6 @@ impl Gatekeeper {
     pub fn close(&mut self) {
         if std::mem::take(&mut self.is_open) {
             self.gate.entrance.tickets.fetch_or(CLOSED, AcqRel);
-            self.forget_load();
         }
     }
 
@@ -132,6 +131,7 @@ impl Gatekeeper {
             self.new_serial();
         }
         if !std::mem::replace(&mut self.is_open, true) {
+            self.forget_load();
             self.gate.entrance.tickets.fetch_and(!CLOSED, AcqRel);
         }
     }
@@ -166,10 +166,6 @@ impl Gatekeeper {
         self.gate.tickets() - self.issued
     }
 
-    pub fn completed(&self) -> u64 {
-        self.gate.completed()
-    }
-
     /// The next [`load`](Self::load) is read afresh.
     pub fn forget_load(&mut self) {
         self.load.set(None);
@@ -186,7 +182,7 @@ impl Gatekeeper {
             }
         };
         let load = self.load.get().unwrap_or_else(read);
-        self.load.set(Some(load));
+        self.load.set((!self.is_open).then_some(load));
         load
     }
 }

@@ -99,9 +99,18 @@ impl Front {
         true
     }
 
-    /// Frees a key or queues the next job that waits for it, unless that job is not ordinary. Says whether it did.
-    pub fn try_release(&self, key: KeyId) -> bool {
-        self.keys.release(key, |next| self.lane_for(next), |next, lane| self.queue.push(next, lane))
+    /// Calls `end` for the task that has `key`, and frees the key or queues the next job that waits for it. It does
+    /// nothing if that job must go through the lock, to get a new serial in the backlog.
+    pub fn try_release<R>(&self, key: KeyId, end: impl FnOnce() -> R) -> Option<R> {
+        let may_go_on = |next: &Job| self.lane_for(next).is_some() && !self.orders().ask_for_tasks;
+        self.keys.release(key, may_go_on, |next| {
+            let result = end();
+            if let Some(next) = next {
+                let lane = self.lane_for(&next).expect("a lane stays open");
+                self.queue.push(next, lane);
+            }
+            result
+        })
     }
 
     /// Whether an idle worker has anything to get up for.

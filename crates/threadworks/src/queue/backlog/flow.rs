@@ -8,7 +8,7 @@ use crate::task::{Area, Job, KeyId, Place, Rank};
 /// Whether a job has a worker to go to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Placement {
-    /// An idle worker is on its way. The job keeps that worker whatever arrives meanwhile.
+    /// An idle worker is on its way. In the backlog, the job keeps that worker whatever arrives meanwhile.
     IdleWorker,
     /// A worker was started for it, so it goes before the jobs that wait.
     NewWorker,
