@@ -1,18 +1,17 @@
 //! Building a pool.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::config::{Config, DelayedTasks, Factory, RejectionHandler};
-use super::hooks::{Hooks, TaskInfo, TaskOutcome};
+use super::config::{Config, DelayedTasks};
+use super::hooks::{TaskInfo, TaskOutcome};
 use super::timer::need_timer_for;
 use super::{Offer, PoolHandle, Shared, ThreadPool, Worker};
 use crate::queue::{Order, OrderChoice, WorkQueue};
 use crate::rate::Rate;
-use crate::settings::{Ceilings, ConfigError, Growth, Rejection, Settings};
+use crate::settings::{ConfigError, Growth, Rejection, Settings};
 use crate::sync::{JoinHandle, note_cpus};
-use crate::task::{Carrier, Carriers, Panic};
+use crate::task::{Carrier, Panic};
 
 const MAX_NAME_BYTES: usize = 4096;
 const MAX_STACK_BYTES: u64 = 16 << 30;
@@ -37,45 +36,24 @@ const MAX_STACK_BYTES: u64 = 16 << 30;
 /// ```
 #[must_use = "a builder does nothing until `build`"]
 pub struct Builder {
-    name: String,
+    config: Config,
     settings: Settings,
-    ceilings: Ceilings,
     core_threads: Option<usize>,
     max_threads: Option<usize>,
     order: OrderChoice,
-    max_scheduled: usize,
-    delayed_at_shutdown: DelayedTasks,
-    stack_size: Option<usize>,
-    factory: Option<Box<Factory>>,
-    handler: Option<Box<RejectionHandler>>,
-    hooks: Hooks,
-    carriers: Carriers,
 }
 
 impl Default for Builder {
     fn default() -> Self {
-        Self {
-            name: "pool".to_owned(),
-            settings: Settings::default(),
-            ceilings: Ceilings::default(),
-            core_threads: None,
-            max_threads: None,
-            order: OrderChoice::BuiltIn(Order::Fifo),
-            max_scheduled: 4_000_000,
-            delayed_at_shutdown: DelayedTasks::GiveUp,
-            stack_size: None,
-            factory: None,
-            handler: None,
-            hooks: Hooks::default(),
-            carriers: Carriers::default(),
-        }
+        let order = OrderChoice::BuiltIn(Order::Fifo);
+        Self { config: Config::new(), settings: Settings::default(), core_threads: None, max_threads: None, order }
     }
 }
 
 impl Builder {
     /// The pool's name, of at most 4,096 bytes. Its threads are named after it. Default: `pool`.
     pub fn name(mut self, name: impl Into<String>) -> Self {
-        self.name = name.into();
+        self.config.name = name.into().into();
         self
     }
 
@@ -111,13 +89,13 @@ impl Builder {
     /// # Ok::<(), threadworks::ConfigError>(())
     /// ```
     pub fn thread_ceiling(mut self, threads: usize) -> Self {
-        self.ceilings.max_threads = threads;
+        self.config.ceilings.max_threads = threads;
         self
     }
 
     /// The highest that `queue_capacity` may ever be set to.
     pub fn queue_ceiling(mut self, tasks: usize) -> Self {
-        self.ceilings.queue_capacity = tasks;
+        self.config.ceilings.queue_capacity = tasks;
         self
     }
 
@@ -200,7 +178,7 @@ impl Builder {
     /// # Ok::<(), threadworks::ConfigError>(())
     /// ```
     pub fn on_rejected(mut self, handler: impl Fn(&PoolHandle, Offer<'_>) + Send + Sync + 'static) -> Self {
-        self.handler = Some(Box::new(handler));
+        self.config.rejection_handler = Some(Box::new(handler));
         self.rejection(Rejection::Custom)
     }
 
@@ -212,20 +190,20 @@ impl Builder {
 
     /// The most tasks that may wait for their due time; one more is refused as `Saturated`. Default: 4,000,000.
     pub fn max_scheduled(mut self, tasks: usize) -> Self {
-        self.max_scheduled = tasks;
+        self.config.max_scheduled = tasks;
         self
     }
 
     /// Whether delayed tasks still run when they fall due after [`shutdown`](PoolHandle::shutdown). Termination, and so
     /// the pool's drop, then waits for the last of them. Periodic tasks end either way. Default: no.
     pub fn run_delayed_after_shutdown(mut self, enabled: bool) -> Self {
-        self.delayed_at_shutdown = if enabled { DelayedTasks::Run } else { DelayedTasks::GiveUp };
+        self.config.delayed_at_shutdown = if enabled { DelayedTasks::Run } else { DelayedTasks::GiveUp };
         self
     }
 
     /// Each worker's stack, in bytes, up to 16 GiB. Default: the standard library's.
     pub fn stack_size(mut self, bytes: usize) -> Self {
-        self.stack_size = Some(bytes);
+        self.config.stack_size = Some(bytes);
         self
     }
 
@@ -250,44 +228,44 @@ impl Builder {
         mut self,
         factory: impl Fn(Worker) -> io::Result<JoinHandle<()>> + Send + Sync + 'static,
     ) -> Self {
-        self.factory = Some(Box::new(factory));
+        self.config.factory = Some(Box::new(factory));
         self
     }
 
     /// Runs before each task, on the same thread. The task runs even if this panics.
     pub fn before_task(mut self, hook: impl Fn(&TaskInfo<'_>) + Send + Sync + 'static) -> Self {
-        self.hooks.before_task = Some(Box::new(hook));
+        self.config.hooks.before_task = Some(Box::new(hook));
         self
     }
 
     /// Runs after each task that ran, once its captures are dropped and before it is counted or its handle resolves.
     pub fn after_task(mut self, hook: impl Fn(&TaskInfo<'_>, &TaskOutcome<'_>) + Send + Sync + 'static) -> Self {
-        self.hooks.after_task = Some(Box::new(hook));
+        self.config.hooks.after_task = Some(Box::new(hook));
         self
     }
 
     /// Runs on each new worker, before its first task. Meanwhile that task waits in the pool, for any free worker.
     pub fn on_thread_start(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
-        self.hooks.on_thread_start = Some(Box::new(hook));
+        self.config.hooks.on_thread_start = Some(Box::new(hook));
         self
     }
 
     /// Runs on each worker as it exits.
     pub fn on_thread_stop(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
-        self.hooks.on_thread_stop = Some(Box::new(hook));
+        self.config.hooks.on_thread_stop = Some(Box::new(hook));
         self
     }
 
     /// Is told once of each panic that no handle will see: from `execute`, a detached task, a hook, a handler, the
     /// thread factory, a waker or a destructor. The process's own panic hook sees every panic first, as usual.
     pub fn on_panic(mut self, hook: impl Fn(&Panic) + Send + Sync + 'static) -> Self {
-        self.hooks.on_panic = Some(Box::new(hook));
+        self.config.hooks.on_panic = Some(Box::new(hook));
         self
     }
 
     /// Runs once, in the state `Tidying`, on whichever thread was the last to finish.
     pub fn on_terminated(self, hook: impl FnOnce() + Send + 'static) -> Self {
-        *self.hooks.on_terminated.lock() = Some(Box::new(hook));
+        *self.config.hooks.on_terminated.lock() = Some(Box::new(hook));
         self
     }
 
@@ -320,14 +298,14 @@ impl Builder {
         capture: impl Fn() -> C + Send + Sync + 'static,
         restore: impl Fn(C) -> G + Send + Sync + 'static,
     ) -> Self {
-        self.carriers.user.push(Carrier::new(capture, restore));
+        self.config.carriers.user.push(Carrier::new(capture, restore));
         self
     }
 
     /// Whether each task runs in its submitter's `tracing` span and under its subscriber. Default: yes. Without the
     /// `tracing` feature it has no effect.
     pub fn carry_spans(mut self, enabled: bool) -> Self {
-        self.carriers.carries_spans = enabled;
+        self.config.carriers.carries_spans = enabled;
         self
     }
 
@@ -336,33 +314,18 @@ impl Builder {
     /// # Errors
     /// The settings are impossible. The error names the field and the values. Or the timer thread cannot be started.
     pub fn build(self) -> Result<ThreadPool, ConfigError> {
-        // Relaxed: only uniqueness matters.
-        static POOLS_BUILT: AtomicU64 = AtomicU64::new(0);
-
-        let cpus = self.settings.max_threads.min(self.ceilings.max_threads);
+        let cpus = self.settings.max_threads.min(self.config.ceilings.max_threads);
         let max_threads = self.max_threads.unwrap_or_else(|| self.core_threads.map_or(cpus, |core| core.max(cpus)));
         let core_threads = self.core_threads.unwrap_or(cpus.min(max_threads));
         let settings = Settings { core_threads, max_threads, ..self.settings };
-        check_name(&self.name)?;
-        if let Some(bytes) = self.stack_size.filter(|&bytes| bytes as u64 > MAX_STACK_BYTES) {
+        check_name(&self.config.name)?;
+        if let Some(bytes) = self.config.stack_size.filter(|&bytes| bytes as u64 > MAX_STACK_BYTES) {
             let message = format!("stack_size ({bytes}) exceeds {MAX_STACK_BYTES} bytes");
             return Err(ConfigError::new("stack_size", message));
         }
-        let config = Config {
-            id: POOLS_BUILT.fetch_add(1, Relaxed),
-            name: self.name.into(),
-            hooks: self.hooks,
-            carriers: self.carriers,
-            factory: self.factory,
-            stack_size: self.stack_size,
-            rejection_handler: self.handler,
-            ceilings: self.ceilings,
-            max_scheduled: self.max_scheduled,
-            delayed_at_shutdown: self.delayed_at_shutdown,
-        };
-        config.check(&settings)?;
+        self.config.check(&settings)?;
         note_cpus();
-        let shared = Shared::new(config, settings.clone(), self.order);
+        let shared = Shared::new(self.config, settings.clone(), self.order);
         need_timer_for(&shared, &settings)?;
         Ok(ThreadPool::new(PoolHandle::new(shared)))
     }
@@ -380,6 +343,6 @@ fn check_name(name: &str) -> Result<(), ConfigError> {
 
 impl fmt::Debug for Builder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Builder").field("name", &self.name).finish_non_exhaustive()
+        f.debug_struct("Builder").field("name", &self.config.name).finish_non_exhaustive()
     }
 }

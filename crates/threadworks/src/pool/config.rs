@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::hooks::Hooks;
 use super::{Offer, PoolHandle, Worker};
@@ -9,8 +10,8 @@ use crate::settings::{Ceilings, ConfigError, Rejection, Settings};
 use crate::sync::JoinHandle;
 use crate::task::Carriers;
 
-pub(super) type Factory = dyn Fn(Worker) -> io::Result<JoinHandle<()>> + Send + Sync;
-pub(super) type RejectionHandler = dyn Fn(&PoolHandle, Offer<'_>) + Send + Sync;
+type Factory = dyn Fn(Worker) -> io::Result<JoinHandle<()>> + Send + Sync;
+type RejectionHandler = dyn Fn(&PoolHandle, Offer<'_>) + Send + Sync;
 
 /// What `shutdown` does with a delayed task that is not yet due.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +20,6 @@ pub(super) enum DelayedTasks {
     Run,
 }
 
-#[repr(align(128))]
 pub(super) struct Config {
     /// Unique in the process.
     pub id: u64,
@@ -35,6 +35,23 @@ pub(super) struct Config {
 }
 
 impl Config {
+    pub fn new() -> Self {
+        // Relaxed: only uniqueness matters.
+        static POOLS: AtomicU64 = AtomicU64::new(0);
+        Self {
+            id: POOLS.fetch_add(1, Relaxed),
+            name: "pool".into(),
+            hooks: Hooks::default(),
+            carriers: Carriers::default(),
+            factory: None,
+            stack_size: None,
+            rejection_handler: None,
+            ceilings: Ceilings::default(),
+            max_scheduled: 4_000_000,
+            delayed_at_shutdown: DelayedTasks::GiveUp,
+        }
+    }
+
     /// Checks that this pool can have these settings.
     pub fn check(&self, settings: &Settings) -> Result<(), ConfigError> {
         settings.validate()?;

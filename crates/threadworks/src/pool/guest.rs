@@ -2,12 +2,10 @@
 //!
 //! The dispatch lists a thread as a guest in the visit that gives it a job, and these functions end that.
 
-use std::sync::Arc;
-
 use super::Shared;
 use super::dispatch::Ended;
 use super::perform::{Performer, perform};
-use crate::task::{Area, Ending, Job, Needs, Options, Runner};
+use crate::task::{Area, CancelSignal, Ending, Job, Needs, Runner};
 
 /// Keeps the guest's own span from the job while `work` deals with it.
 fn in_own_context(pool: &Shared, mut job: Job, work: impl FnOnce(&mut Job) -> Ended<'_>) {
@@ -18,15 +16,9 @@ fn in_own_context(pool: &Shared, mut job: Job, work: impl FnOnce(&mut Job) -> En
     pool.visit(|dispatch| dispatch.dismiss_guest(ended));
 }
 
-pub(super) fn run(pool: &Shared, job: Job) {
-    in_own_context(pool, job, |job| {
-        let timeout = job.options.as_deref().and_then(Options::timeout);
-        let own_signal = timeout.map(|_| pool.visit(|dispatch| Arc::clone(dispatch.signal_for_guest())));
-        let report = |panic| pool.report(panic);
-        let runner =
-            Runner { own_signal: own_signal.as_deref(), guest_signal: Some(&pool.guest_signal), report: &report };
-        perform(&Performer { pool, worker: None, runner }, job)
-    });
+pub(super) fn run(pool: &Shared, job: Job, signal: &CancelSignal) {
+    let runner = Runner { signal, report: &|panic| pool.report(panic) };
+    in_own_context(pool, job, |job| perform(&Performer { pool, worker: None, runner }, job));
 }
 
 pub(super) fn end_unstarted(pool: &Shared, job: Job, ending: Ending) {

@@ -32,9 +32,6 @@ impl PoolHandle {
         let (running, progress) = pool.visit(|dispatch| {
             let running = dispatch.still_running();
             let has_closed = dispatch.close(to, pool.config.delayed_at_shutdown);
-            if has_closed && to == RunState::Stop {
-                dispatch.cancel_all_running(&pool.guest_signal);
-            }
             (running, has_closed.then(|| to < RunState::Stop || take_queued(dispatch)))
         });
         let Some(mut has_taken_all) = progress else { return (Vec::new(), running) };

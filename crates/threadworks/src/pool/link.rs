@@ -55,12 +55,6 @@ impl Link {
 }
 
 impl Host for Link {
-    fn withdraw(&self, task: &Header) -> Option<Ending> {
-        let (job, ending) = self.pool.visit(|dispatch| dispatch.withdraw_task(task, self))?;
-        guest::end_unstarted(&self.pool, job, ending);
-        Some(ending)
-    }
-
     fn cancel(&self, task: &Header) -> Option<Ending> {
         let (job, ending) = self.pool.visit(|dispatch| dispatch.cancel(task, self))?;
         guest::end_unstarted(&self.pool, job, ending);
@@ -72,8 +66,8 @@ impl Host for Link {
             return RunHere::Elsewhere;
         }
         match self.pool.visit(|dispatch| dispatch.take_runnable(task, self)) {
-            Joined::Taken(job) => {
-                guest::run(&self.pool, job);
+            Joined::Taken(job, signal) => {
+                guest::run(&self.pool, job, &signal);
                 RunHere::Ran
             }
             Joined::Held { retry_at } => RunHere::NotYet { retry_at },

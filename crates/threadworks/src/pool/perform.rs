@@ -37,8 +37,8 @@ fn call_with_options(performer: &Performer<'_>, job: &mut Job, mut options: Box<
     if let Some(worker) = performer.worker {
         worker.show(&options);
     }
-    if let (Some(time), Some(signal)) = (options.timeout(), performer.runner.own_signal) {
-        pool.front.timeouts.arm(signal, Stamp::after(time));
+    if let Some(time) = options.timeout() {
+        pool.front.timeouts.arm(performer.runner.signal, Stamp::after(time));
     }
     let context = options.enter_context(|panic| pool.report(panic));
     let info = TaskInfo::of(&options);

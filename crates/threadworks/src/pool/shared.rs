@@ -19,7 +19,7 @@ use super::timings::TimingStore;
 use crate::queue::OrderChoice;
 use crate::settings::Settings;
 use crate::sync::Mutex;
-use crate::task::{CancelSignal, KeyTable, Panic, Refusal, RejectReason, ThreadRole};
+use crate::task::{KeyTable, Panic, Refusal, RejectReason, ThreadRole};
 
 pub(crate) struct Shared {
     dispatch: CachePadded<Mutex<Dispatch>>,
@@ -27,8 +27,6 @@ pub(crate) struct Shared {
     pub(super) config: Config,
     pub(super) published: PublishedState,
     pub(super) timings: TimingStore,
-    /// Raised for all guests by `shutdown_now`.
-    pub(super) guest_signal: CancelSignal,
     pub(super) threads: Threads,
     pub(super) timer: TimerThread,
     pub(super) history: History,
@@ -48,7 +46,6 @@ impl Shared {
             config,
             published,
             timings,
-            guest_signal: CancelSignal::default(),
             threads,
             timer: TimerThread::default(),
             history: History::default(),

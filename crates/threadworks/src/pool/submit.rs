@@ -93,7 +93,7 @@ fn admit(
                 let how = if has_hook { HandOver::ThroughBacklog } else { HandOver::Direct };
                 submission.launch_error = launch(pool, reservation, |dispatch| dispatch.hand_over(slot, how)).err();
             }
-            Step::RunHere(job) => nested(|| guest::run(pool, job)),
+            Step::RunHere(job, signal) => nested(|| guest::run(pool, job, &signal)),
             Step::End(job, ending) => nested(|| guest::end_unstarted(pool, job, ending)),
             Step::Offer => offer(pool, slot)?,
         }

@@ -20,7 +20,7 @@ pub(super) fn live(pool: &Shared, status: &Arc<WorkerStatus>, first_job: Option<
     status.note_os_thread();
     pool.hooks().thread_started();
     let report = |panic| pool.report(panic);
-    let runner = Runner { own_signal: Some(&status.cancel_signal), guest_signal: None, report: &report };
+    let runner = Runner { signal: &status.cancel_signal, report: &report };
     let performer = Performer { pool, worker: Some(status), runner };
     let mut worker = WorkerThread { pool, status, performer, sleeper: Sleeper::for_this_thread(), idleness: None };
     match first_job {

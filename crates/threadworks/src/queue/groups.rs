@@ -66,7 +66,7 @@ impl Group {
 }
 
 #[derive(Default)]
-pub(super) struct Groups {
+pub(crate) struct Groups {
     ready: usize,
     listed: usize,
     thread_limit: usize,
@@ -167,7 +167,7 @@ impl Groups {
         self.change(id, |group| group.behind_keys.remove(&rank));
     }
 
-    pub fn next_turn(&self) -> Option<Turn> {
+    pub(super) fn next_turn(&self) -> Option<Turn> {
         self.turns.keys().next().copied()
     }
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use super::callback::Callback;
 use crate::sync::{AtomicU64, Mutex, Parker, Parkers, Stamp};
 
-/// Asks a thread's current task to cancel. Each worker has one, and each pool one for its guests.
+/// Asks a thread's current task to cancel. Each worker has one, and so has each guest that runs a task.
 ///
 /// The thread numbers its tasks, and a request names the task that it is for. So it never reaches a later task, and
 /// the thread takes no lock between tasks. Stores are Release and loads Acquire: a task that sees a request also sees

@@ -9,7 +9,7 @@
 
 use std::sync::Arc;
 
-use super::state::{Publish, Take};
+use super::state::{Publish, State, Take};
 use super::{Captures, Ending, Header, Host, Panic, catch};
 use crate::sync::UnsafeCell;
 
@@ -104,13 +104,8 @@ impl<F, T> TaskCell<F, T> {
     }
 
     /// Makes one of the state's transitions that may win the result, and takes the result if it does.
-    fn take_result(&self, by: ResultTaker) -> Option<Result<T, Panic>> {
-        let state = &self.header.state;
-        let take = match by {
-            ResultTaker::Join => state.join(),
-            ResultTaker::Detach => state.detach(),
-            ResultTaker::Scope => state.take_result(),
-        };
+    fn take_result(&self, transition: impl FnOnce(&State) -> Take) -> Option<Result<T, Panic>> {
+        let take = transition(&self.header.state);
         // SAFETY: this call won the result (rule 2).
         (take == Take::Won).then(|| unsafe { self.move_result_out() })
     }
@@ -122,13 +117,6 @@ impl<F, T> TaskCell<F, T> {
             Err(panic) => self.header.report(panic),
         }
     }
-}
-
-#[derive(Clone, Copy)]
-enum ResultTaker {
-    Join,
-    Detach,
-    Scope,
 }
 
 impl<F: FnOnce() -> T + Send, T: Send> AnyCell for TaskCell<F, T> {
@@ -161,7 +149,7 @@ impl<F: FnOnce() -> T + Send, T: Send> AnyCell for TaskCell<F, T> {
     }
 
     fn clear_result(&self) -> Option<Panic> {
-        match self.take_result(ResultTaker::Scope)? {
+        match self.take_result(State::take_result)? {
             Ok(value) => {
                 self.header.guarded(|| drop(value));
                 None
@@ -173,11 +161,11 @@ impl<F: FnOnce() -> T + Send, T: Send> AnyCell for TaskCell<F, T> {
 
 impl<F: FnOnce() -> T + Send, T: Send> ResultCell<T> for TaskCell<F, T> {
     fn join(&self) -> Option<Result<T, Panic>> {
-        self.take_result(ResultTaker::Join)
+        self.take_result(State::join)
     }
 
     fn detach(&self) {
-        if let Some(result) = self.take_result(ResultTaker::Detach) {
+        if let Some(result) = self.take_result(State::detach) {
             self.discard(result);
         }
     }

@@ -12,10 +12,7 @@ per_thread!(RUNNING: Cell<*const ()> = Cell::new(ptr::null()));
 
 /// What a worker or a guest gives to the tasks that it runs.
 pub(crate) struct Runner<'a> {
-    /// The signal that is raised for this task alone. A guest has one only for a task with a timeout.
-    pub own_signal: Option<&'a CancelSignal>,
-    /// The signal that `shutdown_now` raises for all guests. For a worker it raises the worker's own.
-    pub guest_signal: Option<&'a CancelSignal>,
+    pub signal: &'a CancelSignal,
     /// Takes a panic that no handle will see.
     pub report: &'a dyn Fn(Panic),
 }
@@ -48,13 +45,9 @@ impl RunningTask<'_> {
         read(running.copied().unwrap_or_default())
     }
 
-    pub(super) fn signals(&self) -> impl Iterator<Item = &CancelSignal> {
-        self.runner.iter().flat_map(|runner| runner.own_signal.into_iter().chain(runner.guest_signal))
-    }
-
     pub(super) fn is_cancelled(self) -> bool {
         self.header.is_some_and(|header| header.state().is_cancel_requested())
-            || self.signals().any(CancelSignal::is_raised)
+            || self.runner.is_some_and(|runner| runner.signal.is_raised())
     }
 }
 
@@ -101,10 +94,7 @@ pub fn sleep(duration: Duration) -> Result<(), Cancelled> {
             Err(Cancelled)
         };
         let wait = || task.header.map_or_else(wait, |header| header.listening(wait));
-        let mut signals = task.signals();
-        let (first, second) = (signals.next(), signals.next());
-        let wait = || first.map_or_else(wait, |signal| signal.listening(wait));
-        second.map_or_else(wait, |signal| signal.listening(wait))
+        task.runner.map_or_else(wait, |runner| runner.signal.listening(wait))
     })
 }
 

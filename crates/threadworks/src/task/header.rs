@@ -22,9 +22,7 @@ use crate::sync::{Mutex, Parker, Parkers, Stamp, UnsafeCell, park_until};
 /// What a task needs from the pool that holds it.
 pub(crate) trait Host: Send + Sync {
     /// Ends the task now if it still waits in this pool, and says how. That is as cancelled, unless the pool had
-    /// already decided that it would never run.
-    fn withdraw(&self, task: &Header) -> Option<Ending>;
-    /// As `withdraw`, but if a worker has the task already, that worker is shown as asked to cancel.
+    /// already decided that it would never run. A worker that has the task is shown as asked to cancel.
     fn cancel(&self, task: &Header) -> Option<Ending>;
     /// Runs the task here and now, if it is runnable and this thread is one of the pool's workers.
     fn run_here(&self, task: &Header) -> RunHere;

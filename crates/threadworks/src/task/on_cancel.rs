@@ -40,7 +40,9 @@ pub fn on_cancel<R>(callback: impl FnOnce() -> R + Send + 'static) -> CancelGuar
         if let Some(header) = task.header {
             header.add_callback(&callback);
         }
-        task.signals().for_each(|signal| signal.add_callback(&callback));
+        if let Some(runner) = task.runner {
+            runner.signal.add_callback(&callback);
+        }
         if task.is_cancelled() {
             callback.make_due();
             callback.set_off();

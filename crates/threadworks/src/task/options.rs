@@ -70,10 +70,6 @@ pub(crate) struct Needs {
 
 impl Needs {
     pub const NONE: Self = Self { group: None, key: None };
-
-    pub fn is_none(&self) -> bool {
-        self.group.is_none() && self.key.is_none()
-    }
 }
 
 /// Dropping these may run user code: the destructors of the key, the group and the context, and the subscriber's.

@@ -46,7 +46,7 @@ impl Header {
     fn end_if_waiting_in(&self, area: Area) {
         if self.place().is_some_and(|place| place.area == area) {
             if let Some(host) = self.host() {
-                host.withdraw(self);
+                host.cancel(self);
             }
         }
     }

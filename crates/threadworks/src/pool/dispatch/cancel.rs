@@ -7,11 +7,14 @@ use crate::sync::Stamp;
 use crate::task::{CancelSignal, Ending, Header, Host, Job};
 
 impl Dispatch {
+    fn signals(&self) -> impl Iterator<Item = &CancelSignal> {
+        let of_guests = self.guests.iter().filter_map(|guest| guest.signal.as_deref());
+        self.roster.statuses().map(|worker| &worker.cancel_signal).chain(of_guests)
+    }
+
     /// Asks the tasks whose time is up to cancel, and says whether there was one.
     pub(super) fn time_out_tasks(&mut self, now: Stamp) -> bool {
-        let of_workers = self.roster.statuses().map(|worker| &worker.cancel_signal);
-        let of_guests = self.guests.iter().filter_map(|guest| guest.signal.as_deref());
-        let fired = self.front.timeouts.scan(now, of_workers.chain(of_guests));
+        let fired = self.front.timeouts.scan(now, self.signals());
         let count = fired.len();
         self.tally.timed_out += count as u64;
         fired.into_iter().for_each(|notices| self.chores.add_system_call(Chore::Deliver(notices)));
@@ -40,9 +43,9 @@ impl Dispatch {
         true
     }
 
-    pub fn cancel_all_running(&mut self, guests: &CancelSignal) {
-        for signal in self.roster.statuses().map(|worker| &worker.cancel_signal).chain([guests]) {
-            self.chores.add_system_call(Chore::Deliver(signal.raise_for_good()));
+    pub(super) fn cancel_all_running(&mut self) {
+        for notices in self.signals().map(CancelSignal::raise_for_good).collect::<Vec<_>>() {
+            self.chores.add_system_call(Chore::Deliver(notices));
         }
     }
 }

@@ -26,6 +26,7 @@ impl Dispatch {
         let now = Stamp::now();
         if to == RunState::Stop {
             self.roster.advance(to);
+            self.cancel_all_running();
         }
         while self.queue_next_due_job(now) {}
         self.roster.advance(to);
@@ -78,7 +79,7 @@ impl Dispatch {
         }
         if self.roster.state() < RunState::Tidying && self.roster.is_empty() && self.is_idle() {
             self.roster.advance(RunState::Tidying);
-            self.tidier = Some(thread::current().id());
+            self.closers.push(thread::current().id());
             self.chores.add_user_code(Chore::Tidy);
             // Empty entries would keep their cells, and through those the pool, alive.
             self.move_jobs_to_backlog(usize::MAX);
@@ -87,7 +88,7 @@ impl Dispatch {
 
     pub fn terminate(&mut self) {
         self.roster.advance(RunState::Terminated);
-        self.tidier = None;
+        self.finish_closing();
         self.watchers.announce(Event::Terminated, &mut self.chores);
     }
 }

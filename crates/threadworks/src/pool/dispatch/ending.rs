@@ -14,7 +14,7 @@ const RATE_RECHECK: Duration = Duration::from_millis(50);
 /// What a worker finds that offers to run the task which it waits for.
 pub(in crate::pool) enum Joined {
     /// The worker is now a guest that runs this job.
-    Taken(Job),
+    Taken(Job, Arc<CancelSignal>),
     Held {
         retry_at: Stamp,
     },
@@ -34,7 +34,7 @@ pub(in crate::pool) struct Ended<'a> {
 /// A thread that is running or ending one task without a worker's slot.
 pub(super) struct Guest {
     thread: ThreadId,
-    /// For the timer to scan, if the task has a timeout.
+    /// `None` if it only ends the task.
     pub signal: Option<Arc<CancelSignal>>,
 }
 
@@ -70,7 +70,7 @@ impl Dispatch {
 
     /// A task with these needs has ended.
     pub fn reconsider_waiters(&mut self, needs: Needs) {
-        self.blocked.reconsider(needs);
+        self.blocked.with_needs.reconsider(needs);
     }
 
     pub(super) fn count_and_resolve(&mut self, ending: Ending, task: Option<&Header>) {
@@ -93,26 +93,22 @@ impl Dispatch {
         self.guests.push(Guest { thread: thread::current().id(), signal: None });
     }
 
-    /// Where the calling thread is listed for its innermost task.
-    fn this_guest(&self) -> usize {
-        let thread = thread::current().id();
-        self.guests.iter().rposition(|guest| guest.thread == thread).expect("the caller is a guest")
+    /// Lists the calling thread as a guest that runs a task, and returns that task's signal.
+    pub(super) fn add_running_guest(&mut self) -> Arc<CancelSignal> {
+        let signal = Arc::default();
+        self.guests.push(Guest { thread: thread::current().id(), signal: Some(Arc::clone(&signal)) });
+        signal
     }
 
-    /// The signal for the timeout of the task that the calling guest is about to run.
-    pub fn signal_for_guest(&mut self) -> &Arc<CancelSignal> {
-        let index = self.this_guest();
-        self.guests[index].signal.get_or_insert_default()
-    }
-
-    /// A guest is done with its task.
+    /// A guest is done with its innermost task.
     pub fn dismiss_guest(&mut self, ended: Ended<'_>) {
-        self.guests.remove(self.this_guest());
+        let thread = thread::current().id();
+        self.guests.remove(self.guests.iter().rposition(|guest| guest.thread == thread).expect("it is a guest"));
         self.settle(ended);
     }
 
     /// Removes a task that has not started, for the caller to end as a guest.
-    pub fn withdraw_task(&mut self, task: &Header, host: &dyn Host) -> Option<(Job, Ending)> {
+    pub(super) fn withdraw_task(&mut self, task: &Header, host: &dyn Host) -> Option<(Job, Ending)> {
         // A job moves from behind its key to the fast queue without this lock, so the places are tried in that order.
         let behind_key = task.place().filter(|place| matches!(place.area, Area::BehindKey(_)));
         let place = behind_key.or_else(|| self.backlog.find(task));
@@ -134,6 +130,10 @@ impl Dispatch {
 
     /// Removes a task that could start now, for a worker to run as a guest inside its own task.
     pub fn take_runnable(&mut self, task: &Header, host: &dyn Host) -> Joined {
+        // A stopped pool starts nothing, and is about to take the task out of its queue.
+        if self.roster.state() >= RunState::Stop {
+            return Joined::Gone;
+        }
         if task.state().holds_job_for(HeldFor::DueTime) {
             let now = Stamp::now();
             while self.queue_next_due_job(now) {}
@@ -152,9 +152,8 @@ impl Dispatch {
         match job {
             Some(job) => {
                 self.gate.leave();
-                self.add_guest();
-                self.blocked.reconsider(job.needs());
-                Joined::Taken(job)
+                self.blocked.with_needs.reconsider(job.needs());
+                Joined::Taken(job, self.add_running_guest())
             }
             None if self.backlog.has_rate() => {
                 Joined::Held { retry_at: self.backlog.next_start().min(Stamp::after(RATE_RECHECK)) }
@@ -221,7 +220,6 @@ impl Dispatch {
         let thread = thread::current().id();
         self.guests.iter().any(|guest| guest.thread == thread)
             || self.closers.contains(&thread)
-            || self.tidier == Some(thread)
             || self.roster.is_this_thread_launching()
     }
 }

@@ -78,10 +78,8 @@ pub(super) struct Dispatch {
     tally: Stats,
     /// Threads that are running or ending a task without a slot, once for each such task.
     guests: Vec<Guest>,
-    /// Threads that have shut the pool down, and have yet to drop the jobs that it gave up.
+    /// Threads that are dropping the jobs that a shutdown gave up, or are in `on_terminated`.
     closers: Vec<ThreadId>,
-    /// The thread that is in `on_terminated`.
-    tidier: Option<ThreadId>,
     timer: Timer,
     helpers: Helpers,
     /// No worker was found able to make room, so deeply nested submitters do not wait until the queue has shrunk.
@@ -113,7 +111,6 @@ impl Dispatch {
             tally: Stats::default(),
             guests: Vec::new(),
             closers: Vec::new(),
-            tidier: None,
             timer: Timer::default(),
             helpers: Helpers::default(),
             waiting_is_futile: false,
@@ -177,7 +174,7 @@ impl Dispatch {
         }
         let group_limits = |settings: &Settings| (settings.group_threads, settings.group_queue_capacity);
         if group_limits(&former) != group_limits(&self.settings) {
-            self.blocked.reconsider_all();
+            self.blocked.with_needs.reconsider_all();
         }
         self.dismiss_idle_workers();
         self.roster.forget_failure();
@@ -209,7 +206,7 @@ impl Dispatch {
     }
 
     pub fn groups_after(&self, last: Option<KeyId>, most: usize) -> Vec<WaitingGroup> {
-        self.backlog.groups_after(last).take(most).collect()
+        self.backlog.groups().after(last).take(most).collect()
     }
 
     pub fn timed_since(&self) -> Option<Stamp> {

@@ -32,14 +32,14 @@ impl Dispatch {
     }
 
     fn prospect_in(&self, group: KeyId) -> Prospect {
-        let load = self.backlog.group_load(group);
+        let load = self.backlog.groups().load(group);
         let is_full = match places_lacking(load, &self.settings) {
             0 => false,
             // Whoever has seen a task end must find its room free, although its worker has yet to take the next task.
             // Blocked submitters are given that room once it has, and a newcomer must not get ahead of them.
             lacking => {
                 let about_to_start = load.ready(self.settings.group_threads).min(self.spoken_for());
-                lacking > about_to_start || self.blocked.anyone_waits_in(group)
+                lacking > about_to_start || self.blocked.with_needs.has_group(group)
             }
         };
         Prospect {
@@ -99,10 +99,10 @@ impl Dispatch {
     }
 
     fn first_to_use(&mut self, kind: RoomKind) -> Option<(u64, Admission)> {
-        let (number, needs) = self.blocked.first_for(kind, |obstacle| match obstacle {
+        let (number, needs) = self.blocked.with_needs.candidates_for(kind).first(|obstacle| match obstacle {
             Obstacle::Key(key) => self.front.keys.is_busy(key),
-            Obstacle::GroupThreads(group) => lacks_thread(self.backlog.group_load(group), &self.settings),
-            Obstacle::GroupQueue(group) => places_lacking(self.backlog.group_load(group), &self.settings) > 0,
+            Obstacle::GroupThreads(group) => lacks_thread(self.backlog.groups().load(group), &self.settings),
+            Obstacle::GroupQueue(group) => places_lacking(self.backlog.groups().load(group), &self.settings) > 0,
         })?;
         Some((number, self.room_for(needs)?))
     }

@@ -56,6 +56,10 @@ fn remedy(job: &Job, when_full: WhenFull, caller: Caller, settings: &Settings) -
     }
 }
 
+fn take(slot: &mut Option<Job>) -> Job {
+    slot.take().expect("there is a job to admit")
+}
+
 impl Dispatch {
     pub(super) fn saturated(&mut self, slot: &mut Option<Job>, submission: &mut Submission) -> Step {
         self.tally.saturated += u64::from(!submission.was_saturated);
@@ -72,7 +76,8 @@ impl Dispatch {
             Remedy::Overfill => self.queue_or_await_launch(slot, Placement::Waits, submission),
             Remedy::RunHere => {
                 self.backlog.occupy_group(job);
-                self.accept_for_guest(slot).map_or(Step::Accepted, Step::RunHere)
+                self.tally.accepted += 1;
+                Step::RunHere(take(slot), self.add_running_guest())
             }
             Remedy::End(ending) => self.accept_and_end(slot, ending),
             Remedy::Evict => self.evict_for(slot, needs),
@@ -81,7 +86,7 @@ impl Dispatch {
     }
 
     fn block(&mut self, slot: &mut Option<Job>, submission: &mut Submission, until: Stamp) -> Step {
-        let turn = self.blocked.join(slot.take().expect("there is a job to admit"), submission, until);
+        let turn = self.blocked.join(take(slot), submission, until);
         self.timer.wake_by(self.blocked.next_alarm(), &mut self.chores);
         Step::Wait(turn, until)
     }
@@ -166,15 +171,10 @@ impl Dispatch {
         Remedy::Overfill
     }
 
-    fn accept_for_guest(&mut self, slot: &mut Option<Job>) -> Option<Job> {
-        let job = slot.take()?;
+    fn accept_and_end(&mut self, slot: &mut Option<Job>, ending: Ending) -> Step {
         self.tally.accepted += 1;
         self.add_guest();
-        Some(job)
-    }
-
-    fn accept_and_end(&mut self, slot: &mut Option<Job>, ending: Ending) -> Step {
-        self.accept_for_guest(slot).map_or(Step::Accepted, |job| Step::End(job, ending))
+        Step::End(take(slot), ending)
     }
 
     fn evict_for(&mut self, slot: &mut Option<Job>, needs: Needs) -> Step {
@@ -182,7 +182,7 @@ impl Dispatch {
         while let Some(place) = self.victim_for(needs) {
             if let Some(victim) = self.withdraw(place, |_| true) {
                 self.add_guest();
-                self.accept(slot.take().expect("there is a job to admit"), Placement::Waits);
+                self.accept(take(slot), Placement::Waits);
                 return Step::End(victim, Ending::Discarded);
             }
         }
@@ -195,7 +195,9 @@ impl Dispatch {
     fn victim_for(&mut self, needs: Needs) -> Option<Place> {
         match needs.group {
             _ if !self.may_queue() => None,
-            Some(group) if self.prospect(needs).group_queue == GroupQueue::Full => self.backlog.victim_in(group),
+            Some(group) if self.prospect(needs).group_queue == GroupQueue::Full => {
+                self.backlog.groups().victim_in(group)
+            }
             _ => {
                 let behind_key = self.front.keys.victim();
                 self.move_jobs_to_backlog(self.spoken_for() + 1);

@@ -7,7 +7,7 @@ use std::task::Waker;
 use super::{Reservation, Turn};
 use crate::pool::nesting::Depth;
 use crate::sync::Stamp;
-use crate::task::{Ending, Job, RejectReason, WhenFull};
+use crate::task::{CancelSignal, Ending, Job, RejectReason, WhenFull};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::pool) enum Caller {
@@ -61,7 +61,7 @@ pub(in crate::pool) enum Step {
     /// The job is in the blocked line. Wait for the verdict; a thread takes the job out again at this time.
     Wait(Arc<Turn>, Stamp),
     /// The job is accepted, and the caller is now a guest that runs it.
-    RunHere(Job),
+    RunHere(Job, Arc<CancelSignal>),
     /// The job is accepted, and the caller is now a guest that ends this one, which may be the same.
     End(Job, Ending),
     /// Ask the rejection handler, and count what it did.

@@ -79,7 +79,7 @@ impl Dispatch {
             if let Some(job) = self.backlog.pop() {
                 worker.begin_task(&job);
                 // The job has left a place in its group.
-                self.blocked.reconsider(job.needs());
+                self.blocked.with_needs.reconsider(job.needs());
                 return Some(job);
             }
         }

@@ -2,7 +2,7 @@
 
 use super::Backlog;
 use crate::queue::line::{first_victim, victim};
-use crate::task::{Area, Header, Job, KeyId, Place};
+use crate::task::{Area, Header, Job, Place};
 
 impl Backlog {
     /// Where this very task waits, if that is in the backlog.
@@ -61,11 +61,6 @@ impl Backlog {
         });
         let ahead = || victim(&self.ahead, spoken_for).map(|(rank, _)| Place { area: Area::Ahead, rank });
         first_victim([in_queue.or_else(ahead), self.groups.victim()])
-    }
-
-    /// The job for `DiscardOldest` to evict from a group that is full.
-    pub fn victim_in(&self, group: KeyId) -> Option<Place> {
-        self.groups.victim_in(group)
     }
 
     /// Removes every job that has its key, in the order in which they would have started without limits.

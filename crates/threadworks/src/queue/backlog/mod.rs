@@ -15,14 +15,14 @@ pub(crate) use flow::Placement;
 
 use super::ages::Ages;
 use super::custom::CustomOrder;
-use super::groups::{GroupLoad, Groups, Moment, WaitingGroup};
+use super::groups::{Groups, Moment};
 use super::line::Line;
 use super::order::{Order, OrderChoice};
 use super::pace::{Demand, Pace};
 use super::scheduled::ScheduledJobs;
 use crate::settings::Settings;
 use crate::sync::Stamp;
-use crate::task::{Area, Job, KeyId, Panic, Place, Rank};
+use crate::task::{Area, Job, Panic, Place, Rank};
 
 #[derive(Default)]
 pub(crate) struct Backlog {
@@ -81,17 +81,8 @@ impl Backlog {
         self.expired.len()
     }
 
-    /// The groups that have tasks.
-    pub fn groups(&self) -> usize {
-        self.groups.len()
-    }
-
-    pub fn group_load(&self, group: KeyId) -> GroupLoad {
-        self.groups.load(group)
-    }
-
-    pub fn groups_after(&self, last: Option<KeyId>) -> impl Iterator<Item = WaitingGroup> {
-        self.groups.after(last)
+    pub fn groups(&self) -> &Groups {
+        &self.groups
     }
 
     pub fn has_rate(&self) -> bool {
@@ -110,9 +101,7 @@ impl Backlog {
 
     /// Lets the rate allow a start if its time has come.
     pub fn advance_rate(&mut self) {
-        if self.has_rate() {
-            self.pace.advance(Stamp::now(), self.demand());
-        }
+        self.pace.advance(Stamp::now(), self.demand());
     }
 
     fn demand(&self) -> Demand {

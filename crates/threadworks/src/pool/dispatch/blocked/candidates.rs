@@ -33,22 +33,22 @@ impl RoomKind {
 }
 
 /// The candidates for one kind of room, by their numbers in the line.
-pub(super) struct Candidates {
+pub(in crate::pool::dispatch) struct Candidates {
     kind: RoomKind,
     open: BTreeMap<u64, Needs>,
     set_aside: BTreeMap<(Obstacle, u64), Needs>,
 }
 
 impl Candidates {
-    pub fn new(kind: RoomKind) -> Self {
+    fn new(kind: RoomKind) -> Self {
         Self { kind, open: BTreeMap::new(), set_aside: BTreeMap::new() }
     }
 
-    pub fn add(&mut self, number: u64, needs: Needs) {
+    fn add(&mut self, number: u64, needs: Needs) {
         self.open.insert(number, needs);
     }
 
-    pub fn remove(&mut self, number: u64, needs: Needs) {
+    fn remove(&mut self, number: u64, needs: Needs) {
         if self.open.remove(&number).is_none() {
             for obstacle in self.kind.obstacles(needs) {
                 self.set_aside.remove(&(obstacle, number));
@@ -72,12 +72,11 @@ impl Candidates {
         }
     }
 
-    /// The key and the group in `needs` may no longer be in anyone's way.
-    pub fn reconsider(&mut self, needs: Needs) {
+    fn reconsider(&mut self, needs: Needs) {
         self.kind.obstacles(needs).for_each(|obstacle| self.put_back_first(obstacle));
     }
 
-    pub fn reconsider_all(&mut self) {
+    fn reconsider_all(&mut self) {
         let set_aside = std::mem::take(&mut self.set_aside);
         self.open.extend(set_aside.into_iter().map(|((_, number), needs)| (number, needs)));
     }
@@ -92,7 +91,7 @@ impl Candidates {
 
 /// The blocked submitters that have a key or a group. Only the first of each key is a candidate, and the first of
 /// those that have nothing but the same group.
-pub(super) struct NeedsIndex {
+pub(in crate::pool::dispatch) struct NeedsIndex {
     by_party: BTreeMap<(Party, u64), Needs>,
     by_group: BTreeSet<(KeyId, u64)>,
     candidates: [Candidates; 2],
@@ -125,12 +124,12 @@ impl NeedsIndex {
         self.by_group.range((group, 0)..=(group, u64::MAX)).next().is_some()
     }
 
-    pub fn add(&mut self, number: u64, needs: Needs) {
+    pub(super) fn add(&mut self, number: u64, needs: Needs) {
         self.by_group.extend(needs.group.map(|group| (group, number)));
         self.change(needs, |by_party, party| by_party.insert((party, number), needs));
     }
 
-    pub fn remove(&mut self, number: u64, needs: Needs) {
+    pub(super) fn remove(&mut self, number: u64, needs: Needs) {
         if let Some(group) = needs.group {
             self.by_group.remove(&(group, number));
         }
@@ -158,10 +157,12 @@ impl NeedsIndex {
         &mut self.candidates[kind as usize]
     }
 
+    /// A task with these needs has moved on, so its key and its group may have stopped being in someone's way.
     pub fn reconsider(&mut self, needs: Needs) {
         self.candidates.iter_mut().for_each(|candidates| candidates.reconsider(needs));
     }
 
+    /// The groups' limits have changed.
     pub fn reconsider_all(&mut self) {
         self.candidates.iter_mut().for_each(Candidates::reconsider_all);
     }

@@ -18,7 +18,7 @@ pub(in crate::pool) use turn::{Turn, Verdict};
 
 use super::{Caller, Chores, Submission};
 use crate::sync::{Stamp, Waiter};
-use crate::task::{Job, KeyId, Needs, WhenFull};
+use crate::task::{Job, Needs, WhenFull};
 
 pub(super) struct Blocked {
     pub job: Job,
@@ -34,7 +34,7 @@ pub(super) struct BlockedLine {
     line: BTreeMap<u64, Blocked>,
     /// Those whose task has neither key nor group, and can use any room.
     plain: BTreeSet<u64>,
-    with_needs: NeedsIndex,
+    pub with_needs: NeedsIndex,
     alarms: BTreeSet<(Stamp, u64)>,
     /// How many are the pool's own workers.
     workers: usize,
@@ -50,14 +50,6 @@ impl BlockedLine {
 
     pub fn anyone_waits(&self) -> bool {
         !self.line.is_empty()
-    }
-
-    pub fn anyone_waits_in(&self, group: KeyId) -> bool {
-        self.with_needs.has_group(group)
-    }
-
-    pub fn anyone_waits_with(&self, key: KeyId) -> bool {
-        self.with_needs.has_key(key)
     }
 
     pub fn waiting_workers(&self) -> usize {
@@ -77,7 +69,7 @@ impl BlockedLine {
         let Submission { when_full, caller, .. } = *submission;
         let turn =
             Arc::new(Turn::new(number, submission.waker.take().map_or_else(Waiter::this_thread, Waiter::Future)));
-        if job.needs().is_none() {
+        if job.needs() == Needs::NONE {
             self.plain.insert(number);
         } else {
             self.with_needs.add(number, job.needs());
@@ -129,21 +121,6 @@ impl BlockedLine {
     /// The number of the submitter that has waited longest of those without needs.
     pub fn first_plain(&self) -> Option<u64> {
         self.plain.first().copied()
-    }
-
-    /// The submitter with needs that has waited longest of those that could use this kind of room.
-    pub fn first_for(&mut self, kind: RoomKind, is_in_the_way: impl Fn(Obstacle) -> bool) -> Option<(u64, Needs)> {
-        self.with_needs.candidates_for(kind).first(is_in_the_way)
-    }
-
-    /// A task with these needs has moved on, so its key and its group may have stopped being in someone's way.
-    pub fn reconsider(&mut self, needs: Needs) {
-        self.with_needs.reconsider(needs);
-    }
-
-    /// The groups' limits have changed.
-    pub fn reconsider_all(&mut self) {
-        self.with_needs.reconsider_all();
     }
 
     pub fn next_alarm(&self) -> Stamp {
