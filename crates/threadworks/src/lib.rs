@@ -52,8 +52,6 @@
 //!
 //! # Features
 //!
-//! With none, the crate has no dependencies.
-//!
 //! | Feature | Adds |
 //! | --- | --- |
 //! | `tracing` | Each task runs in the span and under the subscriber of the code that submitted it. A periodic task keeps the subscriber but not the span. [`Builder::carry_spans`] turns this off |

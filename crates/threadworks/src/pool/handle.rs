@@ -50,7 +50,7 @@ impl PoolHandle {
         &self.shared().config.name
     }
 
-    /// Has the pool run `task`. A closure of up to 40 bytes costs no allocation. A panic goes to `on_panic`.
+    /// Has the pool run `task`. A closure of up to 40 bytes needs no allocation of its own. A panic goes to `on_panic`.
     ///
     /// # Errors
     /// The pool is shut down, needed a thread and could not start one, or is saturated under a policy that refuses.

@@ -15,7 +15,7 @@ pub use workers::{TaskId, WorkerInfo, WorkerState};
 
 use crate::sync::Stamp;
 
-/// A pool's gauges and counters, all read at one instant.
+/// A pool's gauges and counters. They are exact at rest, and may be off by one task for each worker under load.
 ///
 /// With nothing running, queued or scheduled, `accepted` is the sum of the seven outcomes, `completed` to `diverted`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

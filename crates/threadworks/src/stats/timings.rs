@@ -18,7 +18,7 @@ pub struct Timings {
     pub by_name: BTreeMap<String, TaskTimings>,
     /// The tasks of all further names, together.
     pub other_names: TaskTimings,
-    /// With timing on, the age of the oldest task that waits. Time before timing was switched on is left out.
+    /// With timing on, the age of the oldest task that is queued or blocked. Time before timing was switched on is left out.
     pub oldest_queued: Option<Duration>,
     /// Whether `oldest_queued` leaves time out.
     pub oldest_queued_accuracy: Accuracy,
@@ -28,7 +28,8 @@ pub struct Timings {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TaskTimings {
-    /// From acceptance, or from the due time, to the start. A task accepted while timing was off is left out.
+    /// From the submission, or from the due time, to the start, so with any wait for room. A task submitted while
+    /// timing was off is left out.
     pub wait: Histogram,
     /// From the start to the end, hooks included.
     pub run: Histogram,
