@@ -2,10 +2,10 @@
 
 use threadworks::{TaskSet, advance_time, is_cancelled, on_cancel};
 
-use crate::kit::{Count, Gate, SECOND, block_on, check, check_race, close, threads};
+use crate::kit::{Count, Latch, SECOND, block_on, check, check_race, close, threads};
 
 /// A task that holds a guard for a moment. It gives how often its callback had run when the guard was gone.
-fn guarded(calls: &Count, started: &Gate) -> impl FnOnce() -> usize + Send + use<> {
+fn guarded(calls: &Count, started: &Latch) -> impl FnOnce() -> usize + Send + use<> {
     let (calls, for_callback, started) = (calls.clone(), calls.clone(), started.clone());
     move || {
         started.open();
@@ -20,7 +20,7 @@ fn guarded(calls: &Count, started: &Gate) -> impl FnOnce() -> usize + Send + use
 #[test]
 fn a_cancel_runs_the_callback_before_its_guard_is_gone_or_never() {
     check_race(2, [0, 1], || {
-        let (pool, calls, started) = (threads(1).build().unwrap(), Count::default(), Gate::default());
+        let (pool, calls, started) = (threads(1).build().unwrap(), Count::default(), Latch::default());
         let task = pool.submit(guarded(&calls, &started)).unwrap();
         started.wait();
         task.cancel();
@@ -34,7 +34,7 @@ fn a_cancel_runs_the_callback_before_its_guard_is_gone_or_never() {
 #[test]
 fn a_stop_runs_the_callback_before_its_guard_is_gone_or_never() {
     check_race(2, [0, 1], || {
-        let (pool, calls, started) = (threads(1).build().unwrap(), Count::default(), Gate::default());
+        let (pool, calls, started) = (threads(1).build().unwrap(), Count::default(), Latch::default());
         let task = pool.submit(guarded(&calls, &started)).unwrap();
         started.wait();
         pool.shutdown_now();
@@ -48,7 +48,7 @@ fn a_stop_runs_the_callback_before_its_guard_is_gone_or_never() {
 #[test]
 fn a_timeout_reaches_its_own_task_or_none() {
     check_race(1, [0, 1], || {
-        let (pool, calls, started) = (threads(1).build().unwrap(), Count::default(), Gate::default());
+        let (pool, calls, started) = (threads(1).build().unwrap(), Count::default(), Latch::default());
         let task = pool.task().timeout(SECOND).submit(guarded(&calls, &started)).unwrap();
         let next = pool.submit(is_cancelled).unwrap();
         started.wait();
@@ -64,10 +64,10 @@ fn a_timeout_reaches_its_own_task_or_none() {
 #[test]
 fn a_request_by_id_reaches_its_own_task_or_none() {
     check_race(2, [false, true], || {
-        let (pool, gate) = (threads(1).build().unwrap(), Gate::default());
-        pool.execute(gate.waiter()).unwrap();
+        let (pool, latch) = (threads(1).build().unwrap(), Latch::default());
+        pool.execute(latch.waiter()).unwrap();
         let (next, id) = (pool.submit(is_cancelled).unwrap(), pool.workers()[0].task_id.unwrap());
-        gate.open();
+        latch.open();
         let was_running = pool.cancel_running(id);
         assert!(!next.join().unwrap());
         close(pool);

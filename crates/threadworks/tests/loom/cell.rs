@@ -7,7 +7,7 @@ use std::task::Poll;
 use loom::thread;
 use threadworks::{Executor, ExecutorExt, Rejected, Task, TaskHandle};
 
-use crate::kit::{Count, Fate, Gate, Probe, block_on, check, check_race, fate, poll};
+use crate::kit::{Count, Fate, Latch, Probe, block_on, check, check_race, fate, poll};
 
 const PREEMPTIONS: usize = 5;
 
@@ -65,7 +65,7 @@ fn the_value_is_dropped_by_the_runner_or_by_a_handle_that_was_polled() {
         let drops = Count::default();
         let value = drops.on_drop();
         let (mut handle, runner) = beside(move || value, Task::run);
-        drop(poll(&mut handle, &Gate::default()));
+        drop(poll(&mut handle, &Latch::default()));
         drop(handle);
         runner.join().unwrap();
         assert_eq!(drops.get(), 1);
@@ -76,7 +76,7 @@ fn the_value_is_dropped_by_the_runner_or_by_a_handle_that_was_polled() {
 fn a_waker_may_be_replaced_twice_as_the_task_ends() {
     check(PREEMPTIONS, || {
         let (mut handle, runner) = beside(|| 7, Task::run);
-        let early = (0..2).map(|_| poll(&mut handle, &Gate::default())).find(Poll::is_ready);
+        let early = (0..2).map(|_| poll(&mut handle, &Latch::default())).find(Poll::is_ready);
         let result = if let Some(Poll::Ready(result)) = early { result } else { block_on(handle) };
         assert_eq!(result.unwrap(), 7);
         runner.join().unwrap();
@@ -87,7 +87,7 @@ fn a_waker_may_be_replaced_twice_as_the_task_ends() {
 fn a_thread_and_a_future_that_both_wait_are_both_woken() {
     check(PREEMPTIONS, || {
         let (mut handle, runner) = beside(|| 7, Task::run);
-        let woken = Gate::default();
+        let woken = Latch::default();
         if poll(&mut handle, &woken).is_pending() {
             assert_eq!(handle.join().unwrap(), 7);
             woken.wait();

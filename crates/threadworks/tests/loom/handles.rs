@@ -8,7 +8,7 @@ use std::time::Duration;
 use loom::sync::atomic::AtomicBool;
 use threadworks::{Cancelled, Rejection, advance_time};
 
-use crate::kit::{Count, Fate, Gate, Probe, SECOND, beside, block_on, check, check_race, close, fate, poll, threads};
+use crate::kit::{Count, Fate, Latch, Probe, SECOND, beside, block_on, check, check_race, close, fate, poll, threads};
 
 #[test]
 fn a_task_is_cancelled_or_starts_but_not_both() {
@@ -54,15 +54,15 @@ fn a_cancel_cuts_a_sleep_short() {
 #[test]
 fn a_cancel_and_shutdown_now_end_a_task_once() {
     check_race(2, [Fate::Cancelled, Fate::Shutdown], || {
-        let (pool, gate, probe) = (threads(1).build().unwrap(), Gate::default(), Probe::default());
-        pool.execute(gate.waiter()).unwrap();
+        let (pool, latch, probe) = (threads(1).build().unwrap(), Latch::default(), Probe::default());
+        pool.execute(latch.waiter()).unwrap();
         let task = pool.submit(probe.task()).unwrap();
         let closer = beside(&pool, |pool| pool.shutdown_now().len());
         let cancelled = task.cancel();
         let fate = fate(task.join());
         assert_eq!((closer.join(), fate == Fate::Cancelled), (usize::from(!cancelled), cancelled));
         probe.assert_ended(fate);
-        gate.open();
+        latch.open();
         close(pool);
         fate
     });
@@ -85,7 +85,7 @@ fn the_newest_waker_is_woken_when_the_task_ends() {
     check(4, || {
         let pool = threads(1).build().unwrap();
         let mut task = pool.submit(|| 7).unwrap();
-        let result = match poll(&mut task, &Gate::default()) {
+        let result = match poll(&mut task, &Latch::default()) {
             Poll::Ready(result) => result,
             Poll::Pending => block_on(task),
         };
@@ -99,7 +99,7 @@ fn a_polled_handle_may_be_dropped_as_its_task_ends() {
     check(3, || {
         let (pool, drops) = (threads(1).build().unwrap(), Count::default());
         let value = drops.on_drop();
-        drop(poll(&mut pool.submit(move || value).unwrap(), &Gate::default()));
+        drop(poll(&mut pool.submit(move || value).unwrap(), &Latch::default()));
         pool.wait_idle();
         assert_eq!(drops.get(), 1);
         close(pool);

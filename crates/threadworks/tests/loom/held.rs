@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use threadworks::{Rate, Rejection, ThreadPool, advance_time};
 
-use crate::kit::{Fate, Gate, Probe, SECOND, beside, check, check_race, close, fate, threads};
+use crate::kit::{Fate, Latch, Probe, SECOND, beside, check, check_race, close, fate, threads};
 
 /// A pool that has just used the one start that it has in each second.
 fn paced(builder: threadworks::Builder) -> ThreadPool {
@@ -16,10 +16,10 @@ fn paced(builder: threadworks::Builder) -> ThreadPool {
 #[test]
 fn raising_a_groups_limit_gets_its_held_task_a_worker() {
     check(1, || {
-        let (pool, gate) = (threads(2).group_threads(1).build().unwrap(), Gate::default());
-        let first = pool.task().group(1).submit(gate.waiter()).unwrap();
+        let (pool, latch) = (threads(2).group_threads(1).build().unwrap(), Latch::default());
+        let first = pool.task().group(1).submit(latch.waiter()).unwrap();
         let tuner = beside(&pool, |pool| pool.reconfigure(|s| s.group_threads = 2).unwrap());
-        pool.task().group(1).execute(gate.opener()).unwrap();
+        pool.task().group(1).execute(latch.opener()).unwrap();
         first.join().unwrap();
         tuner.join();
         close(pool);

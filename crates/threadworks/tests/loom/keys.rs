@@ -5,7 +5,7 @@ use std::sync::Arc;
 use loom::cell::UnsafeCell;
 use threadworks::{PoolHandle, TaskBuilder};
 
-use crate::kit::{Fate, Gate, beside, check, check_race, close, fate, threads};
+use crate::kit::{Fate, Latch, beside, check, check_race, close, fate, threads};
 
 /// Loom fails a model in which two uses of this are not ordered.
 #[derive(Clone, Default)]
@@ -62,10 +62,10 @@ fn two_submitters_that_each_start_a_worker_still_share_their_key() {
 #[test]
 fn a_key_passes_over_a_task_that_is_cancelled_as_its_turn_comes() {
     check_race(3, [Fate::Ran, Fate::Cancelled], || {
-        let (pool, gate) = (threads(1).build().unwrap(), Gate::default());
-        pool.task().key("passed over").execute(gate.waiter()).unwrap();
+        let (pool, latch) = (threads(1).build().unwrap(), Latch::default());
+        pool.task().key("passed over").execute(latch.waiter()).unwrap();
         let [second, third] = [(); 2].map(|()| pool.task().key("passed over").submit(|| ()).unwrap());
-        gate.open();
+        latch.open();
         second.cancel();
         third.join().unwrap();
         close(pool);

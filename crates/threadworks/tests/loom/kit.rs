@@ -141,9 +141,9 @@ impl Probe {
 }
 
 #[derive(Clone, Default)]
-pub struct Gate(Arc<(Mutex<bool>, Condvar)>);
+pub struct Latch(Arc<(Mutex<bool>, Condvar)>);
 
-impl Gate {
+impl Latch {
     pub fn open(&self) {
         *self.0.0.lock().unwrap() = true;
         self.0.1.notify_all();
@@ -157,31 +157,31 @@ impl Gate {
     }
 
     pub fn waiter(&self) -> impl FnOnce() + Send + use<> {
-        let gate = self.clone();
-        move || gate.wait()
+        let latch = self.clone();
+        move || latch.wait()
     }
 
     pub fn opener(&self) -> impl FnOnce() + Send + use<> {
-        let gate = self.clone();
-        move || gate.open()
+        let latch = self.clone();
+        move || latch.open()
     }
 }
 
-impl Wake for Gate {
+impl Wake for Latch {
     fn wake(self: Arc<Self>) {
         self.open();
     }
 }
 
 /// Polls once. A wake-up opens `woken`.
-pub fn poll<F: Future + Unpin>(future: &mut F, woken: &Gate) -> Poll<F::Output> {
+pub fn poll<F: Future + Unpin>(future: &mut F, woken: &Latch) -> Poll<F::Output> {
     Pin::new(future).poll(&mut Context::from_waker(&Waker::from(Arc::new(woken.clone()))))
 }
 
 /// Polls with a new waker each time, and only once the last has been woken.
 pub fn block_on<F: Future + Unpin>(mut future: F) -> F::Output {
     loop {
-        let woken = Gate::default();
+        let woken = Latch::default();
         match poll(&mut future, &woken) {
             Poll::Ready(output) => return output,
             Poll::Pending => woken.wait(),

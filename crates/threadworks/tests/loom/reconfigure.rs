@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use threadworks::Rejection;
 
-use crate::kit::{Gate, beside, check, close, threads};
+use crate::kit::{Latch, beside, check, close, threads};
 
 #[test]
 fn a_worker_that_is_dismissed_strands_no_task() {
@@ -34,9 +34,9 @@ fn a_task_that_comes_as_the_pool_shrinks_still_runs() {
 #[test]
 fn a_task_that_comes_as_the_pool_grows_gets_the_new_worker() {
     check(1, || {
-        let (pool, gate) = (threads(1).build().unwrap(), Gate::default());
-        let stuck = pool.submit(gate.waiter()).unwrap();
-        let opener = gate.opener();
+        let (pool, latch) = (threads(1).build().unwrap(), Latch::default());
+        let stuck = pool.submit(latch.waiter()).unwrap();
+        let opener = latch.opener();
         let submitter = beside(&pool, |pool| pool.execute(opener).unwrap());
         pool.reconfigure(|settings| (settings.core_threads, settings.max_threads) = (2, 2)).unwrap();
         submitter.join();
@@ -48,9 +48,9 @@ fn a_task_that_comes_as_the_pool_grows_gets_the_new_worker() {
 #[test]
 fn a_worker_that_is_going_to_sleep_learns_of_a_new_keep_alive() {
     check(4, || {
-        let stopped = Gate::default();
-        let gate = stopped.clone();
-        let pool = threads(1).on_thread_stop(move || gate.open()).build().unwrap();
+        let stopped = Latch::default();
+        let latch = stopped.clone();
+        let pool = threads(1).on_thread_stop(move || latch.open()).build().unwrap();
         pool.execute(|| ()).unwrap();
         pool.reconfigure(|settings| (settings.core_timeout, settings.keep_alive) = (true, Duration::ZERO)).unwrap();
         stopped.wait();
@@ -65,13 +65,13 @@ fn a_blocked_submitter_is_governed_by_the_new_settings() {
         [(|settings| settings.queue_capacity = 1, true), (|settings| settings.rejection = Rejection::Abort, false)];
     for (change, accepted) in changes {
         check(2, move || {
-            let gate = Gate::default();
+            let latch = Latch::default();
             let pool = threads(1).queue_capacity(0).rejection(Rejection::Block).build().unwrap();
-            pool.execute(gate.waiter()).unwrap();
+            pool.execute(latch.waiter()).unwrap();
             let submitter = beside(&pool, |pool| pool.execute(|| ()).is_ok());
             pool.reconfigure(change).unwrap();
             assert_eq!(submitter.join(), accepted);
-            gate.open();
+            latch.open();
             close(pool);
         });
     }

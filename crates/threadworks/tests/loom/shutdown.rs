@@ -7,7 +7,7 @@ use std::time::Duration;
 use loom::sync::atomic::AtomicBool;
 use threadworks::{Cancelled, PoolHandle, Rejection, RunState};
 
-use crate::kit::{Count, Fate, Gate, Probe, beside, check, check_race, close, fate, threads};
+use crate::kit::{Count, Fate, Latch, Probe, beside, check, check_race, close, fate, threads};
 
 fn submit_against(prestart: usize, shut_down: fn(PoolHandle)) -> Fate {
     let terminations = Count::default();
@@ -52,13 +52,13 @@ fn shutdown_now_cuts_a_sleep_short() {
 #[test]
 fn termination_waits_for_a_task_on_its_caller() {
     check_race(2, [Fate::Refused, Fate::Ran], || {
-        let (gate, probe) = (Gate::default(), Probe::default());
+        let (latch, probe) = (Latch::default(), Probe::default());
         let pool = threads(1).queue_capacity(0).rejection(Rejection::CallerRuns).build().unwrap();
-        pool.execute(gate.waiter()).unwrap();
+        pool.execute(latch.waiter()).unwrap();
         let task = probe.task();
         let caller = beside(&pool, |pool| pool.execute(task).map_or(Fate::Refused, |()| Fate::Ran));
         pool.shutdown();
-        gate.open();
+        latch.open();
         let at_termination = close(pool).completed;
         let fate = caller.join();
         probe.assert_ended(fate);

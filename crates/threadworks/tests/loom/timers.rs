@@ -2,7 +2,7 @@
 
 use threadworks::advance_time;
 
-use crate::kit::{Fate, Gate, Probe, SECOND, beside, check, check_race, close, fate, threads};
+use crate::kit::{Fate, Latch, Probe, SECOND, beside, check, check_race, close, fate, threads};
 
 #[test]
 fn a_task_expires_or_starts_but_not_both() {
@@ -21,12 +21,12 @@ fn a_task_expires_or_starts_but_not_both() {
 #[test]
 fn a_task_expires_while_the_worker_is_stuck() {
     check(1, || {
-        let (pool, gate) = (threads(1).build().unwrap(), Gate::default());
-        pool.execute(gate.waiter()).unwrap();
+        let (pool, latch) = (threads(1).build().unwrap(), Latch::default());
+        pool.execute(latch.waiter()).unwrap();
         let task = pool.task().expire_after(SECOND).submit(|| ()).unwrap();
         advance_time(SECOND);
         assert_eq!(fate(task.join()), Fate::Expired);
-        gate.open();
+        latch.open();
         close(pool);
     });
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use threadworks::advance_time;
 
-use crate::kit::{Count, Gate, SECOND, beside, check, check_race, close, threads};
+use crate::kit::{Count, Latch, SECOND, beside, check, check_race, close, threads};
 
 #[test]
 fn a_task_reaches_a_worker_that_is_going_to_sleep() {
@@ -21,10 +21,10 @@ fn a_task_reaches_a_worker_that_is_going_to_sleep() {
 #[test]
 fn a_second_task_reaches_a_second_idle_worker() {
     check(2, || {
-        let (pool, gate) = (threads(2).build().unwrap(), Gate::default());
+        let (pool, latch) = (threads(2).build().unwrap(), Latch::default());
         assert_eq!(pool.prestart_core_threads(), 2);
-        let first = pool.submit(gate.waiter()).unwrap();
-        pool.execute(gate.opener()).unwrap();
+        let first = pool.submit(latch.waiter()).unwrap();
+        pool.execute(latch.opener()).unwrap();
         first.join().unwrap();
         assert_eq!(close(pool).completed, 2);
     });
