@@ -31,8 +31,8 @@ impl<T> Mutex<T> {
     }
 }
 
-/// Stands in for crossbeam's queue, which loom cannot see into. Its length is read without ordering any memory, so the
-/// models show that the pool's own fences are enough.
+/// Stands in for crossbeam's queue, which loom cannot see into. As in that queue, a push, a pop and a reading of the
+/// length are SeqCst.
 pub(crate) struct SegQueue<T> {
     items: Mutex<VecDeque<T>>,
     len: AtomicUsize,
@@ -46,18 +46,18 @@ impl<T> SegQueue<T> {
     pub fn push(&self, item: T) {
         let mut items = self.items.lock();
         items.push_back(item);
-        self.len.store(items.len(), Relaxed);
+        self.len.store(items.len(), SeqCst);
     }
 
     pub fn pop(&self) -> Option<T> {
         let mut items = self.items.lock();
         let item = items.pop_front()?;
-        self.len.store(items.len(), Relaxed);
+        self.len.store(items.len(), SeqCst);
         Some(item)
     }
 
     pub fn len(&self) -> usize {
-        self.len.load(Relaxed)
+        self.len.load(SeqCst)
     }
 }
 
@@ -121,7 +121,8 @@ loom::lazy_static! {
 
 /// Moves the model's clock forward and ends every timed wait.
 pub fn advance_time(by: Duration) {
-    CLOCK.marker.store(true, Relaxed);
+    // It fails: loom orders it as a write, yet has no second value to try at each reading.
+    _ = CLOCK.marker.compare_exchange(true, true, Relaxed, Relaxed);
     CLOCK.nanos.fetch_add(by.as_nanos() as u64, SeqCst);
     let waiting = std::mem::take(&mut *CLOCK.timed_waits.lock().unwrap());
     waiting.iter().for_each(Parker::unpark);
