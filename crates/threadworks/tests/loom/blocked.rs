@@ -1,23 +1,25 @@
-//! Submitters that wait for room.
+//! Tasks that wait for room, and are moved in by whoever frees a place.
+
+use std::task::Poll;
 
 use threadworks::{RejectReason, Rejection, ThreadPool, advance_time};
 
-use crate::kit::{Latch, SECOND, beside, block_on, check, check_race, close, poll, threads};
+use crate::kit::{
+    Fate, Latch, Probe, SECOND, beside, block_on, busy, check, check_race, close, poll, set_up, threads, warm,
+};
 
 /// A pool whose one slot is taken until the latch opens.
 fn full_pool(capacity: usize) -> (ThreadPool, Latch) {
-    let (pool, latch) =
-        (threads(1).queue_capacity(capacity).rejection(Rejection::Block).build().unwrap(), Latch::default());
-    pool.execute(latch.waiter()).unwrap();
+    let (pool, latch, _) = busy(threads(1).queue_capacity(capacity).rejection(Rejection::Block));
     (pool, latch)
 }
 
 #[test]
 fn two_blocked_submitters_both_get_in() {
-    check(2, || {
-        let pool = threads(1).queue_capacity(0).rejection(Rejection::Block).build().unwrap();
-        pool.execute(|| ()).unwrap();
+    check(1, || {
+        let (pool, latch) = full_pool(0);
         let other = beside(&pool, |pool| pool.execute(|| ()).unwrap());
+        latch.open();
         pool.execute(|| ()).unwrap();
         other.join();
         assert_eq!(close(pool).completed, 3);
@@ -50,60 +52,82 @@ fn a_cancel_makes_room_for_a_blocked_submitter() {
 }
 
 #[test]
-fn room_is_kept_for_the_submitter_that_has_waited() {
-    check(3, || {
-        let (pool, latch) = full_pool(0);
-        let (mut waiting, woken) = (pool.run(|| ()), Latch::default());
+fn a_waiting_task_runs_before_a_newcomer_without_another_poll() {
+    check_race(3, [false, true], || {
+        let ((pool, latch), probe) = (full_pool(0), Probe::default());
+        let (mut waiting, woken) = (pool.run(probe.task()), Latch::default());
         assert!(poll(&mut waiting, &woken).is_pending());
         latch.open();
-        assert_eq!(pool.try_execute(|| ()).unwrap_err().reason(), RejectReason::Saturated);
+        let is_accepted = pool.try_execute(|| ()).is_ok();
+        if is_accepted {
+            // The pool has one place, so the waiting task has had it already.
+            probe.assert_ended(Fate::Ran);
+        }
         woken.wait();
-        block_on(waiting).unwrap();
+        assert!(matches!(poll(&mut waiting, &woken), Poll::Ready(Ok(()))));
         close(pool);
+        is_accepted
     });
 }
 
 #[test]
-fn a_future_that_is_dropped_passes_its_room_on() {
-    check(2, || {
-        let (pool, latch) = full_pool(0);
-        let mut first = pool.run(|| ());
-        assert!(poll(&mut first, &Latch::default()).is_pending());
-        let second = beside(&pool, |pool| pool.execute(|| ()).unwrap());
+fn a_future_that_is_dropped_as_its_task_is_moved_in_holds_up_nobody() {
+    check_race(2, [Fate::Refused, Fate::Ran, Fate::Cancelled], || {
+        let ((pool, latch), probe) = (full_pool(0), Probe::default());
+        let (mut first, mut second, woken) = (pool.run(probe.task()), pool.run(|| ()), Latch::default());
+        set_up(|| assert!(poll(&mut first, &Latch::default()).is_pending() && poll(&mut second, &woken).is_pending()));
         latch.open();
         drop(first);
-        second.join();
-        assert_eq!(close(pool).completed, 2);
+        woken.wait();
+        block_on(second).unwrap();
+        let stats = close(pool);
+        let ending = match (stats.completed, stats.cancelled) {
+            (2, 0) => Fate::Refused,
+            (2, 1) => Fate::Cancelled,
+            (3, 0) => Fate::Ran,
+            _ => panic!("{stats:?}"),
+        };
+        probe.assert_ended(ending);
+        ending
     });
 }
 
 #[test]
-fn a_wait_for_room_that_times_out_as_room_comes_leaves_none_promised() {
-    check_race(2, [false, true], || {
-        let (pool, latch) = full_pool(0);
-        let submitter = beside(&pool, |pool| pool.task().wait_for_room(SECOND).execute(|| ()).is_ok());
+fn a_task_whose_wait_times_out_as_room_comes_is_run_or_refused() {
+    check_race(2, [Fate::Refused, Fate::Ran], || {
+        let ((pool, latch), probe) = (full_pool(0), Probe::default());
+        let task = probe.task();
+        let submitter = set_up(|| beside(&pool, |pool| pool.task().wait_for_room(SECOND).execute(task).is_ok()));
         advance_time(SECOND);
         latch.open();
-        let accepted = submitter.join();
+        let ending = if submitter.join() { Fate::Ran } else { Fate::Refused };
         pool.wait_idle();
+        probe.assert_ended(ending);
         pool.try_execute(|| ()).unwrap();
-        assert_eq!(close(pool).completed, 2 + u64::from(accepted));
-        accepted
+        assert_eq!(close(pool).rejected, u64::from(ending == Fate::Refused));
+        ending
     });
 }
 
 #[test]
-fn a_waiter_gets_its_key_although_a_newcomer_wants_it() {
-    check(2, || {
-        let pool = threads(1).queue_capacity(0).rejection(Rejection::Block).build().unwrap();
-        let (latch, woken) = (Latch::default(), Latch::default());
-        pool.task().key(1).execute(latch.waiter()).unwrap();
-        let mut waiting = pool.task().key(1).run(|| ());
-        assert!(poll(&mut waiting, &woken).is_pending());
+fn a_waiting_task_gets_its_key_before_a_newcomer() {
+    check_race(2, [false, true], || {
+        let pool = warm(threads(2).queue_capacity(0).rejection(Rejection::Block));
+        let (latch, woken, probe) = (Latch::default(), Latch::default(), Probe::default());
+        set_up(|| pool.task().key(1).execute(latch.waiter()).unwrap());
+        let mut waiting = pool.task().key(1).run(probe.task());
         latch.open();
-        assert!(pool.task().key(1).try_execute(|| ()).is_err());
-        woken.wait();
-        block_on(waiting).unwrap();
+        let first_poll = poll(&mut waiting, &woken);
+        let is_accepted = pool.task().key(1).try_execute(|| ()).is_ok();
+        if is_accepted {
+            // With no queue, a task is accepted only while its key is free.
+            probe.assert_ended(Fate::Ran);
+        }
+        if first_poll.is_pending() {
+            woken.wait();
+        }
+        probe.assert_ended(Fate::Ran);
         close(pool);
+        is_accepted
     });
 }

@@ -2,7 +2,7 @@
 
 use threadworks::{TaskSet, advance_time, is_cancelled, on_cancel};
 
-use crate::kit::{Count, Latch, SECOND, block_on, check, check_race, close, threads};
+use crate::kit::{Count, Latch, SECOND, block_on, check, check_race, close, set_up, threads};
 
 /// A task that holds a guard for a moment. It gives how often its callback had run when the guard was gone.
 fn guarded(calls: &Count, started: &Latch) -> impl FnOnce() -> usize + Send + use<> {
@@ -48,10 +48,18 @@ fn a_stop_runs_the_callback_before_its_guard_is_gone_or_never() {
 #[test]
 fn a_timeout_reaches_its_own_task_or_none() {
     check_race(1, [0, 1], || {
-        let (pool, calls, started) = (threads(1).build().unwrap(), Count::default(), Latch::default());
-        let task = pool.task().timeout(SECOND).submit(guarded(&calls, &started)).unwrap();
-        let next = pool.submit(is_cancelled).unwrap();
-        started.wait();
+        let (calls, latch) = (Count::default(), Latch::default());
+        let (wait, hold_guard) = (latch.waiter(), guarded(&calls, &Latch::default()));
+        let (pool, task, next) = set_up(|| {
+            let pool = threads(1).build().unwrap();
+            let task = pool.task().timeout(SECOND).submit(move || {
+                wait();
+                hold_guard()
+            });
+            let next = pool.submit(is_cancelled).unwrap();
+            (pool, task.unwrap(), next)
+        });
+        latch.open();
         advance_time(SECOND);
         let calls_at_drop = task.join().unwrap();
         assert!(!next.join().unwrap());

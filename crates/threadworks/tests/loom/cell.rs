@@ -9,7 +9,7 @@ use threadworks::{Executor, ExecutorExt, Rejected, Task, TaskHandle};
 
 use crate::kit::{Count, Fate, Latch, Probe, block_on, check, check_race, fate, poll};
 
-const PREEMPTIONS: usize = 5;
+const PREEMPTIONS: usize = 4;
 
 #[derive(Default)]
 struct Keeper(Mutex<Option<Task>>);

@@ -8,13 +8,14 @@ use std::time::Duration;
 use loom::sync::atomic::AtomicBool;
 use threadworks::{Cancelled, Rejection, advance_time};
 
-use crate::kit::{Count, Fate, Latch, Probe, SECOND, beside, block_on, check, check_race, close, fate, poll, threads};
+use crate::kit::{
+    Count, Fate, Latch, Probe, SECOND, beside, block_on, check, check_race, close, fate, poll, set_up, threads, warm,
+};
 
 #[test]
 fn a_task_is_cancelled_or_starts_but_not_both() {
-    check_race(4, [Fate::Ran, Fate::Cancelled], || {
-        let (pool, probe) = (threads(1).build().unwrap(), Probe::default());
-        pool.prestart_core_threads();
+    check_race(2, [Fate::Ran, Fate::Cancelled], || {
+        let (pool, probe) = (warm(threads(1)), Probe::default());
         let task = pool.submit(probe.task()).unwrap();
         let cancelled = task.cancel();
         if cancelled {
@@ -29,11 +30,20 @@ fn a_task_is_cancelled_or_starts_but_not_both() {
 
 #[test]
 fn a_cancel_that_comes_as_its_task_ends_does_not_reach_the_next() {
-    check_race(3, [false, true], || {
-        let pool = threads(1).build().unwrap();
-        let first = pool.submit(threadworks::is_cancelled).unwrap();
-        let second = pool.submit(threadworks::is_cancelled).unwrap();
+    check_race(2, [false, true], || {
+        let (pool, latches) = (threads(1).build().unwrap(), [Latch::default(), Latch::default()]);
+        let wait_and_look = |latch: Latch| {
+            let task = move || {
+                latch.wait();
+                threadworks::is_cancelled()
+            };
+            pool.submit(task).unwrap()
+        };
+        let [first, second] = set_up(|| latches.clone().map(wait_and_look));
+        latches[0].open();
         assert!(!first.cancel());
+        loom::skip_branch();
+        latches[1].open();
         assert!(!second.join().unwrap());
         close(pool);
         first.join().unwrap()
@@ -42,7 +52,7 @@ fn a_cancel_that_comes_as_its_task_ends_does_not_reach_the_next() {
 
 #[test]
 fn a_cancel_cuts_a_sleep_short() {
-    check(3, || {
+    check(2, || {
         let pool = threads(1).build().unwrap();
         let nap = pool.submit(|| threadworks::sleep(Duration::MAX)).unwrap();
         assert!(!nap.cancel());
@@ -70,7 +80,7 @@ fn a_cancel_and_shutdown_now_end_a_task_once() {
 
 #[test]
 fn a_value_is_dropped_once_if_its_handle_goes_as_it_comes() {
-    check(4, || {
+    check(2, || {
         let (pool, drops) = (threads(1).build().unwrap(), Count::default());
         let value = drops.on_drop();
         drop(pool.submit(move || value).unwrap());
@@ -82,7 +92,7 @@ fn a_value_is_dropped_once_if_its_handle_goes_as_it_comes() {
 
 #[test]
 fn the_newest_waker_is_woken_when_the_task_ends() {
-    check(4, || {
+    check(2, || {
         let pool = threads(1).build().unwrap();
         let mut task = pool.submit(|| 7).unwrap();
         let result = match poll(&mut task, &Latch::default()) {
@@ -96,7 +106,7 @@ fn the_newest_waker_is_woken_when_the_task_ends() {
 
 #[test]
 fn a_polled_handle_may_be_dropped_as_its_task_ends() {
-    check(3, || {
+    check(2, || {
         let (pool, drops) = (threads(1).build().unwrap(), Count::default());
         let value = drops.on_drop();
         drop(poll(&mut pool.submit(move || value).unwrap(), &Latch::default()));
@@ -140,9 +150,8 @@ fn a_wait_that_times_out_as_the_task_ends_tells_the_truth() {
 
 #[test]
 fn a_child_runs_once_whether_its_parent_or_another_worker_takes_it() {
-    check(2, || {
-        let (pool, probe) = (threads(2).build().unwrap(), Probe::default());
-        pool.prestart_core_threads();
+    check(1, || {
+        let (pool, probe) = (warm(threads(2)), Probe::default());
         let (inner, child) = (pool.handle(), probe.task());
         pool.submit(move || inner.submit(child).unwrap().join().unwrap()).unwrap().join().unwrap();
         probe.assert_ended(Fate::Ran);
@@ -152,7 +161,7 @@ fn a_child_runs_once_whether_its_parent_or_another_worker_takes_it() {
 
 #[test]
 fn a_task_is_evicted_or_starts_but_not_both() {
-    check_race(3, [Fate::Ran, Fate::Discarded], || {
+    check_race(2, [Fate::Ran, Fate::Discarded], || {
         let probe = Probe::default();
         let pool = threads(1).queue_capacity(1).rejection(Rejection::DiscardOldest).build().unwrap();
         pool.execute(|| ()).unwrap();

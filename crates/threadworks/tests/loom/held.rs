@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use threadworks::{Rate, Rejection, ThreadPool, advance_time};
 
-use crate::kit::{Fate, Latch, Probe, SECOND, beside, check, check_race, close, fate, threads};
+use crate::kit::{Fate, Latch, Probe, SECOND, beside, check, check_race, close, close_in_race, fate, set_up, threads};
 
 /// A pool that has just used the one start that it has in each second.
 fn paced(builder: threadworks::Builder) -> ThreadPool {
@@ -43,7 +43,7 @@ fn a_shutdown_runs_a_task_that_its_group_holds() {
         let (pool, probe) = (threads(2).group_threads(1).build().unwrap(), Probe::default());
         pool.task().group(1).execute(|| ()).unwrap();
         pool.task().group(1).execute(probe.task()).unwrap();
-        close(pool);
+        close_in_race(pool);
         probe.assert_ended(Fate::Ran);
     });
 }
@@ -54,7 +54,7 @@ fn a_shutdown_runs_a_task_that_the_rate_holds() {
         let (pool, probe) = (paced(threads(1)), Probe::default());
         pool.execute(probe.task()).unwrap();
         let clock = beside(&pool, |_| advance_time(SECOND));
-        close(pool);
+        close_in_race(pool);
         clock.join();
         probe.assert_ended(Fate::Ran);
     });
@@ -63,7 +63,7 @@ fn a_shutdown_runs_a_task_that_the_rate_holds() {
 #[test]
 fn a_task_that_is_let_go_as_the_pool_stops_ends_once() {
     check_race(2, [Fate::Ran, Fate::Shutdown], || {
-        let (pool, probe) = (paced(threads(1)), Probe::default());
+        let (pool, probe) = (set_up(|| paced(threads(1))), Probe::default());
         let task = pool.submit(probe.task()).unwrap();
         pool.reconfigure(|s| s.rate_limit = None).unwrap();
         drop(pool.shutdown_now());
@@ -77,11 +77,11 @@ fn a_task_that_is_let_go_as_the_pool_stops_ends_once() {
 #[test]
 fn cancelling_the_last_held_task_lets_a_shutdown_finish() {
     check(2, || {
-        let pool = paced(threads(1));
+        let pool = set_up(|| paced(threads(1)));
         let held = pool.submit(|| ()).unwrap();
         pool.shutdown();
         assert!(held.cancel());
-        close(pool);
+        close_in_race(pool);
     });
 }
 

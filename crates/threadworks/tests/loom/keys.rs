@@ -5,7 +5,7 @@ use std::sync::Arc;
 use loom::cell::UnsafeCell;
 use threadworks::{PoolHandle, TaskBuilder};
 
-use crate::kit::{Fate, Latch, beside, check, check_race, close, fate, threads};
+use crate::kit::{Fate, Latch, Probe, beside, check, check_race, close, close_in_race, fate, set_up, threads, warm};
 
 /// Loom fails a model in which two uses of this are not ordered.
 #[derive(Clone, Default)]
@@ -61,26 +61,31 @@ fn two_submitters_that_each_start_a_worker_still_share_their_key() {
 
 #[test]
 fn a_key_passes_over_a_task_that_is_cancelled_as_its_turn_comes() {
-    check_race(3, [Fate::Ran, Fate::Cancelled], || {
-        let (pool, latch) = (threads(1).build().unwrap(), Latch::default());
-        pool.task().key("passed over").execute(latch.waiter()).unwrap();
-        let [second, third] = [(); 2].map(|()| pool.task().key("passed over").submit(|| ()).unwrap());
+    check_race(2, [Fate::Ran, Fate::Cancelled], || {
+        let (pool, latch, probe) = (warm(threads(1)), Latch::default(), Probe::default());
+        let keyed = || pool.task().key("passed over");
+        let (second, third) = set_up(|| {
+            keyed().execute(latch.waiter()).unwrap();
+            (keyed().submit(probe.task()).unwrap(), keyed().submit(|| ()).unwrap())
+        });
         latch.open();
-        second.cancel();
+        let is_cancelled = second.cancel();
         third.join().unwrap();
         close(pool);
-        fate(second.join())
+        let ending = fate(second.join());
+        assert_eq!(is_cancelled, ending == Fate::Cancelled);
+        probe.assert_ended(ending);
+        ending
     });
 }
 
 #[test]
 fn a_task_that_waits_for_its_key_runs_after_a_shutdown() {
     check(2, || {
-        let (pool, guarded) = (threads(2).build().unwrap(), Guarded::default());
-        pool.prestart_core_threads();
+        let (pool, guarded) = (warm(threads(2)), Guarded::default());
         let handle = pool.handle();
         let _held = hold(&handle, "drained");
         (0..2).for_each(|_| drop(pool.task().key("drained").submit(guarded.task()).unwrap()));
-        assert_eq!((close(pool).completed, guarded.bump()), (2, 2));
+        assert_eq!((close_in_race(pool).completed, guarded.bump()), (2, 2));
     });
 }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use loom::sync::{Condvar, Mutex};
 use loom::thread::{self, JoinHandle};
-use threadworks::{Builder, PoolHandle, Stats, TaskError, ThreadPool};
+use threadworks::{Builder, PoolHandle, Stats, TaskError, TaskHandle, ThreadPool};
 
 pub const SECOND: Duration = Duration::from_secs(1);
 
@@ -47,6 +47,43 @@ pub fn threads(threads: usize) -> Builder {
     ThreadPool::builder().threads(threads).keep_alive(Duration::MAX)
 }
 
+/// Runs `steps` in one order only, and then lets every other thread run until it blocks. Each call takes one of loom's
+/// five threads.
+pub fn set_up<T>(steps: impl FnOnce() -> T) -> T {
+    loom::stop_exploring();
+    let made = steps();
+    // Loom runs the newest thread last. A yield here would spare the caller stale reads that the race should include.
+    thread::spawn(|| ()).join().unwrap();
+    loom::explore();
+    made
+}
+
+fn prestarted(builder: Builder) -> ThreadPool {
+    let pool = builder.build().unwrap();
+    pool.prestart_core_threads();
+    pool
+}
+
+/// A pool whose core workers are asleep, so that its gate is open and an ordinary task takes no lock.
+pub fn warm(builder: Builder) -> ThreadPool {
+    set_up(|| prestarted(builder))
+}
+
+/// A [`warm`] pool in which one worker is running a task that ends when the latch opens.
+pub fn busy(builder: Builder) -> (ThreadPool, Latch, TaskHandle<()>) {
+    set_up(|| {
+        let (pool, started, latch) = (prestarted(builder), Latch::default(), Latch::default());
+        let (announce_start, wait) = (started.opener(), latch.waiter());
+        let task = move || {
+            announce_start();
+            wait();
+        };
+        let running = pool.submit(task).unwrap();
+        started.wait();
+        (pool, latch, running)
+    })
+}
+
 /// Uses the pool from another thread.
 pub fn beside<T: Send + 'static>(pool: &PoolHandle, code: impl FnOnce(PoolHandle) -> T + Send + 'static) -> Beside<T> {
     let pool = pool.clone();
@@ -61,8 +98,14 @@ impl<T> Beside<T> {
     }
 }
 
-/// Terminates the pool, and checks that its counters add up.
+/// Ends the search, terminates the pool, and checks that its counters add up.
 pub fn close(pool: ThreadPool) -> Stats {
+    loom::skip_branch();
+    close_in_race(pool)
+}
+
+/// As [`close`], for a model in which the shutdown is one side of the race.
+pub fn close_in_race(pool: ThreadPool) -> Stats {
     let handle = pool.handle();
     drop(pool);
     let stats = handle.stats();

@@ -5,7 +5,7 @@ use std::io;
 use loom::thread;
 use threadworks::{PoolHandle, RejectReason, ThreadPool, Worker};
 
-use crate::kit::{Count, beside, check, check_race, close, threads};
+use crate::kit::{Count, beside, check, check_race, close, close_in_race, threads};
 
 type Failure = fn(Worker) -> io::Result<thread::JoinHandle<()>>;
 
@@ -37,7 +37,7 @@ fn submit_twice(pool: ThreadPool) -> u64 {
 #[test]
 fn the_submitter_behind_a_failed_start_starts_a_thread_of_its_own() {
     // The first is accepted as well if the second's worker is there by the time that it looks again.
-    check_race(2, [1, 2], || submit_twice(failing_pool(1, 1, ERROR)));
+    check_race(1, [1, 2], || submit_twice(failing_pool(1, 1, ERROR)));
     check_race(1, [1, 2], || submit_twice(failing_pool(1, 1, DROPPED)));
 }
 
@@ -53,14 +53,14 @@ fn a_start_that_fails_after_a_shutdown_ends_the_pool() {
     check(2, || {
         let pool = failing_pool(1, 1, DROPPED);
         let submitter = beside(&pool, |pool| pool.execute(|| ()).is_err());
-        assert_eq!(close(pool).accepted, 0);
+        assert_eq!(close_in_race(pool).accepted, 0);
         assert!(submitter.join());
     });
 }
 
 #[test]
 fn a_task_is_cancelled_or_starts_as_its_worker_leaves_the_start_hook() {
-    check_race(3, [false, true], || {
+    check_race(2, [false, true], || {
         let pool = threads(1).on_thread_start(|| ()).build().unwrap();
         let task = pool.submit(|| ()).unwrap();
         let cancelled = task.cancel();

@@ -2,18 +2,21 @@
 //!
 //! A lost wake-up or a stranded task leaves every thread blocked, which loom reports as a deadlock. So each model
 //! waits for its tasks before it shuts the pool down, as the shutdown would rescue them.
+//!
+//! Loom searches only a model's race. The steps before it, in `set_up`, run in one order. So do those after it,
+//! from `close` or `loom::skip_branch` on.
 #![cfg(threadworks_loom)]
 
 mod blocked;
 mod cancel;
 mod cell;
+mod gate;
 mod handles;
 mod held;
-mod inbox;
 mod keys;
 mod kit;
 mod launch;
 mod reconfigure;
 mod shutdown;
 mod timers;
-mod waking;
+mod wake;

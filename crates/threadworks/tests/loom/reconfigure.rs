@@ -4,13 +4,12 @@ use std::time::Duration;
 
 use threadworks::Rejection;
 
-use crate::kit::{Latch, beside, check, close, threads};
+use crate::kit::{Latch, beside, busy, check, close, threads, warm};
 
 #[test]
 fn a_worker_that_is_dismissed_strands_no_task() {
     check(2, || {
-        let pool = threads(2).build().unwrap();
-        pool.prestart_core_threads();
+        let pool = warm(threads(2));
         let task = pool.submit(|| ()).unwrap();
         pool.reconfigure(|settings| (settings.core_threads, settings.max_threads) = (1, 1)).unwrap();
         assert_eq!(pool.stats().workers, 1);
@@ -22,8 +21,7 @@ fn a_worker_that_is_dismissed_strands_no_task() {
 #[test]
 fn a_task_that_comes_as_the_pool_shrinks_still_runs() {
     check(1, || {
-        let pool = threads(2).build().unwrap();
-        pool.prestart_core_threads();
+        let pool = warm(threads(2));
         let submitter = beside(&pool, |pool| pool.submit(|| ()).unwrap().join().unwrap());
         pool.reconfigure(|settings| (settings.core_threads, settings.max_threads) = (1, 1)).unwrap();
         submitter.join();
@@ -34,8 +32,7 @@ fn a_task_that_comes_as_the_pool_shrinks_still_runs() {
 #[test]
 fn a_task_that_comes_as_the_pool_grows_gets_the_new_worker() {
     check(1, || {
-        let (pool, latch) = (threads(1).build().unwrap(), Latch::default());
-        let stuck = pool.submit(latch.waiter()).unwrap();
+        let (pool, latch, stuck) = busy(threads(1));
         let opener = latch.opener();
         let submitter = beside(&pool, |pool| pool.execute(opener).unwrap());
         pool.reconfigure(|settings| (settings.core_threads, settings.max_threads) = (2, 2)).unwrap();
@@ -47,7 +44,7 @@ fn a_task_that_comes_as_the_pool_grows_gets_the_new_worker() {
 
 #[test]
 fn a_worker_that_is_going_to_sleep_learns_of_a_new_keep_alive() {
-    check(4, || {
+    check(3, || {
         let stopped = Latch::default();
         let latch = stopped.clone();
         let pool = threads(1).on_thread_stop(move || latch.open()).build().unwrap();

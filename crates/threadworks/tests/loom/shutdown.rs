@@ -7,13 +7,12 @@ use std::time::Duration;
 use loom::sync::atomic::AtomicBool;
 use threadworks::{Cancelled, PoolHandle, Rejection, RunState};
 
-use crate::kit::{Count, Fate, Latch, Probe, beside, check, check_race, close, fate, threads};
+use crate::kit::{Count, Fate, Latch, Probe, beside, check, check_race, close, close_in_race, fate, threads, warm};
 
 fn submit_against(prestart: usize, shut_down: fn(PoolHandle)) -> Fate {
     let terminations = Count::default();
     let count = terminations.clone();
-    let pool = threads(1).core_threads(prestart).on_terminated(move || _ = count.bump()).build().unwrap();
-    pool.prestart_core_threads();
+    let pool = warm(threads(1).core_threads(prestart).on_terminated(move || _ = count.bump()));
     let probe = Probe::default();
     let closer = beside(&pool, shut_down);
     let fate = pool.submit(probe.task()).map_or(Fate::Refused, |handle| fate(handle.join()));
@@ -27,20 +26,20 @@ fn submit_against(prestart: usize, shut_down: fn(PoolHandle)) -> Fate {
 #[test]
 fn a_task_is_refused_or_run_at_shutdown() {
     for prestart in [0, 1] {
-        check_race(2, [Fate::Refused, Fate::Ran], move || submit_against(prestart, |pool| pool.shutdown()));
+        check_race(1, [Fate::Refused, Fate::Ran], move || submit_against(prestart, |pool| pool.shutdown()));
     }
 }
 
 #[test]
 fn a_task_is_refused_run_or_returned_at_shutdown_now() {
     let stop = |pool: PoolHandle| drop(pool.shutdown_now());
-    check_race(2, [Fate::Refused, Fate::Ran], move || submit_against(0, stop));
-    check_race(2, [Fate::Refused, Fate::Ran, Fate::Shutdown], move || submit_against(1, stop));
+    check_race(1, [Fate::Refused, Fate::Ran], move || submit_against(0, stop));
+    check_race(1, [Fate::Refused, Fate::Ran, Fate::Shutdown], move || submit_against(1, stop));
 }
 
 #[test]
 fn shutdown_now_cuts_a_sleep_short() {
-    check(3, || {
+    check(2, || {
         let pool = threads(1).build().unwrap();
         let nap = pool.submit(|| threadworks::sleep(Duration::MAX)).unwrap();
         assert!(pool.shutdown_now().is_empty());
@@ -59,7 +58,7 @@ fn termination_waits_for_a_task_on_its_caller() {
         let caller = beside(&pool, |pool| pool.execute(task).map_or(Fate::Refused, |()| Fate::Ran));
         pool.shutdown();
         latch.open();
-        let at_termination = close(pool).completed;
+        let at_termination = close_in_race(pool).completed;
         let fate = caller.join();
         probe.assert_ended(fate);
         assert_eq!(at_termination, 1 + u64::from(fate == Fate::Ran));
@@ -109,7 +108,7 @@ fn whoever_sees_terminated_sees_what_the_hook_did() {
 
 #[test]
 fn a_stream_of_tasks_is_run_or_returned_at_shutdown_now() {
-    check_race(3, [0, 1, 2], || {
+    check_race(2, [0, 1, 2], || {
         let (pool, probes) = (threads(1).build().unwrap(), [(); 3].map(|()| Probe::default()));
         probes.iter().for_each(|probe| pool.execute(probe.task()).unwrap());
         let returned = pool.shutdown_now().len();

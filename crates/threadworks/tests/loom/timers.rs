@@ -2,13 +2,12 @@
 
 use threadworks::advance_time;
 
-use crate::kit::{Fate, Latch, Probe, SECOND, beside, check, check_race, close, fate, threads};
+use crate::kit::{Fate, Latch, Probe, SECOND, beside, check, check_race, close, close_in_race, fate, threads, warm};
 
 #[test]
 fn a_task_expires_or_starts_but_not_both() {
     check_race(1, [Fate::Ran, Fate::Expired], || {
-        let (pool, probe) = (threads(1).build().unwrap(), Probe::default());
-        pool.prestart_core_threads();
+        let (pool, probe) = (warm(threads(1)), Probe::default());
         let task = pool.task().expire_after(SECOND).submit(probe.task()).unwrap();
         advance_time(SECOND);
         let fate = fate(task.join());
@@ -65,7 +64,7 @@ fn a_task_that_is_due_at_shutdown_runs() {
         let (pool, probe) = (threads(1).build().unwrap(), Probe::default());
         let task = pool.schedule(SECOND, probe.task()).unwrap();
         advance_time(SECOND);
-        close(pool);
+        close_in_race(pool);
         let fate = fate(task.join());
         probe.assert_ended(fate);
         fate
@@ -78,7 +77,7 @@ fn a_task_that_falls_due_as_the_pool_shuts_down_ends_once() {
         let (pool, probe) = (threads(1).build().unwrap(), Probe::default());
         let task = pool.schedule(SECOND, probe.task()).unwrap();
         let clock = beside(&pool, |_| advance_time(SECOND));
-        close(pool);
+        close_in_race(pool);
         clock.join();
         let fate = fate(task.join());
         probe.assert_ended(fate);
