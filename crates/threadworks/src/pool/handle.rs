@@ -112,7 +112,8 @@ impl PoolHandle {
         options: Option<Options>,
         when_full: WhenFull,
     ) -> Result<(), Rejected<F>> {
-        let mut job = Some(Job::new(Body::Closure(InlineClosure::new(closure)), options.map(Options::boxed)));
+        let options = options.map(Options::boxed);
+        let mut job = Some(Job::new(Body::Closure(InlineClosure::new(closure)), options));
         submit(self.shared(), &mut job, when_full).map_err(|refusal| refusal.of(closure_of(job)))
     }
 

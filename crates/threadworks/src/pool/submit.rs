@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
+use std::time::Duration;
 
 use super::dispatch::{Caller, Dispatch, HandOver, Step, Submission, Turn, Verdict};
 use super::launch::launch;
@@ -103,7 +104,7 @@ fn admit(
 
 /// Blocks until the job is accepted. If that has not happened by `until`, or the job is handed back, it is returned.
 fn wait_for_room(pool: &Shared, turn: &Turn, until: Stamp) -> Option<Job> {
-    if !spin_until(|| turn.is_over()) {
+    if !spin_until(Duration::ZERO, || turn.is_over()) {
         after_spinning(|| {
             while !turn.is_over() && !until.has_passed() {
                 park_until(until);

@@ -22,7 +22,8 @@ pub(super) fn live(pool: &Shared, status: &Arc<WorkerStatus>, first_job: Option<
     let report = |panic| pool.report(panic);
     let runner = Runner { signal: &status.cancel_signal, report: &report };
     let performer = Performer { pool, worker: Some(status), runner };
-    let mut worker = WorkerThread { pool, status, performer, sleeper: Sleeper::for_this_thread(), idleness: None };
+    let (sleeper, idleness) = (Sleeper::for_this_thread(), Idleness::after(0));
+    let mut worker = WorkerThread { pool, status, performer, sleeper, tasks_in_a_row: 0, idleness };
     match first_job {
         Some(mut job) => worker.run(&mut job),
         None => status.set_idle(),
@@ -41,8 +42,9 @@ struct WorkerThread<'a> {
     status: &'a WorkerStatus,
     performer: Performer<'a>,
     sleeper: Arc<Sleeper>,
-    /// `None` while it goes from one task straight to the next.
-    idleness: Option<Idleness>,
+    tasks_in_a_row: u64,
+    /// As of when `tasks_in_a_row` last went to zero.
+    idleness: Idleness,
 }
 
 impl WorkerThread<'_> {
@@ -69,7 +71,10 @@ impl WorkerThread<'_> {
     }
 
     fn wait(&mut self) {
-        let (front, idleness) = (&*self.pool.front, self.idleness.get_or_insert(Idleness::BEGUN));
+        let (front, idleness) = (&*self.pool.front, &mut self.idleness);
+        if self.tasks_in_a_row > 0 {
+            *idleness = Idleness::after(std::mem::take(&mut self.tasks_in_a_row));
+        }
         if front.idle.wait(&self.sleeper, idleness, || front.burst.linger(), || front.has_work()) == Wake::TimeIsUp {
             front.burst.give_back();
             if idleness.length() >= front.idle.keep_alive() {
@@ -81,9 +86,10 @@ impl WorkerThread<'_> {
 
     fn run(&mut self, job: &mut Job) {
         // Submitters may have counted on this worker for more jobs than the one that it has taken.
-        if self.idleness.take().is_some() {
+        if self.tasks_in_a_row == 0 {
             self.pool.front.wake_worker();
         }
+        self.tasks_in_a_row += 1;
         let ended = perform(&self.performer, job);
         self.status.end_task();
         self.pool.front.burst.watch(&self.pool.front.gate, self.status.cancel_signal.task());

@@ -50,22 +50,25 @@ impl FastQueue {
         self.lanes[index_of(priority)].push(QueuedJob::new(job));
     }
 
-    /// The priorities that have entries, lowest first, and how many each has.
-    pub fn lanes(&self) -> impl Iterator<Item = (i32, usize)> {
+    /// The priorities that have entries, lowest first.
+    pub fn lanes(&self) -> impl Iterator<Item = i32> {
         // The bits are read again at each step. So whoever sees an entry also sees all of a higher priority before it.
         let next_from = |index: u32| {
             Some(self.in_use.load(SeqCst) >> index).filter(|&rest| rest != 0).map(|rest| index + rest.trailing_zeros())
         };
         let indices = std::iter::successors(next_from(0), move |&index| next_from(index + 1));
-        let lanes = indices.map(|index| (PRIORITIES.start() + index as i32, self.lanes[index as usize].len()));
-        lanes.filter(|&(_, entries)| entries > 0)
+        indices.filter(|&index| !self.lanes[index as usize].is_empty()).map(|index| PRIORITIES.start() + index as i32)
+    }
+
+    pub fn entries(&self, priority: i32) -> usize {
+        self.lanes[index_of(priority)].len()
     }
 
     /// The next entry, which must go to [`claim`](Self::claim). Until then, its task can still leave out of turn.
     #[inline]
     pub fn pop(&self) -> Option<QueuedJob> {
         let has_one_lane = self.in_use.load(SeqCst).is_power_of_two();
-        self.pop_from(if has_one_lane { 0 } else { self.lanes().last()?.0 })
+        self.pop_from(if has_one_lane { 0 } else { self.lanes().last()? })
     }
 
     #[inline]
@@ -95,7 +98,7 @@ impl FastQueue {
     }
 
     pub fn jobs(&self) -> usize {
-        self.lanes().map(|(_, entries)| entries).sum::<usize>().saturating_sub(self.empty_entries())
+        self.lanes().map(|priority| self.entries(priority)).sum::<usize>().saturating_sub(self.empty_entries())
     }
 
     pub fn has_too_many_empty_entries(&self) -> bool {

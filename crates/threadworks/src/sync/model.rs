@@ -59,6 +59,10 @@ impl<T> SegQueue<T> {
     pub fn len(&self) -> usize {
         self.len.load(SeqCst)
     }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
 }
 
 pub(crate) struct UnsafeCell<T>(loom::cell::UnsafeCell<T>);

@@ -10,11 +10,9 @@ use std::time::Duration;
 use super::{Stamp, cpus, per_thread, thread};
 
 /// About what it takes to park a thread and wake it again.
-const SPIN_TIME: Duration = Duration::from_micros(25);
+const SPIN_TIME: Duration = Duration::from_micros(50);
 /// A wait that ended in a park includes the wake-up itself, hence the allowance.
-const SHORT_WAIT: Duration = SPIN_TIME.saturating_mul(3);
-/// Each look takes a cache line from the thread that is about to write it. Between looks, a few tasks gather.
-const LOOK_INTERVAL: Duration = Duration::from_micros(1);
+const SHORT_WAIT: Duration = SPIN_TIME.saturating_mul(2);
 
 /// Relaxed: it only chooses between two ways of waiting.
 static HAS_SEVERAL_CPUS: AtomicBool = AtomicBool::new(false);
@@ -26,8 +24,9 @@ pub(crate) fn note_cpus() {
     HAS_SEVERAL_CPUS.fetch_or(cpus() > 1, Relaxed);
 }
 
-/// Spins until `is_done`, and says whether that came in time. If not, the caller parks in [`after_spinning`].
-pub(crate) fn spin_until(is_done: impl Fn() -> bool) -> bool {
+/// Spins until `is_done`, which it first asks after `delay`, and says whether that came in time. If not, the caller
+/// parks in [`after_spinning`].
+pub(crate) fn spin_until(delay: Duration, is_done: impl Fn() -> bool) -> bool {
     if cfg!(threadworks_loom) || LAST_WAIT.with(Cell::get) > SHORT_WAIT {
         return is_done();
     }
@@ -36,17 +35,16 @@ pub(crate) fn spin_until(is_done: impl Fn() -> bool) -> bool {
         thread::yield_now();
         return is_done();
     }
-    let limit = Stamp::after(SPIN_TIME);
-    while !limit.has_passed() {
-        let next_look = Stamp::after(LOOK_INTERVAL);
-        while !next_look.has_passed() {
-            std::hint::spin_loop();
-        }
-        if is_done() {
+    let began = Stamp::now();
+    loop {
+        std::hint::spin_loop();
+        let spun = Stamp::now().since(began);
+        if spun >= delay && is_done() {
             return true;
+        } else if spun >= SPIN_TIME {
+            return false;
         }
     }
-    false
 }
 
 /// Runs a wait that parks, and notes its length for the thread's next spin.

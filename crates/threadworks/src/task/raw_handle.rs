@@ -57,7 +57,7 @@ impl Header {
             return self.has_ended();
         }
         self.end_if_waiting_in(Area::GivenUp);
-        spin_until(|| self.has_ended()) || after_spinning(|| self.park_until_ended(deadline))
+        spin_until(Duration::ZERO, || self.has_ended()) || after_spinning(|| self.park_until_ended(deadline))
     }
 }
 

@@ -74,10 +74,10 @@ impl Dispatch {
         }
     }
 
-    /// It looks at no more `entries` than there were, since submitters may be adding more as fast as this takes them.
-    fn move_from_lane(&mut self, (priority, entries): (i32, usize), mut most: usize) {
+    /// It looks at no more entries than there were, since submitters may be adding more as fast as this takes them.
+    fn move_from_lane(&mut self, priority: i32, mut most: usize) {
         self.ask_for_tasks();
-        for _ in 0..entries {
+        for _ in 0..self.front.queue.entries(priority) {
             let Some(entry) = (most > 0).then(|| self.front.queue.pop_from(priority)).flatten() else { return };
             most -= usize::from(self.move_to_backlog(entry));
         }
@@ -85,12 +85,12 @@ impl Dispatch {
 
     /// Sees that no job in the fast queue is to start before the first in the backlog's queue.
     pub(super) fn move_first_to_backlog(&mut self) {
-        for lane @ (priority, _) in self.front.queue.lanes().collect::<Vec<_>>().into_iter().rev() {
+        for priority in self.front.queue.lanes().collect::<Vec<_>>().into_iter().rev() {
             // The lane's own jobs came after all that have been moved from it.
             let bound =
                 Rank { priority: Reverse(priority), serial: self.newest_moved.get(&priority).copied().unwrap_or(0) };
             if self.backlog.first_in_queue().is_none_or(|first| first > bound) {
-                self.move_from_lane(lane, 1);
+                self.move_from_lane(priority, 1);
             }
         }
     }

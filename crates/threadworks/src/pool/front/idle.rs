@@ -42,9 +42,11 @@ impl Sleeper {
     }
 }
 
-/// How long a worker has been without a task.
+/// A worker's time without a task.
 #[derive(Clone, Copy)]
 pub(in crate::pool) struct Idleness {
+    /// How long its search waits before the first look.
+    first_look: Duration,
     /// When it first went to sleep.
     since: Option<Stamp>,
     /// It does not ask to leave before this time.
@@ -52,7 +54,11 @@ pub(in crate::pool) struct Idleness {
 }
 
 impl Idleness {
-    pub const BEGUN: Self = Self { since: None, stays_until: Stamp::UNTIMED };
+    /// Each look takes a cache line from the next submitter. So after a run of tasks, a worker lets a few more gather.
+    pub fn after(tasks_in_a_row: u64) -> Self {
+        let first_look = if tasks_in_a_row > 1 { Duration::from_micros(1) } else { Duration::ZERO };
+        Self { first_look, since: None, stays_until: Stamp::UNTIMED }
+    }
 
     pub fn length(self) -> Duration {
         self.since.map_or(Duration::ZERO, |since| Stamp::now().since(since))
@@ -107,7 +113,7 @@ impl IdleWorkers {
     ) -> Wake {
         if self.counts.load(SeqCst) % SLEEPER < MAX_SEARCHERS {
             self.counts.fetch_add(SEARCHER, SeqCst);
-            let has_found_work = spin_until(&has_work);
+            let has_found_work = spin_until(idleness.first_look, &has_work);
             self.counts.fetch_sub(SEARCHER, SeqCst);
             if has_found_work {
                 return Wake::LookForWork;
