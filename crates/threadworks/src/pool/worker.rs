@@ -29,7 +29,7 @@ pub(super) fn live(pool: &Shared, status: &Arc<WorkerStatus>, first_job: Option<
         None => status.set_idle(),
     }
     worker.work();
-    pool.front.burst.give_back();
+    pool.front.burst.give_back(&pool.front.queue);
     worker_states::drop_all(|panic| pool.report(panic));
     pool.timings.collect(std::slice::from_ref(status));
     pool.hooks().thread_stopping();
@@ -75,11 +75,9 @@ impl WorkerThread<'_> {
         if self.tasks_in_a_row > 0 {
             *idleness = Idleness::after(std::mem::take(&mut self.tasks_in_a_row));
         }
-        if front.idle.wait(&self.sleeper, idleness, || front.burst.linger(), || front.has_work()) == Wake::TimeIsUp {
-            front.burst.give_back();
-            if idleness.length() >= front.idle.keep_alive() {
-                self.pool.visit(|dispatch| dispatch.retire_if_spare(self.status, idleness.length()));
-            }
+        let wake = front.idle.wait(&self.sleeper, idleness, || front.burst.settle(&front.queue), || front.has_work());
+        if wake == Wake::TimeIsUp && idleness.length() >= front.idle.keep_alive() {
+            self.pool.visit(|dispatch| dispatch.retire_if_spare(self.status, idleness.length()));
             idleness.stays_until = Stamp::after(RETIREMENT_DELAY);
         }
     }
@@ -92,7 +90,6 @@ impl WorkerThread<'_> {
         self.tasks_in_a_row += 1;
         let ended = perform(&self.performer, job);
         self.status.end_task();
-        self.pool.front.burst.watch(&self.pool.front.gate, self.status.cancel_signal.task());
         let Some(wakeups) = self.try_finish(ended) else { return self.pool.visit(|dispatch| dispatch.finish(ended)) };
         if !wakeups.is_empty() {
             // First, so that the cell is freed by the thread that takes the result, which has probably allocated it.

@@ -3,10 +3,12 @@
 //! A task that leaves it out of turn, to be cancelled or run by the worker that joins it, leaves an empty entry behind.
 
 use std::ops::RangeInclusive;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::EMPTY_ENTRIES_ALLOWED;
-use crate::sync::{AtomicU32, AtomicUsize, SegQueue};
+use super::lane::Lane;
+use crate::sync::{AtomicU32, AtomicUsize};
 use crate::task::{Header, HeldFor, Host, Job, QueuedJob};
 
 /// The priorities that can have a lane.
@@ -14,7 +16,7 @@ const PRIORITIES: RangeInclusive<i32> = if cfg!(threadworks_loom) { 0..=1 } else
 
 pub(crate) struct FastQueue {
     /// Lowest priority first.
-    lanes: Box<[SegQueue<QueuedJob>]>,
+    lanes: Box<[OnceLock<Box<Lane>>]>,
     /// A bit for each lane that is open.
     in_use: AtomicU32,
     /// Relaxed: it only corrects the length. It wraps below zero while an entry is met before it has been counted.
@@ -27,8 +29,10 @@ fn index_of(priority: i32) -> usize {
 
 impl FastQueue {
     pub fn new() -> Self {
-        let (lanes, in_use) = (PRIORITIES.map(|_| SegQueue::new()).collect(), AtomicU32::new(1 << index_of(0)));
-        Self { lanes, in_use, empty_entries: AtomicUsize::new(0) }
+        let lanes = PRIORITIES.map(|_| OnceLock::new()).collect();
+        let queue = Self { lanes, in_use: AtomicU32::new(0), empty_entries: AtomicUsize::new(0) };
+        queue.open_lane(0);
+        queue
     }
 
     #[inline]
@@ -39,41 +43,42 @@ impl FastQueue {
     /// Opens a lane for this priority, if there can be one. A worker that is in [`pop`](Self::pop) meanwhile may miss
     /// it, so the first job of the priority must go to the backlog.
     pub fn open_lane(&self, priority: i32) {
-        if PRIORITIES.contains(&priority) && !self.has_lane(priority) {
+        if PRIORITIES.contains(&priority) && self.lanes[index_of(priority)].get().is_none() {
+            self.lanes[index_of(priority)].get_or_init(|| Box::new(Lane::new()));
             self.in_use.fetch_or(1 << index_of(priority), SeqCst);
         }
     }
 
-    /// The priority must [have a lane](Self::has_lane).
+    /// The priority must [have one](Self::has_lane).
+    #[inline]
+    pub fn lane(&self, priority: i32) -> &Lane {
+        self.lanes[index_of(priority)].get().expect("the lane is open")
+    }
+
+    pub fn open_lanes(&self) -> impl Iterator<Item = &Lane> {
+        PRIORITIES.filter(|&priority| self.has_lane(priority)).map(|priority| self.lane(priority))
+    }
+
     #[inline(always)]
     pub fn push(&self, job: Job, priority: i32) {
-        self.lanes[index_of(priority)].push(QueuedJob::new(job));
+        self.lane(priority).push(QueuedJob::new(job));
     }
 
     /// The priorities that have entries, lowest first.
-    pub fn lanes(&self) -> impl Iterator<Item = i32> {
+    pub fn priorities(&self) -> impl Iterator<Item = i32> {
         // The bits are read again at each step. So whoever sees an entry also sees all of a higher priority before it.
         let next_from = |index: u32| {
             Some(self.in_use.load(SeqCst) >> index).filter(|&rest| rest != 0).map(|rest| index + rest.trailing_zeros())
         };
         let indices = std::iter::successors(next_from(0), move |&index| next_from(index + 1));
-        indices.filter(|&index| !self.lanes[index as usize].is_empty()).map(|index| PRIORITIES.start() + index as i32)
-    }
-
-    pub fn entries(&self, priority: i32) -> usize {
-        self.lanes[index_of(priority)].len()
+        indices.map(|index| PRIORITIES.start() + index as i32).filter(|&priority| self.lane(priority).len() > 0)
     }
 
     /// The next entry, which must go to [`claim`](Self::claim). Until then, its task can still leave out of turn.
     #[inline]
     pub fn pop(&self) -> Option<QueuedJob> {
         let has_one_lane = self.in_use.load(SeqCst).is_power_of_two();
-        self.pop_from(if has_one_lane { 0 } else { self.lanes().last()? })
-    }
-
-    #[inline]
-    pub fn pop_from(&self, priority: i32) -> Option<QueuedJob> {
-        self.lanes[index_of(priority)].pop()
+        self.lane(if has_one_lane { 0 } else { self.priorities().last()? }).pop()
     }
 
     /// The entry's job, unless the entry is empty.
@@ -98,7 +103,7 @@ impl FastQueue {
     }
 
     pub fn jobs(&self) -> usize {
-        self.lanes().map(|priority| self.entries(priority)).sum::<usize>().saturating_sub(self.empty_entries())
+        self.open_lanes().map(Lane::len).sum::<usize>().saturating_sub(self.empty_entries())
     }
 
     pub fn has_too_many_empty_entries(&self) -> bool {

@@ -18,6 +18,7 @@ use super::line::{first_victim, victim_place};
 use crate::sync::{AtomicBool, AtomicUsize, Mutex, Stamp};
 use crate::task::{Area, Header, Job, KeyId, Place, Rank};
 
+/// A power of two.
 const SHARDS: usize = if cfg!(threadworks_loom) { 1 } else { 32 };
 /// A shard's table is not shrunk below this many keys.
 const SMALL_TABLE: usize = 16;
@@ -86,7 +87,7 @@ impl Keys {
     }
 
     fn shard(&self, key: KeyId) -> &Shard {
-        &self.shards[self.hasher.hash_one(key) as usize % SHARDS]
+        &self.shards[self.hasher.hash_one(key) as usize & (SHARDS - 1)]
     }
 
     fn shards_in_use(&self) -> impl Iterator<Item = &CachePadded<Shard>> {

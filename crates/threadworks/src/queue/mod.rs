@@ -9,6 +9,7 @@ mod fast;
 mod groups;
 mod key_line;
 mod keys;
+mod lane;
 mod line;
 mod order;
 mod pace;

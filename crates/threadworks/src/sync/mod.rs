@@ -1,4 +1,4 @@
-//! Locks, atomics, queues, threads and time: the one seam between the pool and the machine.
+//! Locks, atomics, threads and time: the one seam between the pool and the machine.
 //!
 //! With `--cfg threadworks_loom` the same names come from loom, so the code that ships is the code that is checked.
 
@@ -20,7 +20,7 @@ pub(crate) use model::*;
 #[cfg(not(threadworks_loom))]
 pub(crate) use native::*;
 pub(crate) use process_threads::ProcessThread;
-pub(crate) use spin::{after_spinning, note_cpus, spin_until};
+pub(crate) use spin::{after_spinning, note_cpus, snooze, spin_until};
 pub(crate) use stamp::Stamp;
 pub(crate) use waiter::{Parkers, Waiter};
 

@@ -1,14 +1,13 @@
 //! The seam under loom. Time stands still until a model calls [`advance_time`], which makes a timeout an event that
 //! loom can order against every other.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 
 use loom::sync::Condvar;
 pub(crate) use loom::sync::MutexGuard;
-pub(crate) use loom::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, fence};
+pub(crate) use loom::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, fence};
 pub(crate) use loom::thread::{self, JoinHandle, ThreadId};
 
 macro_rules! per_thread {
@@ -28,40 +27,6 @@ impl<T> Mutex<T> {
 
     pub fn lock(&self) -> MutexGuard<'_, T> {
         self.0.lock().unwrap()
-    }
-}
-
-/// Stands in for crossbeam's queue, which loom cannot see into. As in that queue, a push, a pop and a reading of the
-/// length are SeqCst.
-pub(crate) struct SegQueue<T> {
-    items: Mutex<VecDeque<T>>,
-    len: AtomicUsize,
-}
-
-impl<T> SegQueue<T> {
-    pub fn new() -> Self {
-        Self { items: Mutex::new(VecDeque::new()), len: AtomicUsize::new(0) }
-    }
-
-    pub fn push(&self, item: T) {
-        let mut items = self.items.lock();
-        items.push_back(item);
-        self.len.store(items.len(), SeqCst);
-    }
-
-    pub fn pop(&self) -> Option<T> {
-        let mut items = self.items.lock();
-        let item = items.pop_front()?;
-        self.len.store(items.len(), SeqCst);
-        Some(item)
-    }
-
-    pub fn len(&self) -> usize {
-        self.len.load(SeqCst)
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
     }
 }
 

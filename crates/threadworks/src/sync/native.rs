@@ -3,12 +3,10 @@
 use std::any::Any;
 use std::cell::RefCell;
 pub(crate) use std::sync::MutexGuard;
-pub(crate) use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, fence};
+pub(crate) use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, fence};
 use std::sync::{LazyLock, PoisonError};
 pub(crate) use std::thread::{self, JoinHandle, ThreadId, park};
 use std::time::{Duration, Instant};
-
-pub(crate) use crossbeam_queue::SegQueue;
 
 /// Declares a thread-local that has no destructor, and so stays readable while others are destroyed.
 macro_rules! per_thread {

@@ -47,6 +47,11 @@ pub(crate) fn spin_until(delay: Duration, is_done: impl Fn() -> bool) -> bool {
     }
 }
 
+/// Waits a moment for another thread that is between two instructions, and may have lost its CPU there.
+pub(crate) fn snooze(backoff: &crossbeam_utils::Backoff) {
+    if cfg!(threadworks_loom) { thread::yield_now() } else { backoff.snooze() }
+}
+
 /// Runs a wait that parks, and notes its length for the thread's next spin.
 pub(crate) fn after_spinning<R>(wait: impl FnOnce() -> R) -> R {
     let began = Stamp::now();

@@ -81,6 +81,11 @@ impl QueuedJob {
         Self(job)
     }
 
+    /// The options of a job without a handle.
+    pub fn options(&mut self) -> &mut Option<Box<Options>> {
+        &mut self.0.options
+    }
+
     /// Makes the job whole again where it lies. `None` if the task has left out of turn.
     #[inline]
     pub fn claim(&mut self) -> Option<&mut Job> {

@@ -29,6 +29,13 @@ impl Options {
         spare
     }
 
+    #[inline]
+    pub fn unbox(mut self: Box<Self>) -> Self {
+        let options = std::mem::take(&mut *self);
+        self.recycle();
+        options
+    }
+
     /// Drops the user's values, and keeps the box for another task.
     pub fn recycle(mut self: Box<Self>) {
         (self.name, self.trace, self.owned) = (None, None, None);
@@ -54,13 +61,13 @@ fn take_spare() -> Option<Box<Options>> {
     OWN_BATCH.try_with(take).ok()?
 }
 
-/// Whether a burst has left more boxes than are kept.
-pub(crate) fn has_surplus() -> bool {
-    FULL_BATCHES.len() > BATCHES_KEPT
+/// How many more boxes a burst has left than are kept.
+pub(crate) fn surplus() -> usize {
+    FULL_BATCHES.len().saturating_sub(BATCHES_KEPT) * BATCH
 }
 
 pub(crate) fn free_surplus() {
-    while has_surplus() {
+    while surplus() > 0 {
         FULL_BATCHES.pop();
     }
 }

@@ -19,6 +19,7 @@ impl Dispatch {
             None => self.gate.close(),
         }
 
+        self.front.burst.note(self.backlog.runnable());
         for sleeper in self.front.idle.set_keep_alive(self.keep_alive()) {
             self.chores.unpark(sleeper);
         }

@@ -69,7 +69,7 @@ impl Dispatch {
 
     /// Moves at most this many jobs from each lane of the fast queue to the backlog.
     pub(super) fn move_jobs_to_backlog(&mut self, most: usize) {
-        for lane in self.front.queue.lanes().collect::<Vec<_>>() {
+        for lane in self.front.queue.priorities().collect::<Vec<_>>() {
             self.move_from_lane(lane, most);
         }
     }
@@ -77,15 +77,15 @@ impl Dispatch {
     /// It looks at no more entries than there were, since submitters may be adding more as fast as this takes them.
     fn move_from_lane(&mut self, priority: i32, mut most: usize) {
         self.ask_for_tasks();
-        for _ in 0..self.front.queue.entries(priority) {
-            let Some(entry) = (most > 0).then(|| self.front.queue.pop_from(priority)).flatten() else { return };
+        for _ in 0..self.front.queue.lane(priority).len() {
+            let Some(entry) = (most > 0).then(|| self.front.queue.lane(priority).pop()).flatten() else { return };
             most -= usize::from(self.move_to_backlog(entry));
         }
     }
 
     /// Sees that no job in the fast queue is to start before the first in the backlog's queue.
     pub(super) fn move_first_to_backlog(&mut self) {
-        for priority in self.front.queue.lanes().collect::<Vec<_>>().into_iter().rev() {
+        for priority in self.front.queue.priorities().collect::<Vec<_>>().into_iter().rev() {
             // The lane's own jobs came after all that have been moved from it.
             let bound =
                 Rank { priority: Reverse(priority), serial: self.newest_moved.get(&priority).copied().unwrap_or(0) };

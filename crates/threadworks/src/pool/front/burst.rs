@@ -1,52 +1,63 @@
-//! Giving back the memory of a burst, once a worker has been idle for a moment after it.
+//! Giving back the memory of a burst. An idle worker does that, a moment after one has first gone to sleep.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use super::Gate;
+use crate::queue::FastQueue;
+use crate::sync::Stamp;
 use crate::task::spare_options;
 
 /// The memory is kept for this long, in case the burst goes on.
-const LINGER: Duration = Duration::from_millis(50);
+const LINGER: Duration = Duration::from_millis(500);
 /// This many tasks take a few megabytes.
-const BURST: u64 = 20_000;
-/// A worker looks at the load once in this many tasks.
-const TASKS_BETWEEN_LOOKS: u64 = 1024;
+const LARGE_BURST: usize = 20_000;
 
-/// Relaxed, and outside the `sync` seam: no promise depends on when it is seen.
-#[derive(Default)]
-pub(in crate::pool) struct Burst(AtomicBool);
-
-impl Burst {
-    /// A worker calls this after each task, with the number that it has finished.
-    #[inline]
-    pub fn watch(&self, gate: &Gate, finished: u64) {
-        if finished % TASKS_BETWEEN_LOOKS == 0 && gate.rough_load() > BURST {
-            self.0.store(true, Relaxed);
-        }
-    }
-
-    /// How long an idle worker waits before it calls [`give_back`](Self::give_back).
-    pub fn linger(&self) -> Duration {
-        if self.0.load(Relaxed) || spare_options::has_surplus() { LINGER } else { Duration::MAX }
-    }
-
-    pub fn give_back(&self) {
-        spare_options::free_surplus();
-        if self.0.swap(false, Relaxed) {
-            trim_heap();
-        }
-    }
+/// Relaxed, and outside the `sync` seam: no promise depends on when these are seen.
+pub(in crate::pool) struct Burst {
+    give_back_at: AtomicU64,
+    was_large: AtomicBool,
 }
 
-/// By itself, glibc's allocator returns only the top of its heap to the system, and one live block there keeps it all.
-fn trim_heap() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    {
-        // SAFETY: this is the function's signature in glibc, and any thread may call it with any argument.
-        unsafe extern "C" {
-            safe fn malloc_trim(pad: usize) -> std::ffi::c_int;
+impl Burst {
+    pub fn new() -> Self {
+        Self { give_back_at: AtomicU64::new(Stamp::NEVER.to_bits()), was_large: AtomicBool::new(false) }
+    }
+
+    /// This many tasks have waited at once.
+    pub fn note(&self, tasks: usize) {
+        if tasks > LARGE_BURST {
+            self.was_large.store(true, Relaxed);
         }
-        malloc_trim(0);
+    }
+
+    /// A worker calls this before it sleeps. It gives the memory back if it is time, and returns when to call again.
+    pub fn settle(&self, queue: &FastQueue) -> Stamp {
+        let surplus = queue.open_lanes().map(|lane| lane.surplus()).sum::<usize>() + spare_options::surplus();
+        self.note(surplus);
+        if cfg!(threadworks_loom) || (surplus == 0 && !self.was_large.load(Relaxed)) {
+            return Stamp::NEVER;
+        }
+        let soon = Stamp::after(LINGER);
+        let due = Stamp::from_bits(self.give_back_at.fetch_min(soon.to_bits(), Relaxed)).min(soon);
+        if due.has_passed() {
+            self.give_back(queue);
+        }
+        due
+    }
+
+    pub fn give_back(&self, queue: &FastQueue) {
+        self.give_back_at.store(Stamp::NEVER.to_bits(), Relaxed);
+        queue.open_lanes().for_each(|lane| lane.free_surplus());
+        spare_options::free_surplus();
+        // By itself, glibc's allocator returns only the top of its heap, and one live block there keeps it all.
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        if self.was_large.load(Relaxed) {
+            // SAFETY: this is the function's signature in glibc, and any thread may call it with any argument.
+            unsafe extern "C" {
+                safe fn malloc_trim(pad: usize) -> std::ffi::c_int;
+            }
+            malloc_trim(0);
+        }
+        self.was_large.store(false, Relaxed);
     }
 }

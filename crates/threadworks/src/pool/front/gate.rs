@@ -85,11 +85,6 @@ impl Gate {
         self.completed.iter().map(|count| count.load(Acquire)).sum()
     }
 
-    /// The load, give or take the tasks that come and go while it is read.
-    pub fn rough_load(&self) -> u64 {
-        self.tickets().saturating_sub(self.completed() + self.given_back.load(Acquire))
-    }
-
     fn tickets(&self) -> u64 {
         self.entrance.tickets.load(Acquire) / TICKET
     }

@@ -103,12 +103,12 @@ impl IdleWorkers {
     }
 
     /// Searches and then sleeps, until there may be work or the worker has been idle for its keep-alive.
-    /// Before a sleep it asks for a further `limit` on the idle time.
+    /// It calls `before_sleep`, which returns a time at which to return in any case.
     pub fn wait(
         &self,
         worker: &Arc<Sleeper>,
         idleness: &mut Idleness,
-        limit: impl Fn() -> Duration,
+        before_sleep: impl FnOnce() -> Stamp,
         has_work: impl Fn() -> bool,
     ) -> Wake {
         if self.counts.load(SeqCst) % SLEEPER < MAX_SEARCHERS {
@@ -119,20 +119,20 @@ impl IdleWorkers {
                 return Wake::LookForWork;
             }
         }
+        let limit = before_sleep();
         let mut sleepers = self.sleepers.lock();
         sleepers.push_back(Arc::clone(worker));
         self.counts.fetch_add(SLEEPER, SeqCst);
         drop(sleepers);
         fence(SeqCst);
-        let wake =
-            if has_work() { Wake::LookForWork } else { after_spinning(|| self.sleep(worker, idleness, limit())) };
+        let wake = if has_work() { Wake::LookForWork } else { after_spinning(|| self.sleep(worker, idleness, limit)) };
         if self.get_up(worker) { Wake::LookForWork } else { wake }
     }
 
-    fn sleep(&self, worker: &Sleeper, idleness: &mut Idleness, limit: Duration) -> Wake {
+    fn sleep(&self, worker: &Sleeper, idleness: &mut Idleness, limit: Stamp) -> Wake {
         let since = *idleness.since.get_or_insert_with(Stamp::now);
         while !worker.is_called.load(Acquire) {
-            let until = since.plus(self.keep_alive().min(limit)).max(idleness.stays_until);
+            let until = since.plus(self.keep_alive()).max(idleness.stays_until).min(limit);
             if until.has_passed() {
                 return Wake::TimeIsUp;
             }

@@ -54,7 +54,7 @@ impl Front {
             keys: Keys::new(order.ranking()),
             idle: IdleWorkers::new(),
             timeouts: Timeouts::new(),
-            burst: Burst::default(),
+            burst: Burst::new(),
             orders: CachePadded::default(),
             order: matches!(order, OrderChoice::BuiltIn(_)).then(|| order.ranking()),
         }
@@ -115,7 +115,7 @@ impl Front {
 
     /// Whether an idle worker has anything to get up for.
     pub fn has_work(&self) -> bool {
-        self.queue.lanes().next().is_some() || self.orders().come_if_idle
+        self.queue.priorities().next().is_some() || self.orders().come_if_idle
     }
 
     /// Sees that an idle worker, if there is one, is on its way to any work that there is.
