@@ -23,16 +23,11 @@ struct Finished {
 }
 
 /// The tasks that a waiting worker has offered to run itself. It offers again only for those that were held.
+#[derive(Default)]
 struct Offers {
     by: ThreadRole,
     last_offered: u64,
     held: BTreeSet<u64>,
-}
-
-impl Offers {
-    fn none(by: ThreadRole) -> Self {
-        Self { by, last_offered: 0, held: BTreeSet::new() }
-    }
 }
 
 struct Notifier {
@@ -46,7 +41,7 @@ impl Wake for Notifier {
         finished.numbers.push_back(self.number);
         let (threads, future) = (std::mem::take(&mut finished.threads), finished.future.take());
         drop(finished);
-        threads.unpark_all();
+        threads.iter().for_each(Parker::unpark);
         if let Some(waker) = future {
             waker.wake();
         }
@@ -55,12 +50,7 @@ impl Wake for Notifier {
 
 impl<'a, T> CompletionQueue<'a, T> {
     pub fn new() -> Self {
-        Self {
-            handles: BTreeMap::new(),
-            pushed: 0,
-            finished: Arc::default(),
-            offers: Offers::none(ThreadRole::Outsider),
-        }
+        Self { handles: BTreeMap::new(), pushed: 0, finished: Arc::default(), offers: Offers::default() }
     }
 
     pub fn len(&self) -> usize {
@@ -84,9 +74,7 @@ impl<'a, T> CompletionQueue<'a, T> {
     pub fn wait(&self, deadline: Stamp) -> bool {
         loop {
             let mut finished = self.finished.lock();
-            if !finished.threads.is_empty() {
-                finished.threads.remove(thread::current().id());
-            }
+            finished.threads.retain(|other| other.thread() != thread::current().id());
             if !finished.numbers.is_empty() || self.handles.is_empty() || deadline.has_passed() {
                 return !finished.numbers.is_empty();
             }
@@ -134,7 +122,7 @@ impl<'a, T> CompletionQueue<'a, T> {
     /// Runs one task on this worker. If there is none that it can, it returns when to look again.
     fn run_one_here(&mut self) -> Option<Stamp> {
         if self.offers.by != ThreadRole::get() {
-            self.offers = Offers::none(ThreadRole::get());
+            self.offers = Offers { by: ThreadRole::get(), ..Offers::default() };
         }
         let mut look_again = Stamp::NEVER;
         for (&number, handle) in self.handles.range(self.offers.last_offered + 1..) {

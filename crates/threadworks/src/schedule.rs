@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::pool::{PoolHandle, RunState, Scheduling, schedule};
+use crate::run::TimeLimits;
 use crate::sync::{Mutex, Stamp};
 use crate::task::{Options, RejectReason, Rejected, TaskHandle};
 
@@ -22,17 +23,12 @@ pub enum Repeat {
 }
 
 /// The options of a delayed task, or of each run of a series.
-pub(crate) struct TimerOptions {
-    pub options: Options,
-    pub expire_after: Option<Duration>,
-}
+type TimerOptions = (Options, TimeLimits);
 
-impl TimerOptions {
-    fn for_run_at(&self, due: Stamp) -> Options {
-        let mut options = self.options.for_another_run();
-        options.expires = self.expire_after.map_or(Stamp::NEVER, |time| due.plus(time));
-        options
-    }
+fn for_run_at(due: Stamp, (options, limits): &TimerOptions) -> Options {
+    let mut options = options.for_another_run();
+    options.expires = limits.expire_after.map_or(Stamp::NEVER, |time| due.plus(time));
+    options
 }
 
 /// A periodic task. Dropping the handle detaches it: it then runs until the pool shuts down.
@@ -134,7 +130,7 @@ impl<F: Send + 'static> NextRun<F> {
             series.scheduled += 1;
             series.scheduled
         };
-        let options = self.options.as_ref().map(|options| options.for_run_at(due));
+        let options = self.options.as_ref().map(|options| for_run_at(due, options));
         let slot = Arc::new(Mutex::new(Some(self)));
         let run = RunOnce(Arc::clone(&slot));
         match pool.with_handle(move || run.run(), |cell| schedule(pool.shared(), cell, options, due, scheduling)) {
@@ -300,7 +296,7 @@ impl PoolHandle {
         options: Option<TimerOptions>,
     ) -> Result<TaskHandle<T>, Rejected<F>> {
         let due = Stamp::after(delay);
-        let options = options.map(|options| options.for_run_at(due));
+        let options = options.map(|options| for_run_at(due, &options));
         self.with_handle(task, |cell| schedule(self.shared(), cell, options, due, Scheduling::Once))
     }
 

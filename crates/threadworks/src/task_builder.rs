@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use crate::pool::PoolHandle;
 use crate::run::{Run, TimeLimits};
-use crate::schedule::{PeriodicHandle, Repeat, Repetition, TimerOptions};
+use crate::schedule::{PeriodicHandle, Repeat, Repetition};
 use crate::scope::{Scope, ScopedHandle};
 use crate::task::{Name, Options, Rejected, TaskHandle, WhenFull};
 
@@ -213,7 +213,7 @@ impl TaskBuilder<'_> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.pool.schedule_with(delay, task, Some(self.into_timer_options()))
+        self.pool.schedule_with(delay, task, Some((self.options, self.limits)))
     }
 
     /// See [`PoolHandle::schedule_at_fixed_rate`]. Each run has these options.
@@ -229,7 +229,7 @@ impl TaskBuilder<'_> {
     where
         F: FnMut() + Send + 'static,
     {
-        self.pool.repeat_evenly(first_delay, Repetition::FixedRate(period), task, Some(self.into_timer_options()))
+        self.pool.repeat_evenly(first_delay, Repetition::FixedRate(period), task, Some((self.options, self.limits)))
     }
 
     /// See [`PoolHandle::schedule_with_fixed_delay`]. Each run has these options.
@@ -245,7 +245,7 @@ impl TaskBuilder<'_> {
     where
         F: FnMut() + Send + 'static,
     {
-        self.pool.repeat_evenly(first_delay, Repetition::FixedDelay(delay), task, Some(self.into_timer_options()))
+        self.pool.repeat_evenly(first_delay, Repetition::FixedDelay(delay), task, Some((self.options, self.limits)))
     }
 
     /// See [`PoolHandle::schedule_repeating`]. Each run has these options.
@@ -256,11 +256,7 @@ impl TaskBuilder<'_> {
     where
         F: FnMut() -> Repeat + Send + 'static,
     {
-        self.pool.repeat_as_told(first_delay, task, Some(self.into_timer_options()))
-    }
-
-    fn into_timer_options(self) -> TimerOptions {
-        TimerOptions { options: self.options, expire_after: self.limits.expire_after }
+        self.pool.repeat_as_told(first_delay, task, Some((self.options, self.limits)))
     }
 }
 

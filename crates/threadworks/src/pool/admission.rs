@@ -18,11 +18,11 @@ pub(super) struct Counts {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Prospect {
     pub start: Start,
-    pub group_queue: GroupQueue,
+    pub is_group_full: bool,
 }
 
 impl Prospect {
-    pub const UNLIMITED: Self = Self { start: Start::Free, group_queue: GroupQueue::HasRoom };
+    pub const UNLIMITED: Self = Self { start: Start::Free, is_group_full: false };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,12 +30,6 @@ pub(super) enum Start {
     /// All that the task needs is a worker.
     Free,
     Held,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum GroupQueue {
-    HasRoom,
-    Full,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,7 +54,7 @@ pub(super) fn look_up(counts: Counts, settings: &Settings, prospect: Prospect) -
         Admission::IdleWorker
     } else if may_grow && settings.growth == Growth::ThreadsFirst {
         Admission::StartWorker
-    } else if counts.queued() < settings.queue_capacity && prospect.group_queue == GroupQueue::HasRoom {
+    } else if counts.queued() < settings.queue_capacity && !prospect.is_group_full {
         Admission::Queue
     } else if may_grow {
         Admission::StartWorker

@@ -3,7 +3,7 @@
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::config::{Config, DelayedTasks};
+use super::config::Config;
 use super::hooks::{TaskInfo, TaskOutcome};
 use super::timer::need_timer_for;
 use super::{Offer, PoolHandle, Shared, ThreadPool, Worker};
@@ -197,7 +197,7 @@ impl Builder {
     /// Whether delayed tasks still run when they fall due after [`shutdown`](PoolHandle::shutdown). Termination, and so
     /// the pool's drop, then waits for the last of them. Periodic tasks end either way. Default: no.
     pub fn run_delayed_after_shutdown(mut self, enabled: bool) -> Self {
-        self.config.delayed_at_shutdown = if enabled { DelayedTasks::Run } else { DelayedTasks::GiveUp };
+        self.config.runs_delayed_after_shutdown = enabled;
         self
     }
 

@@ -13,13 +13,6 @@ use crate::task::Carriers;
 type Factory = dyn Fn(Worker) -> io::Result<JoinHandle<()>> + Send + Sync;
 type RejectionHandler = dyn Fn(&PoolHandle, Offer<'_>) + Send + Sync;
 
-/// What `shutdown` does with a delayed task that is not yet due.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum DelayedTasks {
-    GiveUp,
-    Run,
-}
-
 pub(super) struct Config {
     /// Unique in the process.
     pub id: u64,
@@ -31,7 +24,7 @@ pub(super) struct Config {
     pub rejection_handler: Option<Box<RejectionHandler>>,
     pub ceilings: Ceilings,
     pub max_scheduled: usize,
-    pub delayed_at_shutdown: DelayedTasks,
+    pub runs_delayed_after_shutdown: bool,
 }
 
 impl Config {
@@ -48,7 +41,7 @@ impl Config {
             rejection_handler: None,
             ceilings: Ceilings::default(),
             max_scheduled: 4_000_000,
-            delayed_at_shutdown: DelayedTasks::GiveUp,
+            runs_delayed_after_shutdown: false,
         }
     }
 

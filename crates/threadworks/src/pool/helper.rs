@@ -31,7 +31,7 @@ fn help(pool: &Arc<Shared>) {
         }
     }
     pool.report_all(pool.threads.join_finished());
-    pool.visit(Dispatch::auxiliary_gone);
+    pool.visit(|dispatch| dispatch.roster.auxiliary_gone());
 }
 
 fn run_errand(pool: &Arc<Shared>, errand: Errand) {

@@ -128,7 +128,7 @@ pub(super) fn launch(
 ) -> io::Result<()> {
     let handshake = Arc::new(Handshake { launcher: Parker::current(), messages: Mutex::default() });
     let status = Arc::new(WorkerStatus::new(&pool.config.name, reservation.number));
-    pool.visit(|dispatch| dispatch.begin_launch(&reservation, &status));
+    pool.visit(|dispatch| dispatch.roster.begin_launch(&reservation, &status));
     let started = start_thread(pool, Arc::clone(&status), &handshake);
     // The instruction is given within the visit: its chores may run user code, which must not hold the worker up.
     pool.visit(|dispatch| {

@@ -31,7 +31,7 @@ impl PoolHandle {
         let mut take_queued = |dispatch: &mut Dispatch| dispatch.take_queued_tasks(&origin, &mut returned);
         let (running, progress) = pool.visit(|dispatch| {
             let running = dispatch.still_running();
-            let has_closed = dispatch.close(to, pool.config.delayed_at_shutdown);
+            let has_closed = dispatch.close(to, &pool.config);
             (running, has_closed.then(|| to < RunState::Stop || take_queued(dispatch)))
         });
         let Some(mut has_taken_all) = progress else { return (Vec::new(), running) };

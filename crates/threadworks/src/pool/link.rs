@@ -7,7 +7,6 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use super::dispatch::Joined;
 use super::{Shared, guest};
 use crate::task::{Ending, Header, Host, Panic, RunHere, ThreadRole};
 
@@ -66,12 +65,11 @@ impl Host for Link {
             return RunHere::Elsewhere;
         }
         match self.pool.visit(|dispatch| dispatch.take_runnable(task, self)) {
-            Joined::Taken(job, signal) => {
+            Ok((job, signal)) => {
                 guest::run(&self.pool, job, &signal);
                 RunHere::Ran
             }
-            Joined::Held { retry_at } => RunHere::NotYet { retry_at },
-            Joined::Gone => RunHere::Elsewhere,
+            Err(answer) => answer,
         }
     }
 

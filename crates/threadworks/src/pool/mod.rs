@@ -13,6 +13,9 @@ mod hooks;
 mod launch;
 mod lifecycle;
 mod link;
+#[cfg(all(test, feature = "tracing", not(threadworks_loom)))]
+#[path = "../../tests/unit/locks.rs"]
+mod lock_tests;
 mod nesting;
 mod observe;
 mod owner;
@@ -22,8 +25,6 @@ mod run_state;
 mod shared;
 mod status;
 mod submit;
-#[cfg(all(test, feature = "tracing", not(threadworks_loom)))]
-mod tests;
 mod threads;
 mod timer;
 mod timings;

@@ -16,8 +16,9 @@ impl PoolHandle {
 
     /// What each worker is doing, in the order of their numbers.
     pub fn workers(&self) -> Vec<WorkerInfo> {
-        let (statuses, timed_since) =
-            self.shared().visit(|dispatch| (dispatch.worker_statuses(), dispatch.timed_since()));
+        let (statuses, timed_since) = self
+            .shared()
+            .visit(|dispatch| (dispatch.roster.statuses().cloned().collect::<Vec<_>>(), dispatch.timed_since()));
         statuses.iter().filter_map(|status| status.info(timed_since, &self.shared().keys)).collect()
     }
 
@@ -75,8 +76,9 @@ impl PoolHandle {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn timings(&self) -> Timings {
-        let (statuses, oldest) =
-            self.shared().visit(|dispatch| (dispatch.worker_statuses(), dispatch.oldest_waiting()));
+        let (statuses, oldest) = self
+            .shared()
+            .visit(|dispatch| (dispatch.roster.statuses().cloned().collect::<Vec<_>>(), dispatch.oldest_waiting()));
         self.shared().timings.collect(&statuses);
         Timings {
             oldest_queued: oldest.map(|(since, _)| Stamp::now().since(since)),

@@ -17,13 +17,7 @@ use crate::task::Task;
 #[must_use = "dropping a pool shuts it down"]
 pub struct ThreadPool {
     handle: PoolHandle,
-    on_drop: OnDrop,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum OnDrop {
-    Drain,
-    Nothing,
+    drains_on_drop: bool,
 }
 
 /// What [`ThreadPool::shutdown_timeout`] left undone.
@@ -38,7 +32,7 @@ pub struct ShutdownReport {
 
 impl ThreadPool {
     pub(super) fn new(handle: PoolHandle) -> Self {
-        Self { handle, on_drop: OnDrop::Drain }
+        Self { handle, drains_on_drop: true }
     }
 
     /// A builder with the default [`Settings`](crate::Settings).
@@ -69,7 +63,7 @@ impl ThreadPool {
 
     /// Shuts down and lets the pool drain for at most `timeout`. Then stops it, and waits no more.
     pub fn shutdown_timeout(mut self, timeout: Duration) -> ShutdownReport {
-        self.on_drop = OnDrop::Nothing;
+        self.drains_on_drop = false;
         self.shutdown();
         if self.await_termination(timeout) {
             return ShutdownReport { never_started: Vec::new(), still_running: 0 };
@@ -80,7 +74,7 @@ impl ThreadPool {
 
     /// Shuts down without waiting. Accepted tasks still run, for as long as the process lives.
     pub fn shutdown_background(mut self) {
-        self.on_drop = OnDrop::Nothing;
+        self.drains_on_drop = false;
         self.shutdown();
     }
 }
@@ -95,13 +89,11 @@ impl Deref for ThreadPool {
 
 impl Drop for ThreadPool {
     fn drop(&mut self) {
-        match self.on_drop {
-            OnDrop::Nothing => {}
-            OnDrop::Drain if std::thread::panicking() => drop(self.shutdown_now()),
-            OnDrop::Drain => {
-                self.shutdown();
-                self.await_termination(Duration::MAX);
-            }
+        if self.drains_on_drop && std::thread::panicking() {
+            drop(self.shutdown_now());
+        } else if self.drains_on_drop {
+            self.shutdown();
+            self.await_termination(Duration::MAX);
         }
     }
 }

@@ -44,13 +44,8 @@ impl PublishedState {
     /// Acquire, to pair with `store`: whoever sees a state also sees what led to it.
     pub fn load(&self) -> (RunState, usize) {
         let word = self.0.load(Acquire);
-        let state = match word & ((1 << STATE_BITS) - 1) {
-            0 => RunState::Running,
-            1 => RunState::Shutdown,
-            2 => RunState::Stop,
-            3 => RunState::Tidying,
-            _ => RunState::Terminated,
-        };
+        use RunState::*;
+        let state = [Running, Shutdown, Stop, Tidying, Terminated][word & ((1 << STATE_BITS) - 1)];
         (state, word >> STATE_BITS)
     }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::threads::thread_name;
 use crate::stats::{Accuracy, Recorder, TaskId, WorkerInfo, WorkerState};
-use crate::sync::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Mutex, Stamp, thread};
+use crate::sync::{AtomicBool, AtomicStamp, AtomicU32, AtomicUsize, Mutex, Stamp, thread};
 use crate::task::{CancelSignal, Header, Job, KeyName, KeyTable, Name, Options};
 
 /// In place of a `WorkerState`: the worker is off the count, and is not shown.
@@ -16,6 +16,7 @@ const RETIRED: u32 = u32::MAX;
 /// A task's number is read before all else, and is written last as the task ends. The state, the task and the flag are
 /// written with Release and read with Acquire, so each is of that task or a later one. The rest is Relaxed, as it is
 /// only for display.
+#[derive(Default)]
 #[repr(align(128))]
 pub(super) struct WorkerStatus {
     pub number: usize,
@@ -29,7 +30,7 @@ pub(super) struct WorkerStatus {
     is_resolving: AtomicBool,
     pub cancel_signal: CancelSignal,
     /// `UNTIMED` during an untimed task, and `NEVER` until the current task has started.
-    started_at: AtomicU64,
+    started_at: AtomicStamp,
     os_thread_id: AtomicU32,
     /// Only a task that has options or is timed locks this.
     pub record: Mutex<TaskRecord>,
@@ -54,18 +55,8 @@ impl WorkerStatus {
     pub fn new(pool: &str, number: usize) -> Self {
         // Relaxed: only uniqueness matters.
         static WORKERS_MADE: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
-        Self {
-            number,
-            name: thread_name(pool, &number.to_string()),
-            serial: WORKERS_MADE.fetch_add(1, Relaxed) + 1,
-            state: AtomicU32::new(WorkerState::Starting as u32),
-            task: AtomicUsize::new(0),
-            is_resolving: AtomicBool::new(false),
-            cancel_signal: CancelSignal::default(),
-            started_at: AtomicU64::new(Stamp::NEVER.to_bits()),
-            os_thread_id: AtomicU32::new(0),
-            record: Mutex::default(),
-        }
+        let (name, serial) = (thread_name(pool, &number.to_string()), WORKERS_MADE.fetch_add(1, Relaxed) + 1);
+        Self { number, name, serial, state: AtomicU32::new(WorkerState::Starting as u32), ..Self::default() }
     }
 
     pub fn set_idle(&self) {
@@ -87,7 +78,7 @@ impl WorkerStatus {
     }
 
     pub fn set_started_at(&self, at: Stamp) {
-        self.started_at.store(at.to_bits(), Relaxed);
+        self.started_at.store(at, Relaxed);
     }
 
     /// Shows these as the options of the worker's current task.
@@ -101,7 +92,7 @@ impl WorkerStatus {
 
     #[inline(always)]
     pub fn end_task(&self) {
-        self.started_at.store(Stamp::NEVER.to_bits(), Relaxed);
+        self.started_at.store(Stamp::NEVER, Relaxed);
         self.set_idle();
         self.cancel_signal.end_task();
     }
@@ -145,7 +136,7 @@ impl WorkerStatus {
         let state = states.into_iter().find(|&state| state as u32 == bits)?;
         let is_running = state == WorkerState::Running;
         let shown = self.record.lock().shown.clone().filter(|shown| is_running && shown.earlier_tasks == completed);
-        let started_at = Stamp::from_bits(self.started_at.load(Relaxed));
+        let started_at = self.started_at.load(Relaxed);
         let start = timed_since.filter(|_| is_running).map(|since| Accuracy::known_start(started_at, since));
         Some(WorkerInfo {
             name: self.name.clone(),

@@ -119,7 +119,7 @@ fn wait_for_room(pool: &Shared, turn: &Turn, until: Stamp) -> Option<Job> {
 
 /// Takes the job out of the line, unless it has a verdict.
 fn stop_waiting(pool: &Shared, turn: &Turn) -> Verdict {
-    let job = if turn.is_over() { None } else { pool.visit(|dispatch| dispatch.stop_waiting(turn)) };
+    let job = if turn.is_over() { None } else { pool.visit(|dispatch| dispatch.blocked.leave(turn)) };
     let verdict = turn.finish();
     // A job that has left the line without a verdict is being dropped, for a future that will not ask why.
     job.map(Verdict::TryAgain).or(verdict).unwrap_or(Verdict::Refused(RejectReason::Saturated))

@@ -29,7 +29,7 @@ pub(super) fn need_timer(pool: &Arc<Shared>) -> Result<(), Refusal> {
     start_timer(pool).map_err(|cause| {
         pool.visit(|dispatch| {
             dispatch.count_rejected();
-            dispatch.auxiliary_gone();
+            dispatch.roster.auxiliary_gone();
         });
         pool.refusal(RejectReason::SpawnFailed, Some(cause))
     })
@@ -41,7 +41,7 @@ pub(super) fn need_timer_for(pool: &Arc<Shared>, settings: &Settings) -> Result<
         return Ok(());
     }
     start_timer(pool).map_err(|cause| {
-        pool.visit(Dispatch::auxiliary_gone);
+        pool.visit(|dispatch| dispatch.roster.auxiliary_gone());
         let field = if settings.rate_limit.is_some() { "rate_limit" } else { "group_threads" };
         ConfigError::new(field, format!("{field} needs the pool's timer thread, which could not be started: {cause}"))
     })
@@ -65,7 +65,7 @@ fn keep_time(pool: &Arc<Shared>) {
         match pool.visit(|dispatch| dispatch.timer_step(now)) {
             TimerStep::Sleep(until) => park_until(until),
             TimerStep::StartHelper => start_helper(pool),
-            TimerStep::Exit => return pool.visit(Dispatch::auxiliary_gone),
+            TimerStep::Exit => return pool.visit(|dispatch| dispatch.roster.auxiliary_gone()),
         }
     }
 }

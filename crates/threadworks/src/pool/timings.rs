@@ -9,6 +9,7 @@ use super::status::WorkerStatus;
 use crate::stats::{Names, Recorder, Sample, Timings};
 use crate::sync::{AtomicBool, Mutex, Stamp};
 
+#[derive(Default)]
 pub(super) struct TimingStore {
     /// A copy of the setting, to be read without the lock. Relaxed: a task at the very switch may go either way.
     enabled: AtomicBool,
@@ -21,12 +22,7 @@ pub(super) struct TimingStore {
 
 impl TimingStore {
     pub fn new(enabled: bool) -> Self {
-        Self {
-            enabled: AtomicBool::new(enabled),
-            names: Names::default(),
-            guests: CachePadded::default(),
-            collected: Mutex::default(),
-        }
+        Self { enabled: AtomicBool::new(enabled), ..Self::default() }
     }
 
     pub fn set_enabled(&self, enabled: bool) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Shared;
 use super::dispatch::Ended;
-use super::front::{Idleness, Sleeper, Wake};
+use super::front::{Idleness, Sleeper};
 use super::perform::{Performer, perform};
 use super::status::WorkerStatus;
 use super::worker_states;
@@ -34,7 +34,7 @@ pub(super) fn live(pool: &Shared, status: &Arc<WorkerStatus>, first_job: Option<
     pool.timings.collect(std::slice::from_ref(status));
     pool.hooks().thread_stopping();
     pool.report_all(pool.threads.join_finished());
-    pool.visit(|dispatch| dispatch.worker_gone(status.number));
+    pool.visit(|dispatch| dispatch.roster.worker_gone(status.number));
 }
 
 struct WorkerThread<'a> {
@@ -75,8 +75,9 @@ impl WorkerThread<'_> {
         if self.tasks_in_a_row > 0 {
             *idleness = Idleness::after(std::mem::take(&mut self.tasks_in_a_row));
         }
-        let wake = front.idle.wait(&self.sleeper, idleness, || front.burst.settle(&front.queue), || front.has_work());
-        if wake == Wake::TimeIsUp && idleness.length() >= front.idle.keep_alive() {
+        let may_have_work =
+            front.idle.wait(&self.sleeper, idleness, || front.burst.settle(&front.queue), || front.has_work());
+        if !may_have_work && idleness.length() >= front.idle.keep_alive() {
             self.pool.visit(|dispatch| dispatch.retire_if_spare(self.status, idleness.length()));
             idleness.stays_until = Stamp::after(RETIREMENT_DELAY);
         }
@@ -113,7 +114,7 @@ impl WorkerThread<'_> {
         };
         let wakeups = if let Some(key) = needs.key { front.try_release(key, end)? } else { end() };
         if front.orders().report_endings {
-            self.pool.visit(|dispatch| dispatch.reconsider_waiters(needs));
+            self.pool.visit(|dispatch| dispatch.blocked.by_needs.reconsider(needs));
         } else if needs.key.is_some() {
             front.wake_worker();
         }

@@ -6,13 +6,14 @@ use std::ops::RangeInclusive;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use super::EMPTY_ENTRIES_ALLOWED;
 use super::lane::Lane;
 use crate::sync::{AtomicU32, AtomicUsize};
 use crate::task::{Header, HeldFor, Host, Job, QueuedJob};
 
 /// The priorities that can have a lane.
 const PRIORITIES: RangeInclusive<i32> = if cfg!(threadworks_loom) { 0..=1 } else { -10..=10 };
+/// The queue may keep this many empty entries, or as many as it has jobs if that is more.
+const EMPTY_ENTRIES_ALLOWED: usize = 128;
 
 pub(crate) struct FastQueue {
     /// Lowest priority first.

@@ -23,6 +23,3 @@ pub(crate) use keys::{KeyState, Keys};
 pub(crate) use line::first_victim;
 pub use order::Order;
 pub(crate) use order::OrderChoice;
-
-/// A queue may keep this many entries of tasks that have left it, or as many as it has jobs if that is more.
-const EMPTY_ENTRIES_ALLOWED: usize = 128;

@@ -21,7 +21,7 @@ pub(crate) use model::*;
 pub(crate) use native::*;
 pub(crate) use process_threads::ProcessThread;
 pub(crate) use spin::{after_spinning, note_cpus, snooze, spin_until};
-pub(crate) use stamp::Stamp;
+pub(crate) use stamp::{AtomicStamp, Stamp};
 pub(crate) use waiter::{Parkers, Waiter};
 
 /// Parks the calling thread until it is unparked or `deadline` passes. It may also return for no reason.

@@ -30,6 +30,7 @@ impl<T> Mutex<T> {
     }
 }
 
+#[derive(Default)]
 pub(crate) struct UnsafeCell<T>(loom::cell::UnsafeCell<T>);
 
 impl<T> UnsafeCell<T> {

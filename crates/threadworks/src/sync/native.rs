@@ -42,6 +42,7 @@ pub(crate) static LOCKS_TAKEN: LazyLock<std::sync::Mutex<std::collections::HashM
     LazyLock::new(Default::default);
 
 /// A value that threads take turns at, by rules that its owner states.
+#[derive(Default)]
 pub(crate) struct UnsafeCell<T>(std::cell::UnsafeCell<T>);
 
 impl<T> UnsafeCell<T> {

@@ -1,7 +1,10 @@
 //! Points in time that fit in one word and never overflow.
 
 use std::num::NonZeroU64;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
+
+use super::AtomicU64;
 
 /// A reading of the monotonic clock. Sums saturate at [`Stamp::NEVER`], so `Duration::MAX` means never, everywhere.
 ///
@@ -19,7 +22,7 @@ impl Stamp {
         Self(Self::ORIGIN.saturating_add(super::nanos()))
     }
 
-    /// The time, to within a few dozen nanoseconds either way. It is for timing tasks, and never for a deadline.
+    /// The time, usually to within a few dozen nanoseconds and at worst 50 µs. It is not for deadlines.
     #[inline]
     pub fn about_now() -> Self {
         Self(Self::ORIGIN.saturating_add(super::quick_nanos()))
@@ -52,15 +55,32 @@ impl Stamp {
         self != Self::NEVER && self <= Self::now()
     }
 
-    pub fn to_bits(self) -> u64 {
-        self.0.get()
-    }
-
-    pub fn from_bits(bits: u64) -> Self {
-        NonZeroU64::new(bits).map_or(Self::UNTIMED, Self)
-    }
-
     pub(super) fn nanos(self) -> u64 {
         self.nanos_since(Self(Self::ORIGIN))
+    }
+}
+
+impl Default for Stamp {
+    fn default() -> Self {
+        Self::NEVER
+    }
+}
+
+/// A time that threads share; `NEVER` at first. It is kept inverted, which makes that zero.
+#[derive(Default)]
+pub(crate) struct AtomicStamp(AtomicU64);
+
+impl AtomicStamp {
+    pub fn load(&self, order: Ordering) -> Stamp {
+        NonZeroU64::new(!self.0.load(order)).map_or(Stamp::UNTIMED, Stamp)
+    }
+
+    pub fn store(&self, time: Stamp, order: Ordering) {
+        self.0.store(!time.0.get(), order);
+    }
+
+    /// Keeps the earlier of the two times, and says whether that is the new one.
+    pub fn bring_forward(&self, time: Stamp, order: Ordering) -> bool {
+        self.0.fetch_max(!time.0.get(), order) < !time.0.get()
     }
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Weak};
 
 use super::callback::Callback;
-use crate::sync::{AtomicU64, Mutex, Parker, Parkers, Stamp};
+use crate::sync::{AtomicStamp, AtomicU64, Mutex, Parker, Parkers, Stamp, thread};
 
 /// Asks a thread's current task to cancel. Each worker has one, and so has each guest that runs a task.
 ///
@@ -14,13 +14,14 @@ use crate::sync::{AtomicU64, Mutex, Parker, Parkers, Stamp};
 ///
 /// A listener lists itself before it looks for a request, and a request is made with the list locked. So a listener is
 /// either found or sees the request.
+#[derive(Default)]
 pub(crate) struct CancelSignal {
     /// The number of the current task, which is how many have ended.
     task: AtomicU64,
     /// The tasks with lower numbers have been asked to cancel.
     cancelled_below: AtomicU64,
     /// When the current task times out.
-    timeout: AtomicU64,
+    timeout: AtomicStamp,
     record: Mutex<Record>,
 }
 
@@ -40,14 +41,7 @@ pub(crate) enum Timeout {
     Fired(Notices),
 }
 
-impl Default for CancelSignal {
-    fn default() -> Self {
-        let timeout = AtomicU64::new(Stamp::NEVER.to_bits());
-        Self { task: AtomicU64::new(0), cancelled_below: AtomicU64::new(0), timeout, record: Mutex::default() }
-    }
-}
-
-/// Those who want to know of a request to cancel. It is three words long.
+/// Those who want to know of a request to cancel.
 #[derive(Default)]
 pub(super) struct Listeners {
     pub threads: Parkers,
@@ -87,7 +81,7 @@ impl Listeners {
 
 impl Notices {
     pub fn deliver(self) {
-        self.threads.unpark_all();
+        self.threads.iter().for_each(Parker::unpark);
         self.callbacks.iter().for_each(Callback::set_off);
     }
 }
@@ -128,12 +122,12 @@ impl CancelSignal {
     }
 
     pub fn set_timeout(&self, at: Stamp) {
-        self.timeout.store(at.to_bits(), Release);
+        self.timeout.store(at, Release);
     }
 
     /// Asks the current task to cancel, once, if its time is up. A task that begins meanwhile is left out.
     pub fn check_timeout(&self, now: Stamp) -> Timeout {
-        let (task, at) = (self.task(), Stamp::from_bits(self.timeout.load(Acquire)));
+        let (task, at) = (self.task(), self.timeout.load(Acquire));
         if at > now {
             return Timeout::NotBefore(at);
         }
@@ -151,11 +145,9 @@ impl CancelSignal {
 
     /// Runs `wait` with this thread listed to be unparked by a request.
     pub(super) fn listening<R>(&self, wait: impl FnOnce() -> R) -> R {
-        let parker = Parker::current();
-        let thread = parker.thread();
-        self.record.lock().listeners.threads.push(parker);
+        self.record.lock().listeners.threads.push(Parker::current());
         let result = wait();
-        self.record.lock().listeners.threads.remove(thread);
+        self.record.lock().listeners.threads.retain(|other| other.thread() != thread::current().id());
         result
     }
 }

@@ -9,7 +9,7 @@
 
 use std::sync::Arc;
 
-use super::state::{Publish, State, Take};
+use super::state::{State, Take};
 use super::{Captures, Ending, Header, Host, Panic, catch};
 use crate::sync::UnsafeCell;
 
@@ -135,7 +135,7 @@ impl<F: FnOnce() -> T + Send, T: Send> AnyCell for TaskCell<F, T> {
         };
         // SAFETY: this call won the closure, and has published nothing (rule 1).
         unsafe { self.stage.replace(Stage::Result(result)) };
-        if self.header.state.publish_result(ending) == Publish::Unwanted {
+        if self.header.state.publish_result(ending) == Take::Won {
             // SAFETY: the result was not published, so rule 1 still holds.
             self.discard(unsafe { self.move_result_out() });
         }

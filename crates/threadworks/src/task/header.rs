@@ -15,9 +15,9 @@ use std::task::{Poll, Waker};
 use super::callback::Callback;
 use super::cancel::Listeners;
 use super::queued::JobSlot;
-use super::state::{Snapshot, State, WakerChange};
+use super::state::{HAS_WAKER, Snapshot, State, THREAD_WAITS, WakerChange};
 use super::{Captures, Ending, HeldFor, Job, Panic, Place, TaskError, catch};
-use crate::sync::{Mutex, Parker, Parkers, Stamp, UnsafeCell, park_until};
+use crate::sync::{Mutex, Parker, Parkers, Stamp, UnsafeCell, park_until, thread};
 
 /// What a task needs from the pool that holds it.
 pub(crate) trait Host: Send + Sync {
@@ -59,9 +59,7 @@ impl Wakeups {
 
     /// This runs the future's waker.
     pub fn wake(self) {
-        if !self.threads.is_empty() {
-            self.threads.unpark_all();
-        }
+        self.threads.iter().for_each(Parker::unpark);
         if let Some(waker) = self.future {
             waker.wake();
         }
@@ -92,7 +90,7 @@ impl Header {
     pub(super) fn new(host: Option<Arc<dyn Host>>, captures: Captures) -> Self {
         Self {
             state: State::new(captures),
-            job: JobSlot::empty(),
+            job: JobSlot::default(),
             waker: UnsafeCell::new(None),
             links: Mutex::new(Links { host, place: None, listeners: Listeners::default() }),
         }
@@ -154,15 +152,11 @@ impl Header {
     /// Resolves the handle. This runs no user code, so it may be called under the pool's lock.
     #[inline]
     pub fn end(&self, ending: Ending) -> Wakeups {
-        let waiting = self.state.end(ending);
+        let Some(before) = self.state.end(ending) else { return Wakeups::default() };
         // SAFETY: this call ended the task while the waker bit was set (rule 3).
-        let future = if waiting.future { unsafe { self.waker.replace(None) } } else { None };
-        let threads = if waiting.threads { self.take_threads() } else { Parkers::default() };
-        Wakeups { future, threads }
-    }
-
-    fn take_threads(&self) -> Parkers {
-        std::mem::take(&mut self.links.lock().listeners.threads)
+        let future = if before.has(HAS_WAKER) { unsafe { self.waker.replace(None) } } else { None };
+        let take_threads = || std::mem::take(&mut self.links.lock().listeners.threads);
+        Wakeups { future, threads: if before.has(THREAD_WAITS) { take_threads() } else { Parkers::new() } }
     }
 
     /// Resolves the handle of a task that no pool counts.
@@ -207,11 +201,9 @@ impl Header {
 
     /// Runs `wait` with this thread listed to be unparked when the task ends or is asked to cancel.
     pub fn listening<R>(&self, wait: impl FnOnce() -> R) -> R {
-        let parker = Parker::current();
-        let thread = parker.thread();
-        self.links.lock().listeners.threads.push(parker);
+        self.links.lock().listeners.threads.push(Parker::current());
         let result = wait();
-        self.links.lock().listeners.threads.remove(thread);
+        self.links.lock().listeners.threads.retain(|other| other.thread() != thread::current().id());
         result
     }
 

@@ -6,7 +6,7 @@
 use std::any::Any;
 use std::collections::HashMap;
 use std::hash::{BuildHasher, Hash, RandomState};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
 use super::label::label;
 
@@ -96,7 +96,7 @@ impl<K: Hash + Eq + Send + 'static> StoredKey for Mutex<K> {
 struct Entry {
     key: Arc<dyn StoredKey>,
     id: KeyId,
-    leases: usize,
+    lease: Weak<Lease>,
 }
 
 #[derive(Default)]
@@ -105,23 +105,19 @@ struct Shard {
     entered: u64,
 }
 
-impl Shard {
-    fn entry(&mut self, name: KeyName) -> Option<&mut Entry> {
-        self.by_hash.get_mut(&name.hash)?.iter_mut().find(|entry| entry.id == name.id)
-    }
-}
-
 /// One pool's keys and groups, other than integers.
 #[derive(Default)]
 pub(crate) struct KeyTable {
     shards: [OnceLock<Arc<Mutex<Shard>>>; SHARDS],
 }
 
-/// One task's share of an entry in a [`KeyTable`].
-pub(super) struct KeyLease {
+/// An entry stays in its table for as long as some task has a share of this.
+pub(super) type KeyLease = Arc<Lease>;
+
+pub(super) struct Lease {
+    pub name: KeyName,
+    key: Arc<dyn StoredKey>,
     shard: Arc<Mutex<Shard>>,
-    hash: u64,
-    id: KeyId,
 }
 
 impl KeyTable {
@@ -143,8 +139,7 @@ impl KeyTable {
 
     /// Leases in this table a key that was leased in this or another.
     pub(super) fn lease_again(&self, lease: &KeyLease) -> KeyLease {
-        let key = Arc::clone(&lock(&lease.shard).entry(lease.name()).expect("an entry stays while it is leased").key);
-        self.find_or_enter(lease.hash, key, |key, stored| key.equals(stored), |key| key)
+        self.find_or_enter(lease.name.hash, Arc::clone(&lease.key), |key, stored| key.equals(stored), |key| key)
     }
 
     /// Text for people to know the key by. `None` if no task has it any longer.
@@ -155,7 +150,8 @@ impl KeyTable {
             KeyKind::I32 | KeyKind::I64 => Some((number as i64).to_string()),
             KeyKind::InTable => {
                 let shard = self.shards[(name.hash % SHARDS as u64) as usize].get()?;
-                let key = Arc::clone(&lock(shard).entry(name)?.key);
+                let key =
+                    Arc::clone(&lock(shard).by_hash.get(&name.hash)?.iter().find(|entry| entry.id == name.id)?.key);
                 Some(key.label())
             }
         }
@@ -174,57 +170,30 @@ impl KeyTable {
         let mut shard = lock(shared);
         let Shard { by_hash, entered } = &mut *shard;
         let entries = by_hash.entry(hash).or_insert_with(|| Vec::with_capacity(1));
-        let id = match entries.iter_mut().find(|entry| is_equal(&key, &*entry.key)) {
-            Some(entry) => {
-                entry.leases += 1;
-                entry.id
-            }
-            None => {
-                *entered += 1;
-                let id = KeyId { number: *entered * SHARDS as u64 + index, kind: KeyKind::InTable };
-                entries.push(Entry { key: store(key), id, leases: 1 });
-                id
-            }
-        };
-        KeyLease { shard: Arc::clone(shared), hash, id }
-    }
-}
-
-impl KeyLease {
-    pub fn id(&self) -> KeyId {
-        self.id
-    }
-
-    pub fn name(&self) -> KeyName {
-        KeyName { id: self.id, hash: self.hash }
-    }
-}
-
-impl Clone for KeyLease {
-    fn clone(&self) -> Self {
-        lock(&self.shard).entry(self.name()).expect("an entry stays while it is leased").leases += 1;
-        Self { shard: Arc::clone(&self.shard), hash: self.hash, id: self.id }
-    }
-}
-
-impl Drop for KeyLease {
-    fn drop(&mut self) {
-        let mut shard = lock(&self.shard);
-        let by_hash = &mut shard.by_hash;
-        let Some(entries) = by_hash.get_mut(&self.hash) else { return };
-        let Some(index) = entries.iter().position(|entry| entry.id == self.id) else { return };
-        entries[index].leases -= 1;
-        if entries[index].leases > 0 {
-            return;
+        if let Some(lease) =
+            entries.iter().filter(|entry| is_equal(&key, &*entry.key)).find_map(|entry| entry.lease.upgrade())
+        {
+            return lease;
         }
-        let unused = entries.swap_remove(index);
+        *entered += 1;
+        let (id, key) = (KeyId { number: *entered * SHARDS as u64 + index, kind: KeyKind::InTable }, store(key));
+        let lease = Arc::new(Lease { name: KeyName { id, hash }, key: Arc::clone(&key), shard: Arc::clone(shared) });
+        entries.push(Entry { key, id, lease: Arc::downgrade(&lease) });
+        lease
+    }
+}
+
+impl Drop for Lease {
+    /// The key itself is dropped afterwards, with this share of it.
+    fn drop(&mut self) {
+        let by_hash = &mut lock(&self.shard).by_hash;
+        let Some(entries) = by_hash.get_mut(&self.name.hash) else { return };
+        entries.retain(|entry| entry.id != self.name.id);
         if entries.is_empty() {
-            by_hash.remove(&self.hash);
+            by_hash.remove(&self.name.hash);
             if by_hash.capacity() > 64 && by_hash.len() < by_hash.capacity() / 8 {
                 by_hash.shrink_to_fit();
             }
         }
-        drop(shard);
-        drop(unused);
     }
 }

@@ -61,7 +61,7 @@ impl Deref for Name {
 }
 
 /// What a task must get before it can start, and gives back when it ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Needs {
     /// One of this group's threads.
     pub group: Option<KeyId>,
@@ -73,6 +73,7 @@ impl Needs {
 }
 
 /// Dropping these may run user code: the destructors of the key, the group and the context, and the subscriber's.
+#[derive(Default)]
 pub(crate) struct Options {
     pub name: Option<Name>,
     pub priority: i32,
@@ -92,22 +93,6 @@ pub(super) struct UserValues {
     key: Option<KeyLease>,
     group: Option<KeyLease>,
     pub context: Vec<Captured>,
-}
-
-impl Default for Options {
-    #[inline]
-    fn default() -> Self {
-        Self {
-            name: None,
-            priority: 0,
-            needs: Needs::NONE,
-            expires: Stamp::NEVER,
-            timeout: None,
-            location: None,
-            trace: None,
-            owned: None,
-        }
-    }
 }
 
 impl Options {
@@ -132,7 +117,7 @@ impl Options {
         field: impl FnOnce(&mut UserValues) -> &mut Option<KeyLease>,
     ) -> KeyId {
         let Some(id) = KeyId::of_integer(&value) else {
-            return field(self.owned.get_or_insert_default()).insert(table.lease(value)).id();
+            return field(self.owned.get_or_insert_default()).insert(table.lease(value)).name.id;
         };
         if let Some(owned) = &mut self.owned {
             *field(owned) = None;
@@ -142,7 +127,12 @@ impl Options {
 
     pub fn group_name(&self) -> Option<KeyName> {
         let id = self.needs.group?;
-        Some(self.owned.as_ref().and_then(|owned| owned.group.as_ref()).map_or(KeyName::of_integer(id), KeyLease::name))
+        Some(
+            self.owned
+                .as_ref()
+                .and_then(|owned| owned.group.as_ref())
+                .map_or(KeyName::of_integer(id), |lease| lease.name),
+        )
     }
 
     /// A time of centuries is taken as none.
@@ -173,7 +163,7 @@ impl Options {
         for (lease, id) in [(&mut owned.key, &mut self.needs.key), (&mut owned.group, &mut self.needs.group)] {
             if let Some(lease) = lease {
                 *lease = table.lease_again(lease);
-                *id = Some(lease.id());
+                *id = Some(lease.name.id);
             }
         }
     }

@@ -1,7 +1,7 @@
-//! Jobs in queues that nothing can be taken from the middle of.
+//! Jobs in the fast queue or the schedule, which their handles can take out without looking for them.
 //!
-//! A task with a handle can still leave such a queue out of turn. So its header holds its job meanwhile, for whoever
-//! claims it first, and the queue has only a share of the cell. Who may touch the header's slot:
+//! The task's header holds its job meanwhile, for whoever claims it first, and the queue has only a share of the cell.
+//! Who may touch the header's slot:
 //!
 //! 1. The task has one [`Job`]. Its owner may fill the slot, and gives the job up by setting the state's job bit.
 //! 2. The one caller that clears that bit may empty the slot, and then owns the job.
@@ -24,22 +24,17 @@ struct HeldJob {
     /// From `Arc::as_ptr`. It is the cell that this lies in, so a share of it would only cost time.
     cell: *const dyn AnyCell,
     queued_at: Stamp,
+    serial: u64,
     options: Option<Box<Options>>,
 }
 
+#[derive(Default)]
 pub(super) struct JobSlot(UnsafeCell<Option<HeldJob>>);
 
 // SAFETY: the pointer is to a cell, which is `Send` and `Sync`, and the options are `Send`.
 unsafe impl Send for JobSlot {}
 // SAFETY: by rules 1 and 2, one thread at a time touches the slot.
 unsafe impl Sync for JobSlot {}
-
-impl JobSlot {
-    #[inline]
-    pub fn empty() -> Self {
-        Self(UnsafeCell::new(None))
-    }
-}
 
 impl Header {
     fn take_held_job(&self, queue: HeldFor) -> Option<HeldJob> {
@@ -49,13 +44,13 @@ impl Header {
 
     /// Takes the task's job out of turn, if it waits in such a queue.
     pub(super) fn take_job(&self, queue: HeldFor) -> Option<Job> {
-        let HeldJob { cell, queued_at, options } = self.take_held_job(queue)?;
+        let HeldJob { cell, queued_at, serial, options } = self.take_held_job(queue)?;
         // SAFETY: the pointer is of the `Arc` that this header lies in, and whoever lent the header has a share of that.
         let cell = unsafe {
             Arc::increment_strong_count(cell);
             Arc::from_raw(cell)
         };
-        Some(Job { queued_at, ..Job::new(Body::Cell(cell), options) })
+        Some(Job { body: Body::Cell(cell), queued_at, serial, options })
     }
 }
 
@@ -63,7 +58,12 @@ impl Header {
 #[inline]
 fn leave_in_header(job: &mut Job, queue: HeldFor) {
     if let Body::Cell(cell) = &job.body {
-        let held = HeldJob { cell: Arc::as_ptr(cell), queued_at: job.queued_at, options: job.options.take() };
+        let held = HeldJob {
+            cell: Arc::as_ptr(cell),
+            queued_at: job.queued_at,
+            serial: job.serial,
+            options: job.options.take(),
+        };
         let header = cell.header();
         // SAFETY: the caller owns the task's job, so the bit is clear (rule 1).
         unsafe { header.job.0.replace(Some(held)) };
@@ -106,13 +106,8 @@ impl ScheduledJob {
         Self(cell)
     }
 
-    pub fn has_left(&self) -> bool {
-        !self.0.header().state().holds_job_for(HeldFor::DueTime)
-    }
-
-    /// `None` if the task has left out of turn.
     pub fn claim(self) -> Option<Job> {
-        let HeldJob { queued_at, options, .. } = self.0.header().take_held_job(HeldFor::DueTime)?;
-        Some(Job { queued_at, ..Job::new(Body::Cell(self.0), options) })
+        let HeldJob { queued_at, serial, options, .. } = self.0.header().take_held_job(HeldFor::DueTime)?;
+        Some(Job { body: Body::Cell(self.0), queued_at, serial, options })
     }
 }

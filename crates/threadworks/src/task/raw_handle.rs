@@ -11,13 +11,7 @@ use crate::sync::{Stamp, after_spinning, spin_until};
 
 pub(crate) struct RawHandle<'a, T> {
     cell: Arc<dyn ResultCell<T> + 'a>,
-    result: Taken,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Taken {
-    NotYet,
-    Already,
+    has_given_result: bool,
 }
 
 impl Header {
@@ -66,7 +60,7 @@ impl<'a, T> RawHandle<'a, T> {
     where
         T: Send + 'a,
     {
-        Self { cell: cell.into_result_cell(), result: Taken::NotYet }
+        Self { cell: cell.into_result_cell(), has_given_result: false }
     }
 
     pub fn header(&self) -> &Header {
@@ -89,7 +83,7 @@ impl<'a, T> RawHandle<'a, T> {
     }
 
     pub fn poll(&mut self, waker: &Waker) -> Poll<Result<T, TaskError>> {
-        assert!(self.result == Taken::NotYet, "a task handle was polled after it gave its result");
+        assert!(!self.has_given_result, "a task handle was polled after it gave its result");
         let header = self.header();
         if !header.has_ended() {
             header.end_if_waiting_in(Area::GivenUp);
@@ -99,7 +93,7 @@ impl<'a, T> RawHandle<'a, T> {
 
     /// The result of a task that has ended.
     fn take(&mut self) -> Result<T, TaskError> {
-        self.result = Taken::Already;
+        self.has_given_result = true;
         match self.cell.join() {
             Some(result) => result.map_err(TaskError::Panicked),
             None => Err(self.header().unrun_error().unwrap_or(TaskError::Discarded)),
@@ -119,7 +113,7 @@ impl<T: 'static> RawHandle<'static, T> {
 
 impl<T> Drop for RawHandle<'_, T> {
     fn drop(&mut self) {
-        if self.result == Taken::NotYet {
+        if !self.has_given_result {
             // SAFETY: as in `set_waker`.
             unsafe { self.header().clear_waker() };
             self.cell.detach();

@@ -7,8 +7,9 @@ use crate::sync::per_thread;
 per_thread!(ROLE: Cell<ThreadRole> = Cell::new(ThreadRole::Outsider));
 
 /// What a thread is to the pool with this id. It outlives the thread's loop, for thread-local destructors.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum ThreadRole {
+    #[default]
     Outsider,
     Worker(u64),
     /// The timer thread, a helper, the thread of an `on_cancel` callback, or a worker on its way out.

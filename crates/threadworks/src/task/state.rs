@@ -17,9 +17,9 @@ const PANICKED: u32 = 1 << 2;
 /// The handle has been joined or dropped.
 const HANDLE_GONE: u32 = 1 << 3;
 /// The header holds a waker, which whoever ends the task must take.
-const HAS_WAKER: u32 = 1 << 4;
+pub(super) const HAS_WAKER: u32 = 1 << 4;
 /// A thread has parked to wait for the end.
-const THREAD_WAITS: u32 = 1 << 5;
+pub(super) const THREAD_WAITS: u32 = 1 << 5;
 /// The task has been asked to stop.
 const CANCEL_REQUESTED: u32 = 1 << 6;
 /// The owner has seen the ending or has given the task up, so a scope need not report that it never ran.
@@ -67,7 +67,7 @@ pub(crate) enum Ending {
 pub(crate) struct Snapshot(u32);
 
 impl Snapshot {
-    fn has(self, flag: u32) -> bool {
+    pub(super) fn has(self, flag: u32) -> bool {
         self.0 & flag != 0
     }
 
@@ -133,29 +133,12 @@ impl Take {
     }
 }
 
-/// What became of a result that its runner offered.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[must_use]
-pub(super) enum Publish {
-    Kept,
-    /// Nobody will take it, so it is still the runner's.
-    Unwanted,
-}
-
 /// Whether the handle's change to the waker bit came before the end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub(super) enum WakerChange {
     Made,
     TaskEnded,
-}
-
-/// Who waited at the moment that the task ended.
-#[derive(Clone, Copy, Debug, Default)]
-#[must_use]
-pub(super) struct Waiting {
-    pub future: bool,
-    pub threads: bool,
 }
 
 pub(super) struct State(AtomicU32);
@@ -201,9 +184,9 @@ impl State {
         Take::won_if(!self.set(CLOSURE_TAKEN).has(CLOSURE_TAKEN))
     }
 
-    /// The runner has put its result into the cell.
+    /// The runner has put its result into the cell, and wins it back if nobody will take it.
     #[inline]
-    pub fn publish_result(&self, ending: Ending) -> Publish {
+    pub fn publish_result(&self, ending: Ending) -> Take {
         let flags = if ending == Ending::Panicked { HAS_RESULT | PANICKED } else { HAS_RESULT };
         let published = self.update(|before| {
             debug_assert!(before.has(CLOSURE_TAKEN) && !before.has(HAS_RESULT), "{before:?}");
@@ -212,7 +195,7 @@ impl State {
             let for_handle = !before.is_handle_gone() && !before.has_ended();
             (for_handle || after.keeps_panic_for_scope()).then_some(after.0)
         });
-        if published.is_ok() { Publish::Kept } else { Publish::Unwanted }
+        Take::won_if(published.is_err())
     }
 
     /// The handle has seen the end, and takes the result if there is one.
@@ -263,13 +246,11 @@ impl State {
         }
     }
 
-    /// Resolves the handle. Only the first ending counts: a task that `shutdown_now` returned ends again later.
+    /// Resolves the handle, and returns the state before. Only the first ending counts, and a later one gives `None`: a
+    /// task that `shutdown_now` returned ends again when it is run.
     #[inline]
-    pub fn end(&self, ending: Ending) -> Waiting {
-        match self.update(|before| (!before.has_ended()).then_some(before.0 | (ending as u32) << ENDING_SHIFT)) {
-            Ok(before) => Waiting { future: before.has(HAS_WAKER), threads: before.has(THREAD_WAITS) },
-            Err(_) => Waiting::default(),
-        }
+    pub fn end(&self, ending: Ending) -> Option<Snapshot> {
+        self.update(|before| (!before.has_ended()).then_some(before.0 | (ending as u32) << ENDING_SHIFT)).ok()
     }
 
     pub fn note_waiting_thread(&self) {

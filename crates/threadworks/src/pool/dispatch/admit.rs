@@ -60,7 +60,7 @@ impl Dispatch {
     fn decide_for(&self, needs: Needs, submission: &Submission) -> Admission {
         let admission = self.decide(needs, submission.launch_error.is_none());
         // No task gets ahead of one of its key that waits for room, even if that one's group is all that is full.
-        let is_behind_waiter = needs.key.is_some_and(|key| self.blocked.with_needs.has_key(key)) && self.may_queue();
+        let is_behind_waiter = needs.key.is_some_and(|key| self.blocked.by_needs.has_key(key)) && self.may_queue();
         if is_behind_waiter && admission != Admission::Refuse { Admission::Saturated } else { admission }
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Chore, Dispatch, Event};
 use crate::pool::RunState;
-use crate::pool::config::DelayedTasks;
+use crate::pool::config::Config;
 use crate::sync::{Stamp, thread};
 use crate::task::{Area, Ending, Host, Job, Task};
 
@@ -16,7 +16,7 @@ fn has_an_end(job: &Job) -> bool {
 impl Dispatch {
     /// Enters `Shutdown` or `Stop`, and says whether the pool was short of that. The caller must then, after `Stop`,
     /// [take the queued tasks](Self::take_queued_tasks), end what is left in `Area::GivenUp`, and call `finish_closing`.
-    pub fn close(&mut self, to: RunState, delayed: DelayedTasks) -> bool {
+    pub fn close(&mut self, to: RunState, config: &Config) -> bool {
         if self.roster.state() >= to {
             return false;
         }
@@ -32,7 +32,7 @@ impl Dispatch {
         self.roster.advance(to);
         self.helpers.wake_idle(usize::MAX, &mut self.chores);
         self.refuse_blocked_tasks();
-        self.give_up_scheduled_jobs(if to == RunState::Stop { DelayedTasks::GiveUp } else { delayed });
+        self.give_up_scheduled_jobs(|job| to < RunState::Stop && config.runs_delayed_after_shutdown && has_an_end(job));
         true
     }
 
@@ -53,10 +53,10 @@ impl Dispatch {
         self.load() <= self.running()
     }
 
-    fn give_up_scheduled_jobs(&mut self, delayed: DelayedTasks) {
+    fn give_up_scheduled_jobs(&mut self, is_kept: impl Fn(&Job) -> bool) {
         let mut kept = Vec::new();
         while let Some(job) = self.backlog.scheduled.pop_due(Stamp::NEVER) {
-            if delayed == DelayedTasks::Run && has_an_end(&job) {
+            if is_kept(&job) {
                 kept.push(job);
             } else {
                 self.backlog.push_to_drop(Area::GivenUp, job);

@@ -6,20 +6,10 @@ use std::time::Duration;
 use super::{Chore, Dispatch, Event, Watch};
 use crate::pool::RunState;
 use crate::sync::{Stamp, ThreadId, Waiter, thread};
-use crate::task::{Area, CancelSignal, Ending, Header, HeldFor, Host, Job, Needs, Wakeups};
+use crate::task::{Area, CancelSignal, Ending, Header, HeldFor, Host, Job, Needs, RunHere, Wakeups};
 
 /// A worker that joins a task under a rate looks at least this often, since the rate may be raised meanwhile.
 const RATE_RECHECK: Duration = Duration::from_millis(50);
-
-/// What a worker finds that offers to run the task which it waits for.
-pub(in crate::pool) enum Joined {
-    /// The worker is now a guest that runs this job.
-    Taken(Job, Arc<CancelSignal>),
-    Held {
-        retry_at: Stamp,
-    },
-    Gone,
-}
 
 /// A task whose captures are gone and whose hooks have run. It is yet to be counted and resolved.
 #[derive(Clone, Copy)]
@@ -62,15 +52,10 @@ impl Dispatch {
         if let Some(group) = needs.group {
             self.backlog.release_group(group);
         }
-        self.reconsider_waiters(needs);
+        self.blocked.by_needs.reconsider(needs);
         // Before anyone sees the task end, and submits the next.
         self.announce_if_idle();
         self.count_and_resolve(ending, task);
-    }
-
-    /// A task with these needs has ended.
-    pub fn reconsider_waiters(&mut self, needs: Needs) {
-        self.blocked.with_needs.reconsider(needs);
     }
 
     pub(super) fn count_and_resolve(&mut self, ending: Ending, task: Option<&Header>) {
@@ -83,7 +68,7 @@ impl Dispatch {
             Ending::Shutdown => &mut self.tally.returned,
         } += 1;
         let Some(Wakeups { future, threads }) = task.map(|task| task.end(ending)) else { return };
-        threads.for_each(|thread| self.chores.unpark(thread));
+        threads.into_iter().for_each(|thread| self.chores.unpark(thread));
         if let Some(waker) = future {
             self.chores.add_user_code(Chore::Wake(waker));
         }
@@ -129,10 +114,10 @@ impl Dispatch {
     }
 
     /// Removes a task that could start now, for a worker to run as a guest inside its own task.
-    pub fn take_runnable(&mut self, task: &Header, host: &dyn Host) -> Joined {
+    pub fn take_runnable(&mut self, task: &Header, host: &dyn Host) -> Result<(Job, Arc<CancelSignal>), RunHere> {
         // A stopped pool starts nothing, and is about to take the task out of its queue.
         if self.roster.state() >= RunState::Stop {
-            return Joined::Gone;
+            return Err(RunHere::Elsewhere);
         }
         if task.state().holds_job_for(HeldFor::DueTime) {
             let now = Stamp::now();
@@ -145,20 +130,20 @@ impl Dispatch {
             _ if is_held => None,
             Some(place) => self.backlog.take_if_startable(place),
             None => match self.take_from_fast_queue(task, host) {
-                None => return Joined::Gone,
+                None => return Err(RunHere::Elsewhere),
                 job => job,
             },
         };
         match job {
             Some(job) => {
                 self.gate.leave();
-                self.blocked.with_needs.reconsider(job.needs());
-                Joined::Taken(job, self.add_running_guest())
+                self.blocked.by_needs.reconsider(job.needs());
+                Ok((job, self.add_running_guest()))
             }
             None if self.backlog.has_rate() => {
-                Joined::Held { retry_at: self.backlog.next_start().min(Stamp::after(RATE_RECHECK)) }
+                Err(RunHere::NotYet { retry_at: self.backlog.next_start().min(Stamp::after(RATE_RECHECK)) })
             }
-            None => Joined::Held { retry_at: Stamp::NEVER },
+            None => Err(RunHere::NotYet { retry_at: Stamp::NEVER }),
         }
     }
 

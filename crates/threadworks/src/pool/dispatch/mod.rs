@@ -36,8 +36,8 @@ use blocked::BlockedLine;
 pub(super) use blocked::{Turn, Verdict};
 pub(super) use chores::Chore;
 use chores::Chores;
+pub(super) use ending::Ended;
 use ending::Guest;
-pub(super) use ending::{Ended, Joined};
 use held::Pressure;
 use helpers::Helpers;
 pub(super) use helpers::{Errand, HelperLocal, HelperStep};
@@ -55,7 +55,6 @@ use super::admission::Counts;
 use super::config::Config;
 use super::front::{Front, Gatekeeper};
 use super::run_state::PublishedState;
-use super::status::WorkerStatus;
 use super::threads::WorkerThreads;
 use crate::queue::{Backlog, OrderChoice, WaitingGroup};
 use crate::settings::Settings;
@@ -70,9 +69,9 @@ pub(super) struct Dispatch {
     /// For each lane of the fast queue, the highest serial that has been moved to the backlog.
     newest_moved: BTreeMap<i32, u64>,
     pub chores: Chores,
-    roster: Roster,
+    pub roster: Roster,
     settings: Settings,
-    blocked: BlockedLine,
+    pub blocked: BlockedLine,
     watchers: Watchers,
     /// What has been counted under the lock. `stats` adds what the gate has counted, and the gauges.
     tally: Stats,
@@ -174,7 +173,7 @@ impl Dispatch {
         }
         let group_limits = |settings: &Settings| (settings.group_threads, settings.group_queue_capacity);
         if group_limits(&former) != group_limits(&self.settings) {
-            self.blocked.with_needs.reconsider_all();
+            self.blocked.by_needs.reconsider_all();
         }
         self.dismiss_idle_workers();
         self.roster.forget_failure();
@@ -199,10 +198,6 @@ impl Dispatch {
             completed,
             ..self.tally
         }
-    }
-
-    pub fn worker_statuses(&self) -> Vec<Arc<WorkerStatus>> {
-        self.roster.statuses().cloned().collect()
     }
 
     pub fn groups_after(&self, last: Option<KeyId>, most: usize) -> Vec<WaitingGroup> {

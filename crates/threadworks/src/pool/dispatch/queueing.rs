@@ -121,7 +121,7 @@ impl Dispatch {
         if let Some(key) = job.needs().key.filter(|_| area.has_key()) {
             self.release_key(key);
         }
-        self.blocked.with_needs.reconsider(job.needs());
+        self.blocked.by_needs.reconsider(job.needs());
     }
 
     /// Takes this task's job out of the fast queue, if it is there. It still has its place and its key.

@@ -2,7 +2,7 @@
 
 use super::Dispatch;
 use super::blocked::{Obstacle, RoomKind};
-use crate::pool::admission::{Admission, GroupQueue, Prospect, Start, look_up, look_up_without_growth};
+use crate::pool::admission::{Admission, Prospect, Start, look_up, look_up_without_growth};
 use crate::queue::{GroupLoad, Placement};
 use crate::settings::Settings;
 use crate::task::{KeyId, Needs};
@@ -33,19 +33,16 @@ impl Dispatch {
 
     fn prospect_in(&self, group: KeyId) -> Prospect {
         let load = self.backlog.groups().load(group);
-        let is_full = match places_lacking(load, &self.settings) {
+        let is_group_full = match places_lacking(load, &self.settings) {
             0 => false,
             // Whoever has seen a task end must find its room free, although its worker has yet to take the next task.
             // Blocked submitters are given that room once it has, and a newcomer must not get ahead of them.
             lacking => {
                 let about_to_start = load.ready(self.settings.group_threads).min(self.spoken_for());
-                lacking > about_to_start || self.blocked.with_needs.has_group(group)
+                lacking > about_to_start || self.blocked.by_needs.has_group(group)
             }
         };
-        Prospect {
-            start: if lacks_thread(load, &self.settings) { Start::Held } else { Start::Free },
-            group_queue: if is_full { GroupQueue::Full } else { GroupQueue::HasRoom },
-        }
+        Prospect { start: if lacks_thread(load, &self.settings) { Start::Held } else { Start::Free }, is_group_full }
     }
 
     /// How many runnable jobs have a worker on its way.
@@ -92,14 +89,13 @@ impl Dispatch {
 
     fn next_to_enter(&mut self) -> Option<(u64, Admission)> {
         // A task without needs can use any room that another can.
-        let plain_room = self.blocked.anyone_waits().then(|| self.room_for(Needs::NONE))??;
-        let plain = self.blocked.first_plain().map(|number| (number, plain_room));
-        let candidates = [plain, self.first_to_use(RoomKind::Place), self.first_to_use(RoomKind::Thread)];
+        self.blocked.anyone_waits().then(|| self.room_for(Needs::NONE))??;
+        let candidates = [self.first_to_use(RoomKind::Place), self.first_to_use(RoomKind::Thread)];
         candidates.into_iter().flatten().min_by_key(|&(number, _)| number)
     }
 
     fn first_to_use(&mut self, kind: RoomKind) -> Option<(u64, Admission)> {
-        let (number, needs) = self.blocked.with_needs.candidates_for(kind).first(|obstacle| match obstacle {
+        let (number, needs) = self.blocked.by_needs.candidates_for(kind).first(|obstacle| match obstacle {
             Obstacle::Key(key) => self.front.keys.is_busy(key),
             Obstacle::GroupThreads(group) => lacks_thread(self.backlog.groups().load(group), &self.settings),
             Obstacle::GroupQueue(group) => places_lacking(self.backlog.groups().load(group), &self.settings) > 0,

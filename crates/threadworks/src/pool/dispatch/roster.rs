@@ -31,8 +31,8 @@ pub(in crate::pool) struct Reservation {
     pub(super) purpose: Purpose,
 }
 
-pub(super) struct Roster {
-    state: RunState,
+#[derive(Default)]
+pub(in crate::pool) struct Roster {
     /// Those being started included.
     workers: usize,
     starting: usize,
@@ -55,31 +55,15 @@ pub(super) struct Roster {
 
 impl Roster {
     pub fn new(published: PublishedState, os_threads: WorkerThreads) -> Self {
-        Self {
-            state: RunState::Running,
-            workers: 0,
-            starting: 0,
-            first_tasks: 0,
-            dismissed: 0,
-            largest: 0,
-            has_failed_to_grow: false,
-            threads: 0,
-            launchers: Vec::new(),
-            statuses: BTreeMap::new(),
-            numbers_used: 0,
-            numbers_freed: BTreeSet::new(),
-            os_threads,
-            published,
-        }
+        Self { os_threads, published, ..Self::default() }
     }
 
     pub fn state(&self) -> RunState {
-        self.state
+        self.published.load().0
     }
 
     pub fn advance(&mut self, to: RunState) {
-        self.state = self.state.max(to);
-        self.published.store(self.state, self.workers);
+        self.published.store(self.state().max(to), self.workers);
     }
 
     pub fn workers(&self) -> usize {
@@ -88,7 +72,7 @@ impl Roster {
 
     fn set_workers(&mut self, workers: usize) {
         self.workers = workers;
-        self.published.store(self.state, self.workers);
+        self.published.store(self.state(), self.workers);
     }
 
     pub fn starting(&self) -> usize {
@@ -118,7 +102,7 @@ impl Roster {
         self.statuses.values()
     }
 
-    pub fn reserve(&mut self, purpose: Purpose) -> Reservation {
+    pub(super) fn reserve(&mut self, purpose: Purpose) -> Reservation {
         self.set_workers(self.workers + 1);
         self.starting += 1;
         self.first_tasks += usize::from(purpose == Purpose::FirstTask);
@@ -211,6 +195,7 @@ impl Roster {
         self.threads += 1;
     }
 
+    /// The last visit of the timer thread or of a helper.
     pub fn auxiliary_gone(&mut self) {
         self.threads -= 1;
     }

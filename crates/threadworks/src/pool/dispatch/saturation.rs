@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use super::blocked::Blocked;
 use super::{Caller, Chore, Dispatch, Step, Submission, Turn, Verdict};
-use crate::pool::admission::GroupQueue;
 use crate::pool::nesting::Depth;
 use crate::queue::{Placement, first_victim};
 use crate::settings::{Rejection, Settings};
@@ -108,11 +107,6 @@ impl Dispatch {
         self.blocked.hand_back(would_not_wait, &mut self.chores);
     }
 
-    /// A submitter stops waiting. It gets its job back, unless that has left the line.
-    pub fn stop_waiting(&mut self, turn: &Turn) -> Option<Job> {
-        self.blocked.leave(turn)
-    }
-
     /// Ends the wait of one future whose time is up, and says whether there was one.
     pub(super) fn end_next_overdue_wait(&mut self, now: Stamp) -> bool {
         let Some(Blocked { job, until, turn, .. }) = self.blocked.pop_overdue(now) else { return false };
@@ -195,9 +189,7 @@ impl Dispatch {
     fn victim_for(&mut self, needs: Needs) -> Option<Place> {
         match needs.group {
             _ if !self.may_queue() => None,
-            Some(group) if self.prospect(needs).group_queue == GroupQueue::Full => {
-                self.backlog.groups().victim_in(group)
-            }
+            Some(group) if self.prospect(needs).is_group_full => self.backlog.groups().victim_in(group),
             _ => {
                 let behind_key = self.front.keys.victim();
                 self.move_jobs_to_backlog(self.spoken_for() + 1);

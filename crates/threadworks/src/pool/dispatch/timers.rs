@@ -94,11 +94,6 @@ impl Dispatch {
         is_needed
     }
 
-    /// The last visit of the timer thread or of a helper.
-    pub fn auxiliary_gone(&mut self) {
-        self.roster.auxiliary_gone();
-    }
-
     /// Takes the job, to be queued at its `queued_at`, unless the `most` that may be scheduled are.
     pub fn schedule(
         &mut self,

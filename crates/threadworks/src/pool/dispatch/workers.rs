@@ -4,7 +4,6 @@
 //! worker leaves of its own accord only while the others are enough for the runnable tasks. For due jobs, and for those
 //! that a limit has held back, the timer sees to a worker.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::roster::Purpose;
@@ -35,10 +34,6 @@ impl Dispatch {
         } else {
             self.chores.add_system_call(launch);
         }
-    }
-
-    pub fn begin_launch(&mut self, reservation: &Reservation, status: &Arc<WorkerStatus>) {
-        self.roster.begin_launch(reservation, status);
     }
 
     pub fn launched(&mut self, reservation: Reservation) {
@@ -79,7 +74,7 @@ impl Dispatch {
             if let Some(job) = self.backlog.pop() {
                 worker.begin_task(&job);
                 // The job has left a place in its group.
-                self.blocked.with_needs.reconsider(job.needs());
+                self.blocked.by_needs.reconsider(job.needs());
                 return Some(job);
             }
         }
@@ -130,10 +125,5 @@ impl Dispatch {
         worker.set_retired();
         // Before the chores: a thread that is off the count must not take up a task by joining it.
         ThreadRole::get().as_auxiliary().set();
-    }
-
-    /// A worker's last visit.
-    pub fn worker_gone(&mut self, number: usize) {
-        self.roster.worker_gone(number);
     }
 }

@@ -1,10 +1,10 @@
 //! Giving back the memory of a burst. An idle worker does that, a moment after one has first gone to sleep.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use crate::queue::FastQueue;
-use crate::sync::Stamp;
+use crate::sync::{AtomicBool, AtomicStamp, Stamp};
 use crate::task::spare_options;
 
 /// The memory is kept for this long, in case the burst goes on.
@@ -12,17 +12,14 @@ const LINGER: Duration = Duration::from_millis(500);
 /// This many tasks take a few megabytes.
 const LARGE_BURST: usize = 20_000;
 
-/// Relaxed, and outside the `sync` seam: no promise depends on when these are seen.
+/// Relaxed: no promise depends on when these are seen.
+#[derive(Default)]
 pub(in crate::pool) struct Burst {
-    give_back_at: AtomicU64,
+    give_back_at: AtomicStamp,
     was_large: AtomicBool,
 }
 
 impl Burst {
-    pub fn new() -> Self {
-        Self { give_back_at: AtomicU64::new(Stamp::NEVER.to_bits()), was_large: AtomicBool::new(false) }
-    }
-
     /// This many tasks have waited at once.
     pub fn note(&self, tasks: usize) {
         if tasks > LARGE_BURST {
@@ -37,8 +34,8 @@ impl Burst {
         if cfg!(threadworks_loom) || (surplus == 0 && !self.was_large.load(Relaxed)) {
             return Stamp::NEVER;
         }
-        let soon = Stamp::after(LINGER);
-        let due = Stamp::from_bits(self.give_back_at.fetch_min(soon.to_bits(), Relaxed)).min(soon);
+        self.give_back_at.bring_forward(Stamp::after(LINGER), Relaxed);
+        let due = self.give_back_at.load(Relaxed);
         if due.has_passed() {
             self.give_back(queue);
         }
@@ -46,7 +43,7 @@ impl Burst {
     }
 
     pub fn give_back(&self, queue: &FastQueue) {
-        self.give_back_at.store(Stamp::NEVER.to_bits(), Relaxed);
+        self.give_back_at.store(Stamp::NEVER, Relaxed);
         queue.open_lanes().for_each(|lane| lane.free_surplus());
         spare_options::free_surplus();
         // By itself, glibc's allocator returns only the top of its heap, and one live block there keeps it all.

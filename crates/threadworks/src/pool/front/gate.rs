@@ -25,9 +25,10 @@ use crate::sync::{AtomicU64, AtomicUsize, model_fence};
 /// Further workers share the counters.
 const COUNTERS: usize = if cfg!(threadworks_loom) { 2 } else { 32 };
 /// The word of tickets has this bit, and the count above it.
-const CLOSED: u64 = 1;
+const OPEN: u64 = 1;
 const TICKET: u64 = 2;
 
+#[derive(Default)]
 pub(in crate::pool) struct Gate {
     entrance: CachePadded<Entrance>,
     /// Tasks that workers have completed without the lock.
@@ -37,6 +38,7 @@ pub(in crate::pool) struct Gate {
 }
 
 /// All that a submitter usually touches.
+#[derive(Default)]
 struct Entrance {
     tickets: AtomicU64,
     last_sum_of_endings: AtomicU64,
@@ -45,16 +47,6 @@ struct Entrance {
 }
 
 impl Gate {
-    pub fn closed() -> Self {
-        let entrance = Entrance {
-            tickets: AtomicU64::new(CLOSED),
-            last_sum_of_endings: AtomicU64::new(0),
-            limit_if_free: AtomicUsize::new(0),
-            limit_if_held: AtomicUsize::new(0),
-        };
-        Self { entrance: entrance.into(), completed: Default::default(), given_back: CachePadded::default() }
-    }
-
     /// Admits a task and returns its ticket, or leaves the decision to the admission table.
     #[inline(always)]
     pub fn try_enter(&self, start: Start) -> Option<u64> {
@@ -68,7 +60,7 @@ impl Gate {
                 ended
             };
             let may_enter =
-                word & CLOSED == 0 && (has_room(last_sum_of_endings.load(Relaxed)) || has_room(add_up_endings()));
+                word & OPEN != 0 && (has_room(last_sum_of_endings.load(Relaxed)) || has_room(add_up_endings()));
             may_enter.then_some(word + TICKET)
         };
         tickets.fetch_update(AcqRel, Acquire, take_ticket).ok().map(|word| word / TICKET)
@@ -112,7 +104,7 @@ impl Gatekeeper {
 
     pub fn close(&mut self) {
         if std::mem::take(&mut self.is_open) {
-            self.gate.entrance.tickets.fetch_or(CLOSED, AcqRel);
+            self.gate.entrance.tickets.fetch_and(!OPEN, AcqRel);
         }
     }
 
@@ -127,7 +119,7 @@ impl Gatekeeper {
         }
         if !std::mem::replace(&mut self.is_open, true) {
             self.forget_load();
-            self.gate.entrance.tickets.fetch_and(!CLOSED, AcqRel);
+            self.gate.entrance.tickets.fetch_or(OPEN, AcqRel);
         }
     }
 

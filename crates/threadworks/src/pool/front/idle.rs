@@ -65,15 +65,6 @@ impl Idleness {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[must_use]
-pub(in crate::pool) enum Wake {
-    /// Once it has looked, it must see to it that another worker comes for any work that it leaves.
-    LookForWork,
-    /// It has been idle for its keep-alive, or for as long as it asked.
-    TimeIsUp,
-}
-
 impl IdleWorkers {
     pub fn new() -> Self {
         Self { counts: CachePadded::default(), sleepers: Mutex::default(), keep_alive: AtomicU64::new(u64::MAX) }
@@ -102,21 +93,21 @@ impl IdleWorkers {
         sleeper.parker.unpark();
     }
 
-    /// Searches and then sleeps, until there may be work or the worker has been idle for its keep-alive.
-    /// It calls `before_sleep`, which returns a time at which to return in any case.
+    /// Searches and then sleeps, until there may be work, and says whether there may. If so, the worker must look, and
+    /// see that another comes for any that it leaves. It gives up after its keep-alive, or when `before_sleep` says.
     pub fn wait(
         &self,
         worker: &Arc<Sleeper>,
         idleness: &mut Idleness,
         before_sleep: impl FnOnce() -> Stamp,
         has_work: impl Fn() -> bool,
-    ) -> Wake {
+    ) -> bool {
         if self.counts.load(SeqCst) % SLEEPER < MAX_SEARCHERS {
             self.counts.fetch_add(SEARCHER, SeqCst);
             let has_found_work = spin_until(idleness.first_look, &has_work);
             self.counts.fetch_sub(SEARCHER, SeqCst);
             if has_found_work {
-                return Wake::LookForWork;
+                return true;
             }
         }
         let limit = before_sleep();
@@ -125,20 +116,20 @@ impl IdleWorkers {
         self.counts.fetch_add(SLEEPER, SeqCst);
         drop(sleepers);
         fence(SeqCst);
-        let wake = if has_work() { Wake::LookForWork } else { after_spinning(|| self.sleep(worker, idleness, limit)) };
-        if self.get_up(worker) { Wake::LookForWork } else { wake }
+        let has_reason = has_work() || after_spinning(|| self.sleep(worker, idleness, limit));
+        self.get_up(worker) || has_reason
     }
 
-    fn sleep(&self, worker: &Sleeper, idleness: &mut Idleness, limit: Stamp) -> Wake {
+    fn sleep(&self, worker: &Sleeper, idleness: &mut Idleness, limit: Stamp) -> bool {
         let since = *idleness.since.get_or_insert_with(Stamp::now);
         while !worker.is_called.load(Acquire) {
             let until = since.plus(self.keep_alive()).max(idleness.stays_until).min(limit);
             if until.has_passed() {
-                return Wake::TimeIsUp;
+                return false;
             }
             park_until(until);
         }
-        Wake::LookForWork
+        true
     }
 
     /// Takes a sleeper off the counts, and says whether it was called.

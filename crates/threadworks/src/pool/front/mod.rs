@@ -15,7 +15,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use burst::Burst;
 use crossbeam_utils::CachePadded;
 pub(super) use gate::{Gate, Gatekeeper};
-pub(super) use idle::{IdleWorkers, Idleness, Sleeper, Wake};
+pub(super) use idle::{IdleWorkers, Idleness, Sleeper};
 use timeouts::Timeouts;
 
 use super::admission::Start;
@@ -49,12 +49,12 @@ pub(super) struct Front {
 impl Front {
     pub fn new(order: &OrderChoice) -> Self {
         Self {
-            gate: Arc::new(Gate::closed()),
+            gate: Arc::default(),
             queue: FastQueue::new(),
             keys: Keys::new(order.ranking()),
             idle: IdleWorkers::new(),
-            timeouts: Timeouts::new(),
-            burst: Burst::new(),
+            timeouts: Timeouts::default(),
+            burst: Burst::default(),
             orders: CachePadded::default(),
             order: matches!(order, OrderChoice::BuiltIn(_)).then(|| order.ranking()),
         }

@@ -8,32 +8,29 @@
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use crate::sync::{AtomicU64, Mutex, Parker, Stamp, fence};
+use crate::sync::{AtomicStamp, Mutex, Parker, Stamp, fence};
 use crate::task::{CancelSignal, Notices, Timeout};
 
+#[derive(Default)]
 pub(in crate::pool) struct Timeouts {
-    alarm: AtomicU64,
+    alarm: AtomicStamp,
     timer: Mutex<Option<Parker>>,
 }
 
 impl Timeouts {
-    pub fn new() -> Self {
-        Self { alarm: AtomicU64::new(Stamp::NEVER.to_bits()), timer: Mutex::default() }
-    }
-
     /// The calling thread will scan from now on.
     pub fn attach_timer(&self) {
         *self.timer.lock() = Some(Parker::current());
     }
 
     pub fn alarm(&self) -> Stamp {
-        Stamp::from_bits(self.alarm.load(Relaxed))
+        self.alarm.load(Relaxed)
     }
 
     pub fn arm(&self, signal: &CancelSignal, at: Stamp) {
         signal.set_timeout(at);
         fence(SeqCst);
-        if at < self.alarm() && at.to_bits() < self.alarm.fetch_min(at.to_bits(), Relaxed) {
+        if at < self.alarm() && self.alarm.bring_forward(at, Relaxed) {
             let timer = self.timer.lock().clone();
             if let Some(timer) = timer {
                 timer.unpark();
@@ -45,11 +42,11 @@ impl Timeouts {
     pub fn scan<'a>(&self, now: Stamp, signals: impl Iterator<Item = &'a CancelSignal>) -> Vec<Notices> {
         let mut fired = Vec::new();
         if self.alarm() <= now {
-            self.alarm.swap(Stamp::NEVER.to_bits(), Relaxed);
+            self.alarm.store(Stamp::NEVER, Relaxed);
             fence(SeqCst);
             for signal in signals {
                 match signal.check_timeout(now) {
-                    Timeout::NotBefore(at) => _ = self.alarm.fetch_min(at.to_bits(), Relaxed),
+                    Timeout::NotBefore(at) => _ = self.alarm.bring_forward(at, Relaxed),
                     Timeout::Fired(notices) => fired.push(notices),
                 }
             }

@@ -1,4 +1,4 @@
-//! Which blocked submitters with a key or a group could use room, found without passing over those that could not.
+//! Which blocked submitters could use room, found without passing over those that could not.
 //!
 //! A submitter is set aside when something is first found to be in its way. When that may have cleared, the first one
 //! that was set aside for it is put back, and that one's going on puts back the next.
@@ -89,9 +89,9 @@ impl Candidates {
     }
 }
 
-/// The blocked submitters that have a key or a group. Only the first of each key is a candidate, and the first of
-/// those that have nothing but the same group.
-pub(in crate::pool::dispatch) struct NeedsIndex {
+/// The blocked submitters. Only the first of each key is a candidate, and the first of those that have no key and the
+/// same group, or none.
+pub(in crate::pool) struct NeedsIndex {
     by_party: BTreeMap<(Party, u64), Needs>,
     by_group: BTreeSet<(KeyId, u64)>,
     candidates: [Candidates; 2],
@@ -153,7 +153,7 @@ impl NeedsIndex {
         }
     }
 
-    pub fn candidates_for(&mut self, kind: RoomKind) -> &mut Candidates {
+    pub(in crate::pool::dispatch) fn candidates_for(&mut self, kind: RoomKind) -> &mut Candidates {
         &mut self.candidates[kind as usize]
     }
 

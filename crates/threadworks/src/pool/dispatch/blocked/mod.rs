@@ -18,7 +18,7 @@ pub(in crate::pool) use turn::{Turn, Verdict};
 
 use super::{Caller, Chores, Submission};
 use crate::sync::{Stamp, Waiter};
-use crate::task::{Job, Needs, WhenFull};
+use crate::task::{Job, WhenFull};
 
 pub(super) struct Blocked {
     pub job: Job,
@@ -30,11 +30,9 @@ pub(super) struct Blocked {
 }
 
 #[derive(Default)]
-pub(super) struct BlockedLine {
+pub(in crate::pool) struct BlockedLine {
     line: BTreeMap<u64, Blocked>,
-    /// Those whose task has neither key nor group, and can use any room.
-    plain: BTreeSet<u64>,
-    pub with_needs: NeedsIndex,
+    pub by_needs: NeedsIndex,
     alarms: BTreeSet<(Stamp, u64)>,
     /// How many are the pool's own workers.
     workers: usize,
@@ -69,11 +67,7 @@ impl BlockedLine {
         let Submission { when_full, caller, .. } = *submission;
         let turn =
             Arc::new(Turn::new(number, submission.waker.take().map_or_else(Waiter::this_thread, Waiter::Future)));
-        if job.needs() == Needs::NONE {
-            self.plain.insert(number);
-        } else {
-            self.with_needs.add(number, job.needs());
-        }
+        self.by_needs.add(number, job.needs());
         if caller == Caller::Future && until != Stamp::NEVER {
             self.alarms.insert((until, number));
         }
@@ -84,9 +78,7 @@ impl BlockedLine {
 
     fn remove(&mut self, number: u64) -> Option<Blocked> {
         let blocked = self.line.remove(&number)?;
-        if !self.plain.remove(&number) {
-            self.with_needs.remove(number, blocked.job.needs());
-        }
+        self.by_needs.remove(number, blocked.job.needs());
         self.alarms.remove(&(blocked.until, number));
         self.workers -= usize::from(blocked.caller == Caller::OwnWorker);
         Some(blocked)
@@ -107,7 +99,7 @@ impl BlockedLine {
     }
 
     /// Gives some submitters their jobs back, to submit again.
-    pub fn hand_back(&mut self, is_concerned: impl Fn(&Blocked) -> bool, chores: &mut Chores) {
+    pub(super) fn hand_back(&mut self, is_concerned: impl Fn(&Blocked) -> bool, chores: &mut Chores) {
         let numbers: Vec<_> =
             self.line.values().filter(|blocked| is_concerned(blocked)).map(|b| b.turn.number).collect();
         for number in numbers {
@@ -118,21 +110,16 @@ impl BlockedLine {
         }
     }
 
-    /// The number of the submitter that has waited longest of those without needs.
-    pub fn first_plain(&self) -> Option<u64> {
-        self.plain.first().copied()
-    }
-
     pub fn next_alarm(&self) -> Stamp {
         self.alarms.first().map_or(Stamp::NEVER, |&(at, _)| at)
     }
 
-    pub fn pop_first(&mut self) -> Option<Blocked> {
+    pub(super) fn pop_first(&mut self) -> Option<Blocked> {
         self.remove(*self.line.keys().next()?)
     }
 
     /// Takes out one future whose wait is over. It is yet to be given a verdict.
-    pub fn pop_overdue(&mut self, now: Stamp) -> Option<Blocked> {
+    pub(super) fn pop_overdue(&mut self, now: Stamp) -> Option<Blocked> {
         let &(_, number) = self.alarms.first().filter(|&&(at, _)| at <= now)?;
         self.remove(number)
     }

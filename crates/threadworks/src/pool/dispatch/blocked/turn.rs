@@ -32,11 +32,8 @@ struct Mailbox {
 
 impl Turn {
     pub(super) fn new(number: u64, waiter: Waiter) -> Self {
-        Self {
-            number,
-            is_over: AtomicBool::new(false),
-            mailbox: Mutex::new(Mailbox { waiter: Some(waiter), verdict: None }),
-        }
+        let mailbox = Mutex::new(Mailbox { waiter: Some(waiter), verdict: None });
+        Self { number, is_over: AtomicBool::new(false), mailbox }
     }
 
     pub fn is_over(&self) -> bool {

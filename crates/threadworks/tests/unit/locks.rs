@@ -1,11 +1,11 @@
-//! The common path takes no pool-wide lock. These tests reach inside the pool, to count its locks and to hold one.
+//! The common path takes no pool-wide lock. These tests count the locks and hold one, so they are built into the crate.
 
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use super::{PoolHandle, ThreadPool};
 use crate::sync::LOCKS_TAKEN;
+use crate::{PoolHandle, ThreadPool};
 
 const TASKS: usize = 100_000;
 const CALLERS: usize = 4;
