@@ -18,6 +18,7 @@ pub(crate) struct TimeLimits {
 }
 
 impl TimeLimits {
+    #[inline]
     pub fn start(self, options: &mut Options) -> WhenFull {
         options.expires = self.expire_after.map_or(Stamp::NEVER, Stamp::after);
         self.wait_for_room.map_or(WhenFull::POLICY, |time| WhenFull::Wait(Stamp::after(time)))

@@ -33,7 +33,6 @@ impl PoolHandle {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     #[track_caller]
-    #[inline]
     pub fn task(&self) -> TaskBuilder<'_> {
         TaskBuilder::new(self, (), Location::caller())
     }

@@ -21,10 +21,6 @@ pub(super) struct Prospect {
     pub is_group_full: bool,
 }
 
-impl Prospect {
-    pub const UNLIMITED: Self = Self { start: Start::Free, is_group_full: false };
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Start {
     /// All that the task needs is a worker.

@@ -24,7 +24,7 @@ pub(super) fn run(pool: &Shared, job: Job, signal: &CancelSignal) {
 pub(super) fn end_unstarted(pool: &Shared, job: Job, ending: Ending) {
     in_own_context(pool, job, |job| {
         let is_ours_to_end = job.dispose(|panic| pool.report(panic));
-        Ended { ending, task: job.header().filter(|_| is_ours_to_end), needs: Needs::NONE }
+        Ended { ending, task: job.header().filter(|_| is_ours_to_end), needs: Needs::default() }
     });
 }
 

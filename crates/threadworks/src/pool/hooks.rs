@@ -70,14 +70,12 @@ impl Hooks {
         catch(code).unwrap_or_else(|panic| self.report(panic));
     }
 
-    #[inline]
     pub fn before(&self, task: &TaskInfo<'_>) {
         if let Some(hook) = &self.before_task {
             self.guarded(|| hook(task));
         }
     }
 
-    #[inline]
     pub fn after(&self, task: &TaskInfo<'_>, panic: Option<&Panic>) {
         if let Some(hook) = &self.after_task {
             self.guarded(|| hook(task, &TaskOutcome { panic }));

@@ -22,21 +22,15 @@ pub struct Worker {
     permit: Option<ThreadPermit>,
 }
 
+/// What the launcher and the new thread tell each other. Each says one thing, once.
 struct Handshake {
     launcher: Parker,
-    messages: Mutex<Messages>,
+    arrival: Mutex<Option<Arrival>>,
+    instruction: Mutex<Option<Instruction>>,
 }
 
-#[derive(Default)]
-struct Messages {
-    from_worker: Arrival,
-    from_launcher: Option<Instruction>,
-}
-
-#[derive(Default)]
+#[derive(Clone)]
 enum Arrival {
-    #[default]
-    Awaited,
     Arrived(Parker),
     Abandoned,
 }
@@ -48,29 +42,19 @@ enum Instruction {
 
 impl Handshake {
     fn arrive(&self, arrival: Arrival) {
-        let mut messages = self.messages.lock();
-        if matches!(messages.from_worker, Arrival::Awaited) {
-            messages.from_worker = arrival;
-            drop(messages);
+        if self.arrival.lock().is_none() {
+            *self.arrival.lock() = Some(arrival);
             self.launcher.unpark();
         }
     }
+}
 
-    fn wait_for<R>(&self, look: impl Fn(&mut Messages) -> Option<R>) -> R {
-        loop {
-            let found = look(&mut self.messages.lock());
-            match found {
-                Some(found) => return found,
-                None => park_until(Stamp::NEVER),
-            }
+fn wait_for<T>(look: impl Fn() -> Option<T>) -> T {
+    loop {
+        match look() {
+            Some(found) => return found,
+            None => park_until(Stamp::NEVER),
         }
-    }
-
-    /// Returns the worker to unpark, if it is waiting already.
-    fn instruct(&self, instruction: Instruction) -> Option<Parker> {
-        let mut messages = self.messages.lock();
-        messages.from_launcher = Some(instruction);
-        if let Arrival::Arrived(worker) = &messages.from_worker { Some(worker.clone()) } else { None }
     }
 }
 
@@ -93,7 +77,7 @@ impl Worker {
             return;
         }
         self.handshake.arrive(Arrival::Arrived(own));
-        if let Instruction::Work(first_job) = self.handshake.wait_for(|messages| messages.from_launcher.take()) {
+        if let Instruction::Work(first_job) = wait_for(|| self.handshake.instruction.lock().take()) {
             let _permit = drop_at_thread_exit(self.permit.take());
             worker::live(&self.pool, &self.status, first_job);
         }
@@ -126,7 +110,8 @@ pub(super) fn launch(
     reservation: Reservation,
     first_job: impl FnOnce(&mut Dispatch) -> Option<Job>,
 ) -> io::Result<()> {
-    let handshake = Arc::new(Handshake { launcher: Parker::current(), messages: Mutex::default() });
+    let (arrival, instruction) = Default::default();
+    let handshake = Arc::new(Handshake { launcher: Parker::current(), arrival, instruction });
     let status = Arc::new(WorkerStatus::new(&pool.config.name, reservation.number));
     pool.visit(|dispatch| dispatch.roster.begin_launch(&reservation, &status));
     let started = start_thread(pool, Arc::clone(&status), &handshake);
@@ -143,7 +128,8 @@ pub(super) fn launch(
             dispatch.launch_failed(reservation);
             Instruction::Leave
         };
-        if let Some(worker) = handshake.instruct(instruction) {
+        *handshake.instruction.lock() = Some(instruction);
+        if let Some(Arrival::Arrived(worker)) = handshake.arrival.lock().clone() {
             dispatch.chores.unpark(worker);
         }
     });
@@ -165,12 +151,7 @@ fn start_thread(pool: &Arc<Shared>, status: Arc<WorkerStatus>, handshake: &Arc<H
         pool.report(panic);
         Err(error)
     })?;
-    let arrived = handshake.wait_for(|messages| match messages.from_worker {
-        Arrival::Awaited => None,
-        Arrival::Arrived(_) => Some(true),
-        Arrival::Abandoned => Some(false),
-    });
-    if !arrived {
+    if let Arrival::Abandoned = wait_for(|| handshake.arrival.lock().clone()) {
         pool.report_all(pool.threads.abandon(thread));
         return Err(io::Error::other("the thread factory dropped the worker without running it on a new thread"));
     }

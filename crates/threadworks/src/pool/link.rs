@@ -30,14 +30,12 @@ impl Links {
         Self { pool, by_thread: [const { OnceLock::new() }; LINKS] }
     }
 
-    #[inline]
     pub fn of_this_thread(&self) -> &Arc<Link> {
         self.by_thread[thread_number() % LINKS].get_or_init(|| Link::new(&self.pool))
     }
 }
 
 /// Threads are numbered as they first ask. Relaxed: any number will do.
-#[inline]
 fn thread_number() -> usize {
     static NUMBERED: AtomicUsize = AtomicUsize::new(0);
     std::thread_local!(static NUMBER: Cell<usize> = const { Cell::new(0) });

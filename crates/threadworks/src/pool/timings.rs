@@ -30,7 +30,6 @@ impl TimingStore {
     }
 
     /// Reads the clock only while timing is on.
-    #[inline]
     pub fn stamp(&self) -> Stamp {
         if self.enabled.load(Relaxed) { Stamp::about_now() } else { Stamp::UNTIMED }
     }

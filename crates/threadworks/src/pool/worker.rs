@@ -14,6 +14,8 @@ use crate::task::{Ending, Job, Runner, ThreadRole, Wakeups};
 
 /// How long a worker stays on when its keep-alive has ended and the pool cannot let it go.
 const RETIREMENT_DELAY: Duration = Duration::from_millis(10);
+/// A worker that never sleeps looks for memory to give back once in this many tasks.
+const TASKS_BETWEEN_SETTLING: u64 = 1024;
 
 pub(super) fn live(pool: &Shared, status: &Arc<WorkerStatus>, first_job: Option<Job>) {
     ThreadRole::Worker(pool.config.id).set();
@@ -51,6 +53,9 @@ impl WorkerThread<'_> {
     fn work(&mut self) {
         let front = &*self.pool.front;
         while !self.status.has_retired() {
+            if self.tasks_in_a_row % TASKS_BETWEEN_SETTLING == TASKS_BETWEEN_SETTLING - 1 {
+                front.burst.settle(&front.queue);
+            }
             let mut entry = if front.orders().ask_for_tasks { None } else { front.queue.pop() };
             // An earlier job may have gone to the backlog since, and this one must not start ahead of it.
             if front.orders().ask_for_tasks {
@@ -94,7 +99,7 @@ impl WorkerThread<'_> {
         let Some(wakeups) = self.try_finish(ended) else { return self.pool.visit(|dispatch| dispatch.finish(ended)) };
         if !wakeups.is_empty() {
             // First, so that the cell is freed by the thread that takes the result, which has probably allocated it.
-            job.release_cell();
+            drop(job.take());
             self.pool.hooks().guarded(|| wakeups.wake());
         }
     }

@@ -36,7 +36,6 @@ impl FastQueue {
         queue
     }
 
-    #[inline]
     pub fn has_lane(&self, priority: i32) -> bool {
         priority == 0 || (PRIORITIES.contains(&priority) && self.in_use.load(SeqCst) & 1 << index_of(priority) != 0)
     }

@@ -1,16 +1,15 @@
 //! A queue in order of arrival for any number of threads, made of linked blocks of slots.
 //!
-//! It differs from crossbeam's `SegQueue` in three ways that together halve the cost of a flood: a push or a pop is one
-//! atomic read-modify-write and not two, blocks are used again, and a job's options lie beside it and not in a box.
+//! It differs from crossbeam's `SegQueue` in three ways that halve the cost of a flood: a push or a pop is one atomic
+//! read-modify-write and not two, blocks are used again, and a job without a handle has its options beside it.
 //!
-//! 1. A thread touches a slot only after it has claimed that position at one end, and until it moves the slot's state on.
+//! 1. A thread touches a slot's contents only from when it claims that position until it moves the slot's state on.
 //! 2. An end's block changes only while its position is *between* two blocks, where nothing can be claimed. So a
 //!    block that was read after a position is that position's, if the claim then succeeds.
-//! 3. The lane has one share of each block. A block is used again or freed only when every slot is `POPPED`, so by
-//!    rule 1 nobody touches it any more.
+//! 3. The lane has one share of each block. Once the tail has entered a block, it is used again or freed only when
+//!    every slot is `POPPED`, or with the lane.
 //!
-//! Claims and readings of a position are SeqCst, for the wake protocol. Stores are Release and other loads Acquire,
-//! since each hands over a slot or a block.
+//! Positions are SeqCst, for the wake protocol. States and blocks are stored with Release and loaded with Acquire.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::{Arc, OnceLock};
@@ -111,8 +110,8 @@ impl Lane {
 
     #[inline(always)]
     pub fn push(&self, mut entry: QueuedJob) {
-        // The next block is made ready before the claim, since other threads wait from then until it is in place.
-        let mut next = None;
+        // What may allocate comes before the claim, since other threads may wait from then on.
+        let (options, mut next) = (entry.options().take().map(Options::unbox), None);
         let prepare = |position| {
             next =
                 (position % POSITIONS == SLOTS as u64 - 1).then(|| next.take().unwrap_or_else(|| self.empty_block()));
@@ -128,8 +127,8 @@ impl Lane {
         let (state, slot) = &block.slots[index];
         // SAFETY: the slot is this thread's (rule 1). Both cells hold `None`, which is not worth reading.
         unsafe {
-            if let Some(options) = entry.options().take() {
-                std::mem::forget(block.options()[index].replace(Some(options.unbox())));
+            if let Some(options) = options {
+                std::mem::forget(block.options()[index].replace(Some(options)));
             }
             std::mem::forget(slot.replace(Some(entry)));
         }
@@ -183,7 +182,7 @@ impl Lane {
 
     fn empty_block(&self) -> Arc<Block> {
         let Some(block) = self.take_spare() else { return Block::new() };
-        block.slots.iter().for_each(|(state, _)| state.store(EMPTY, Relaxed));
+        block.slots.iter().for_each(|(state, _)| state.store(EMPTY, Release));
         block
     }
 

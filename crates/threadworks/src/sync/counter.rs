@@ -29,7 +29,6 @@ static IS_STEADY: LazyLock<bool> = LazyLock::new(|| {
     source.is_ok_and(|source| source.trim() == "tsc")
 });
 
-#[inline]
 fn cycles() -> u64 {
     // SAFETY: every x86-64 CPU has this instruction, and it touches no memory.
     unsafe { std::arch::x86_64::_rdtsc() }

@@ -30,7 +30,6 @@ pub(crate) fn park_until(deadline: Stamp) {
 }
 
 /// Goes between two `SeqCst` accesses whose order matters. Loom takes those for `AcqRel`, and understands only a fence.
-#[inline]
 pub(crate) fn model_fence() {
     if cfg!(threadworks_loom) {
         fence(std::sync::atomic::Ordering::SeqCst);

@@ -1,7 +1,7 @@
 //! The one rule for waiting: a thread whose last wait was short spins for a moment before it parks.
 //!
-//! No promise depends on a spin. It does not yield: beside a busy thread that would give away a whole time slice, where
-//! a parked thread is woken at once.
+//! No promise depends on a spin. On several CPUs it does not yield: beside a busy thread that would give away a whole
+//! time slice, where a parked thread is woken at once.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

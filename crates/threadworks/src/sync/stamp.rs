@@ -23,7 +23,6 @@ impl Stamp {
     }
 
     /// The time, usually to within a few dozen nanoseconds and at worst 50 µs. It is not for deadlines.
-    #[inline]
     pub fn about_now() -> Self {
         Self(Self::ORIGIN.saturating_add(super::quick_nanos()))
     }
@@ -50,7 +49,6 @@ impl Stamp {
     }
 
     /// Reads the clock, unless the answer is plain without it.
-    #[inline]
     pub fn has_passed(self) -> bool {
         self != Self::NEVER && self <= Self::now()
     }

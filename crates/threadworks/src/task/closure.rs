@@ -48,12 +48,10 @@ impl InlineClosure {
         size_of::<T>() <= size_of::<Storage>() && align_of::<T>() <= align_of::<Storage>()
     }
 
-    #[inline]
     pub fn new<F: FnOnce() + Send + 'static>(closure: F) -> Self {
         if Self::fits::<F>() { Self::store(closure) } else { Self::store(Box::new(closure)) }
     }
 
-    #[inline]
     fn store<S: FnOnce() + Send + 'static>(value: S) -> Self {
         assert!(Self::fits::<S>());
         let mut storage = Storage::uninit();
@@ -64,7 +62,6 @@ impl InlineClosure {
     }
 
     /// Calls the closure where it lies, and leaves one that does nothing.
-    #[inline]
     pub fn call(&mut self) {
         let table = std::mem::replace(&mut self.table, &SPENT);
         // SAFETY: `table` matches the value (rule 1), and the one put in its place never touches it (rule 2).

@@ -15,7 +15,7 @@ use std::task::{Poll, Waker};
 use super::callback::Callback;
 use super::cancel::Listeners;
 use super::queued::JobSlot;
-use super::state::{HAS_WAKER, Snapshot, State, THREAD_WAITS, WakerChange};
+use super::state::{HAS_WAKER, Snapshot, State, THREAD_WAITS};
 use super::{Captures, Ending, HeldFor, Job, Panic, Place, TaskError, catch};
 use crate::sync::{Mutex, Parker, Parkers, Stamp, UnsafeCell, park_until, thread};
 
@@ -52,7 +52,6 @@ pub(crate) struct Wakeups {
 }
 
 impl Wakeups {
-    #[inline]
     pub fn is_empty(&self) -> bool {
         self.future.is_none() && self.threads.is_empty()
     }
@@ -96,7 +95,6 @@ impl Header {
         }
     }
 
-    #[inline]
     pub fn state(&self) -> Snapshot {
         self.state.load()
     }
@@ -222,9 +220,8 @@ impl Header {
     ///
     /// # Safety
     /// The caller is the task's one handle, and has it exclusively.
-    #[inline]
     pub(super) unsafe fn set_waker(&self, waker: &Waker) -> Poll<()> {
-        if self.state.reclaim_waker() == WakerChange::TaskEnded {
+        if self.state.reclaim_waker().is_ready() {
             return Poll::Ready(());
         }
         // SAFETY: the waker bit is clear, and the caller is the handle (rule 1).
@@ -232,7 +229,7 @@ impl Header {
         let waker = former.filter(|former| former.will_wake(waker)).unwrap_or_else(|| waker.clone());
         // SAFETY: as above.
         unsafe { self.waker.replace(Some(waker)) };
-        if self.state.give_waker() == WakerChange::Made {
+        if self.state.give_waker().is_pending() {
             return Poll::Pending;
         }
         // SAFETY: the task ended while the bit was clear, so the slot is still the handle's (rule 1).
@@ -246,7 +243,7 @@ impl Header {
     /// # Safety
     /// As for [`set_waker`](Self::set_waker).
     pub(super) unsafe fn clear_waker(&self) {
-        if self.state.reclaim_waker() == WakerChange::Made {
+        if self.state.reclaim_waker().is_pending() {
             // SAFETY: the waker bit is clear, and the caller is the handle (rule 1).
             let former = unsafe { self.waker.replace(None) };
             self.guarded(|| drop(former));

@@ -10,7 +10,7 @@ pub(crate) struct Job {
     pub body: Body,
     /// When it was submitted, if timing was on. For a scheduled job, when it is due.
     pub queued_at: Stamp,
-    /// Its number in order of arrival, from when it is accepted.
+    /// Its number in order of arrival, in the queue or in the schedule.
     pub serial: u64,
     pub options: Option<Box<Options>>,
 }
@@ -22,12 +22,10 @@ pub(crate) enum Body {
 }
 
 impl Job {
-    #[inline]
     pub fn new(body: Body, options: Option<Box<Options>>) -> Self {
         Self { body, queued_at: Stamp::UNTIMED, serial: 0, options }
     }
 
-    #[inline]
     pub fn header(&self) -> Option<&Header> {
         match &self.body {
             Body::Closure(_) => None,
@@ -52,9 +50,8 @@ impl Job {
         self.options.as_ref()?.name.as_deref()
     }
 
-    #[inline]
     pub fn needs(&self) -> Needs {
-        self.options.as_ref().map_or(Needs::NONE, |options| options.needs)
+        self.options.as_ref().map_or(Needs::default(), |options| options.needs)
     }
 
     pub fn group_name(&self) -> Option<KeyName> {
@@ -65,7 +62,6 @@ impl Job {
         self.options.as_ref().map_or(0, |options| options.priority)
     }
 
-    #[inline]
     pub fn expires(&self) -> Stamp {
         self.options.as_ref().map_or(Stamp::NEVER, |options| options.expires)
     }
@@ -80,12 +76,6 @@ impl Job {
     /// Moves the job out, and leaves one that does nothing.
     pub fn take(&mut self) -> Self {
         std::mem::replace(self, Self::new(Body::Closure(InlineClosure::new(|| {})), None))
-    }
-
-    /// Lets go of the cell of a task that has ended.
-    #[inline]
-    pub fn release_cell(&mut self) {
-        self.body = Body::Closure(InlineClosure::new(|| {}));
     }
 
     /// Drops the closure unrun, with all else that the user gave. Says whether the task is yet to be ended, as it is

@@ -68,10 +68,6 @@ pub(crate) struct Needs {
     pub key: Option<KeyId>,
 }
 
-impl Needs {
-    pub const NONE: Self = Self { group: None, key: None };
-}
-
 /// Dropping these may run user code: the destructors of the key, the group and the context, and the subscriber's.
 #[derive(Default)]
 pub(crate) struct Options {
@@ -96,7 +92,6 @@ pub(super) struct UserValues {
 }
 
 impl Options {
-    #[inline]
     pub fn at(location: &'static Location<'static>) -> Self {
         Self { location: Some(location), ..Self::default() }
     }
@@ -126,13 +121,8 @@ impl Options {
     }
 
     pub fn group_name(&self) -> Option<KeyName> {
-        let id = self.needs.group?;
-        Some(
-            self.owned
-                .as_ref()
-                .and_then(|owned| owned.group.as_ref())
-                .map_or(KeyName::of_integer(id), |lease| lease.name),
-        )
+        let (id, lease) = (self.needs.group?, self.owned.as_ref().and_then(|owned| owned.group.as_ref()));
+        Some(lease.map_or(KeyName::of_integer(id), |lease| lease.name))
     }
 
     /// A time of centuries is taken as none.

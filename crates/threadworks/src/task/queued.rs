@@ -87,7 +87,6 @@ impl QueuedJob {
     }
 
     /// Makes the job whole again where it lies. `None` if the task has left out of turn.
-    #[inline]
     pub fn claim(&mut self) -> Option<&mut Job> {
         if let Some(header) = self.0.header() {
             self.0.options = header.take_held_job(HeldFor::FastQueue)?.options;

@@ -4,6 +4,7 @@
 //! waker from one thread to another, and whoever sees that a task has ended must also see all that it did.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::task::Poll;
 
 use super::HeldFor;
 use crate::sync::AtomicU32;
@@ -133,14 +134,6 @@ impl Take {
     }
 }
 
-/// Whether the handle's change to the waker bit came before the end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[must_use]
-pub(super) enum WakerChange {
-    Made,
-    TaskEnded,
-}
-
 pub(super) struct State(AtomicU32);
 
 impl State {
@@ -153,13 +146,11 @@ impl State {
     }
 
     /// Sets flags, and returns the state before.
-    #[inline]
     fn set(&self, flags: u32) -> Snapshot {
         Snapshot(self.0.fetch_or(flags, AcqRel))
     }
 
     /// Applies `change` unless it gives `None`. Either way it returns the state before.
-    #[inline]
     fn update(&self, change: impl Fn(Snapshot) -> Option<u32>) -> Result<Snapshot, Snapshot> {
         self.0.fetch_update(AcqRel, Acquire, |bits| change(Snapshot(bits))).map(Snapshot).map_err(Snapshot)
     }
@@ -179,7 +170,6 @@ impl State {
     }
 
     /// Exactly one caller wins.
-    #[inline]
     pub fn take_closure(&self) -> Take {
         Take::won_if(!self.set(CLOSURE_TAKEN).has(CLOSURE_TAKEN))
     }
@@ -199,7 +189,6 @@ impl State {
     }
 
     /// The handle has seen the end, and takes the result if there is one.
-    #[inline]
     pub fn join(&self) -> Take {
         let (Ok(before) | Err(before)) =
             self.update(|before| Some(before.0 & !HAS_RESULT | HANDLE_GONE | ACKNOWLEDGED));
@@ -219,36 +208,29 @@ impl State {
         Take::won_if(self.0.fetch_and(!HAS_RESULT, AcqRel) & HAS_RESULT != 0)
     }
 
-    /// The handle gives the waker's slot to whoever ends the task.
-    #[inline]
-    pub fn give_waker(&self) -> WakerChange {
+    /// The handle gives the waker's slot to whoever ends the task. `Ready`: the task had ended.
+    pub fn give_waker(&self) -> Poll<()> {
         self.change_before_end(|bits| bits | HAS_WAKER)
     }
 
-    /// The handle takes the waker's slot back, if it had given it.
-    #[inline]
-    pub fn reclaim_waker(&self) -> WakerChange {
+    /// The handle takes the waker's slot back, if it had given it. `Ready`: the task had ended.
+    pub fn reclaim_waker(&self) -> Poll<()> {
         let now = self.load();
         if now.has_ended() {
-            WakerChange::TaskEnded
+            Poll::Ready(())
         } else if now.has(HAS_WAKER) {
             self.change_before_end(|bits| bits & !HAS_WAKER)
         } else {
-            WakerChange::Made
+            Poll::Pending
         }
     }
 
-    #[inline]
-    fn change_before_end(&self, change: impl Fn(u32) -> u32) -> WakerChange {
-        match self.update(|before| (!before.has_ended()).then(|| change(before.0))) {
-            Ok(_) => WakerChange::Made,
-            Err(_) => WakerChange::TaskEnded,
-        }
+    fn change_before_end(&self, change: impl Fn(u32) -> u32) -> Poll<()> {
+        self.update(|before| (!before.has_ended()).then(|| change(before.0))).map_or(Poll::Ready(()), |_| Poll::Pending)
     }
 
     /// Resolves the handle, and returns the state before. Only the first ending counts, and a later one gives `None`: a
     /// task that `shutdown_now` returned ends again when it is run.
-    #[inline]
     pub fn end(&self, ending: Ending) -> Option<Snapshot> {
         self.update(|before| (!before.has_ended()).then_some(before.0 | (ending as u32) << ENDING_SHIFT)).ok()
     }

@@ -51,7 +51,6 @@ pub(super) struct Trace {
 
 impl Trace {
     /// Whether any subscriber in the process wants anything at all. It reads one word.
-    #[inline]
     pub fn is_anyone_subscribed() -> bool {
         LevelFilter::current() != LevelFilter::OFF
     }

@@ -15,6 +15,7 @@ mod handles;
 mod held;
 mod keys;
 mod kit;
+mod lane;
 mod launch;
 mod reconfigure;
 mod shutdown;

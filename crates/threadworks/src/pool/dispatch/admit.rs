@@ -38,7 +38,7 @@ impl Dispatch {
         }
         self.gate.close();
         self.serve_waiters();
-        let needs = slot.as_ref().map_or(Needs::NONE, Job::needs);
+        let needs = slot.as_ref().map_or(Needs::default(), Job::needs);
         let mut admission = self.decide_for(needs, submission);
         if admission == Admission::Saturated && self.settings.holds_tasks_back() {
             // A held task starts no worker for itself, but those before it may make room by getting one.

@@ -24,7 +24,7 @@ impl Dispatch {
 
         assert!(backlog.ready() == 0 || orders.ask_for_tasks, "no job in the backlog is passed over");
         assert!(
-            !self.blocked.anyone_waits() || (orders.report_endings && !self.gate.is_open()),
+            !self.blocked.anyone_waits() || (orders.report_endings && !self.gate.is_open),
             "while a task waits for room, all room is given out under the lock"
         );
         assert!(

@@ -19,7 +19,7 @@ impl Dispatch {
             None => self.gate.close(),
         }
 
-        self.front.burst.note(self.backlog.runnable());
+        self.front.burst.watch_backlog(self.backlog.runnable() + self.backlog.held() + self.backlog.scheduled.len());
         for sleeper in self.front.idle.set_keep_alive(self.keep_alive()) {
             self.chores.unpark(sleeper);
         }

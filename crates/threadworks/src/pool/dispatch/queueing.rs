@@ -86,7 +86,7 @@ impl Dispatch {
     /// Sees that no job in the fast queue is to start before the first in the backlog's queue.
     pub(super) fn move_first_to_backlog(&mut self) {
         for priority in self.front.queue.priorities().collect::<Vec<_>>().into_iter().rev() {
-            // The lane's own jobs came after all that have been moved from it.
+            // The lane's own jobs were queued after all that have been moved from it.
             let bound =
                 Rank { priority: Reverse(priority), serial: self.newest_moved.get(&priority).copied().unwrap_or(0) };
             if self.backlog.first_in_queue().is_none_or(|first| first > bound) {
@@ -129,6 +129,7 @@ impl Dispatch {
         let job = self.front.queue.withdraw(task, host)?;
         if self.front.queue.has_too_many_empty_entries() {
             self.move_jobs_to_backlog(usize::MAX);
+            self.front.queue.open_lanes().for_each(|lane| lane.free_surplus());
         }
         Some(job)
     }

@@ -20,7 +20,7 @@ impl Dispatch {
     pub(super) fn prospect(&self, needs: Needs) -> Prospect {
         let mut prospect = match needs.group {
             Some(group) if self.settings.limits_groups() => self.prospect_in(group),
-            _ => Prospect::UNLIMITED,
+            _ => Prospect { start: Start::Free, is_group_full: false },
         };
         // A task that a worker is being started for is about to use a start, too.
         let lacks_start =
@@ -89,7 +89,7 @@ impl Dispatch {
 
     fn next_to_enter(&mut self) -> Option<(u64, Admission)> {
         // A task without needs can use any room that another can.
-        self.blocked.anyone_waits().then(|| self.room_for(Needs::NONE))??;
+        self.blocked.anyone_waits().then(|| self.room_for(Needs::default()))??;
         let candidates = [self.first_to_use(RoomKind::Place), self.first_to_use(RoomKind::Thread)];
         candidates.into_iter().flatten().min_by_key(|&(number, _)| number)
     }

@@ -1,10 +1,10 @@
-//! Giving back the memory of a burst. An idle worker does that, a moment after one has first gone to sleep.
+//! Giving back the memory of a burst, a moment after a worker has noticed it.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use crate::queue::FastQueue;
-use crate::sync::{AtomicBool, AtomicStamp, Stamp};
+use crate::sync::{AtomicStamp, Stamp};
 use crate::task::spare_options;
 
 /// The memory is kept for this long, in case the burst goes on.
@@ -17,21 +17,23 @@ const LARGE_BURST: usize = 20_000;
 pub(in crate::pool) struct Burst {
     give_back_at: AtomicStamp,
     was_large: AtomicBool,
+    backlog_was: AtomicUsize,
 }
 
 impl Burst {
-    /// This many tasks have waited at once.
-    pub fn note(&self, tasks: usize) {
-        if tasks > LARGE_BURST {
-            self.was_large.store(true, Relaxed);
+    /// The backlog, which frees its memory by itself, is now this long. A large fall counts as a burst.
+    pub fn watch_backlog(&self, jobs: usize) {
+        if self.backlog_was.load(Relaxed).abs_diff(jobs) > LARGE_BURST / 2 {
+            self.was_large.fetch_or(self.backlog_was.swap(jobs, Relaxed) > jobs, Relaxed);
         }
     }
 
-    /// A worker calls this before it sleeps. It gives the memory back if it is time, and returns when to call again.
+    /// Workers call this now and then. It gives the memory back if it is time, and returns when to call again.
     pub fn settle(&self, queue: &FastQueue) -> Stamp {
         let surplus = queue.open_lanes().map(|lane| lane.surplus()).sum::<usize>() + spare_options::surplus();
-        self.note(surplus);
-        if cfg!(threadworks_loom) || (surplus == 0 && !self.was_large.load(Relaxed)) {
+        let was_large = self.was_large.fetch_or(surplus > LARGE_BURST, Relaxed);
+        if surplus == 0 && !was_large {
+            self.give_back_at.store(Stamp::NEVER, Relaxed);
             return Stamp::NEVER;
         }
         self.give_back_at.bring_forward(Stamp::after(LINGER), Relaxed);
@@ -46,15 +48,16 @@ impl Burst {
         self.give_back_at.store(Stamp::NEVER, Relaxed);
         queue.open_lanes().for_each(|lane| lane.free_surplus());
         spare_options::free_surplus();
-        // By itself, glibc's allocator returns only the top of its heap, and one live block there keeps it all.
-        #[cfg(all(target_os = "linux", target_env = "gnu"))]
-        if self.was_large.load(Relaxed) {
-            // SAFETY: this is the function's signature in glibc, and any thread may call it with any argument.
-            unsafe extern "C" {
-                safe fn malloc_trim(pad: usize) -> std::ffi::c_int;
-            }
+        if self.was_large.swap(false, Relaxed) {
+            // By itself, glibc's allocator returns only the top of its heap, and one live block there keeps it all.
+            #[cfg(all(target_os = "linux", target_env = "gnu"))]
             malloc_trim(0);
         }
-        self.was_large.store(false, Relaxed);
     }
+}
+
+// SAFETY: this is the function's signature in glibc, and any thread may call it with any argument.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+unsafe extern "C" {
+    safe fn malloc_trim(pad: usize) -> std::ffi::c_int;
 }

@@ -52,18 +52,20 @@ impl Gate {
     pub fn try_enter(&self, start: Start) -> Option<u64> {
         let Entrance { tickets, last_sum_of_endings, limit_if_free, limit_if_held } = &*self.entrance;
         let limit = if start == Start::Free { limit_if_free } else { limit_if_held };
-        let take_ticket = |word: u64| {
+        loop {
+            let word = tickets.load(Acquire);
             let has_room = |ended| (word / TICKET).saturating_sub(ended) < limit.load(Relaxed) as u64;
             let add_up_endings = || {
                 let ended = self.completed() + self.given_back.load(Acquire);
                 last_sum_of_endings.store(ended, Relaxed);
                 ended
             };
-            let may_enter =
-                word & OPEN != 0 && (has_room(last_sum_of_endings.load(Relaxed)) || has_room(add_up_endings()));
-            may_enter.then_some(word + TICKET)
-        };
-        tickets.fetch_update(AcqRel, Acquire, take_ticket).ok().map(|word| word / TICKET)
+            if word & OPEN == 0 || !(has_room(last_sum_of_endings.load(Relaxed)) || has_room(add_up_endings())) {
+                return None;
+            } else if tickets.compare_exchange(word, word + TICKET, AcqRel, Relaxed).is_ok() {
+                return Some(word / TICKET);
+            }
+        }
     }
 
     /// The worker with this number has completed a task, whose place is now free. It is SeqCst because the
@@ -85,7 +87,7 @@ impl Gate {
 /// The gate as the holder of the pool's lock works it.
 pub(in crate::pool) struct Gatekeeper {
     gate: Arc<Gate>,
-    is_open: bool,
+    pub is_open: bool,
     limits: Limits,
     /// The tickets that were taken under the lock.
     issued: u64,
@@ -96,10 +98,6 @@ pub(in crate::pool) struct Gatekeeper {
 impl Gatekeeper {
     pub fn new(gate: Arc<Gate>) -> Self {
         Self { gate, is_open: false, limits: Limits { if_free: 0, if_held: 0 }, issued: 0, load: Cell::new(None) }
-    }
-
-    pub fn is_open(&self) -> bool {
-        self.is_open
     }
 
     pub fn close(&mut self) {

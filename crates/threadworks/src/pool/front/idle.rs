@@ -106,11 +106,11 @@ impl IdleWorkers {
             self.counts.fetch_add(SEARCHER, SeqCst);
             let has_found_work = spin_until(idleness.first_look, &has_work);
             self.counts.fetch_sub(SEARCHER, SeqCst);
-            if has_found_work {
+            if has_found_work || has_work() {
                 return true;
             }
         }
-        let limit = before_sleep();
+        let limit = if cfg!(threadworks_loom) { Stamp::NEVER } else { before_sleep() };
         let mut sleepers = self.sleepers.lock();
         sleepers.push_back(Arc::clone(worker));
         self.counts.fetch_add(SLEEPER, SeqCst);

@@ -124,7 +124,6 @@ impl Front {
         self.idle.wake_one(|| self.has_work());
     }
 
-    #[inline]
     pub fn orders(&self) -> Orders {
         let bits = self.orders.load(SeqCst);
         Orders { ask_for_tasks: bits & 1 != 0, come_if_idle: bits & 2 != 0, report_endings: bits & 4 != 0 }

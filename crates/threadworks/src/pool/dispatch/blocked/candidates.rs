@@ -44,10 +44,6 @@ impl Candidates {
         Self { kind, open: BTreeMap::new(), set_aside: BTreeMap::new() }
     }
 
-    fn add(&mut self, number: u64, needs: Needs) {
-        self.open.insert(number, needs);
-    }
-
     fn remove(&mut self, number: u64, needs: Needs) {
         if self.open.remove(&number).is_none() {
             for obstacle in self.kind.obstacles(needs) {
@@ -70,15 +66,6 @@ impl Candidates {
                 self.put_back_first(cleared);
             }
         }
-    }
-
-    fn reconsider(&mut self, needs: Needs) {
-        self.kind.obstacles(needs).for_each(|obstacle| self.put_back_first(obstacle));
-    }
-
-    fn reconsider_all(&mut self) {
-        let set_aside = std::mem::take(&mut self.set_aside);
-        self.open.extend(set_aside.into_iter().map(|((_, number), needs)| (number, needs)));
     }
 
     fn put_back_first(&mut self, obstacle: Obstacle) {
@@ -148,7 +135,7 @@ impl NeedsIndex {
                 candidates.remove(number, needs);
             }
             if let Some((number, needs)) = after {
-                candidates.add(number, needs);
+                candidates.open.insert(number, needs);
             }
         }
     }
@@ -159,11 +146,15 @@ impl NeedsIndex {
 
     /// A task with these needs has moved on, so its key and its group may have stopped being in someone's way.
     pub fn reconsider(&mut self, needs: Needs) {
-        self.candidates.iter_mut().for_each(|candidates| candidates.reconsider(needs));
+        for candidates in &mut self.candidates {
+            candidates.kind.obstacles(needs).for_each(|obstacle| candidates.put_back_first(obstacle));
+        }
     }
 
     /// The groups' limits have changed.
     pub fn reconsider_all(&mut self) {
-        self.candidates.iter_mut().for_each(Candidates::reconsider_all);
+        for Candidates { open, set_aside, .. } in &mut self.candidates {
+            open.extend(std::mem::take(set_aside).into_iter().map(|((_, number), needs)| (number, needs)));
+        }
     }
 }
