@@ -209,10 +209,10 @@ impl Builder {
 
     /// Starts workers' threads in place of the standard library. The timer thread and its helpers are not started this way.
     ///
-    /// The factory runs on the thread that needs the worker, which then waits until [`Worker::run`] is called or the
-    /// worker is dropped; put slow set-up into [`on_thread_start`](Self::on_thread_start). If the factory returns an
-    /// error, panics or drops the worker, the task goes to a worker that is already there, room permitting, or is
-    /// refused as `SpawnFailed`. The next task that needs a thread tries again.
+    /// The factory runs on the thread that submits the task, or that makes room for it. That thread waits until
+    /// [`Worker::run`] is called or the worker is dropped; put slow set-up into [`on_thread_start`](Self::on_thread_start).
+    /// If the factory returns an error, panics or drops the worker, the task goes to a worker that is already there,
+    /// room permitting, or is refused as `SpawnFailed`. The next task that needs a thread tries again.
     ///
     /// ```
     /// use threadworks::{ThreadPool, Worker};

@@ -54,7 +54,7 @@ fn inspect(ledger: &Ledger, (last_state, last): (RunState, Stats)) -> (RunState,
     let most = if plan.keeps_its_settings() { plan.settings.max_threads } else { plan::MOST_THREADS };
     assert!(stats.active <= stats.workers && stats.largest <= most, "{stats:?}");
     assert!(
-        !plan.keeps_its_capacity() || stats.queued <= plan.most_queued().saturating_add(stats.workers),
+        !plan.keeps_its_capacity() || stats.queued <= plan.settings.queue_capacity.saturating_add(stats.workers),
         "{stats:?}"
     );
     let mut names: Vec<_> = pool.workers().into_iter().map(|worker| worker.name).collect();

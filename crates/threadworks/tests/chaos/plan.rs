@@ -286,14 +286,6 @@ impl Plan {
         self.keeps_its_settings() && !has_timers && !tasks_submit && self.factory == Factory::Standard
     }
 
-    /// The limit on a queue that keeps its capacity. A submitter that was promised a thread is accepted even if its key,
-    /// its group's thread or its start has been taken since, and then waits in the queue.
-    pub fn most_queued(&self) -> usize {
-        let may_be_held = [Twist::Keys, Twist::HotKey, Twist::Groups].into_iter().any(|twist| self.has(twist))
-            || self.may_have_rate();
-        self.settings.queue_capacity.saturating_add(if may_be_held { self.settings.max_threads } else { 0 })
-    }
-
     pub fn may_have_rate(&self) -> bool {
         self.settings.rate_limit.is_some() || self.has(Twist::Reconfiguration)
     }

@@ -42,7 +42,7 @@ fn due_tasks_get_their_workers_after_an_outage() {
 }
 
 #[test]
-fn a_newcomer_gets_the_worker_that_was_promised_to_a_future_that_gives_up() {
+fn a_newcomer_gets_the_worker_that_was_started_for_a_future_that_gives_up() {
     let pool = sized(1, 1, 0).build().unwrap();
     let busy = hold(&pool, 1);
     let mut blocked = pool.run(|| ());
