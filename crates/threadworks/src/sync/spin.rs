@@ -1,7 +1,7 @@
 //! The one rule for waiting: a thread whose last wait was short spins for a moment before it parks.
 //!
-//! No promise depends on a spin. On several CPUs it does not yield: beside a busy thread that would give away a whole
-//! time slice, where a parked thread is woken at once.
+//! No promise depends on a spin. It yields only towards its end, in case the thread that it waits for needs this very
+//! CPU. Beside a busy thread, a yield gives away a whole time slice.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -11,6 +11,7 @@ use super::{Stamp, cpus, per_thread, thread};
 
 /// About what it takes to park a thread and wake it again.
 const SPIN_TIME: Duration = Duration::from_micros(50);
+const YIELD_AFTER: Duration = Duration::from_micros(20);
 /// A wait that ended in a park includes the wake-up itself, hence the allowance.
 const SHORT_WAIT: Duration = SPIN_TIME.saturating_mul(2);
 
@@ -30,20 +31,15 @@ pub(crate) fn spin_until(delay: Duration, is_done: impl Fn() -> bool) -> bool {
     if cfg!(threadworks_loom) || LAST_WAIT.with(Cell::get) > SHORT_WAIT {
         return is_done();
     }
-    if !HAS_SEVERAL_CPUS.load(Relaxed) {
-        // The thread that this one waits for needs this very CPU, so it is offered that once.
-        thread::yield_now();
-        return is_done();
-    }
-    let began = Stamp::now();
+    let (began, has_one_cpu) = (Stamp::now(), !HAS_SEVERAL_CPUS.load(Relaxed));
     loop {
-        std::hint::spin_loop();
         let spun = Stamp::now().since(began);
         if spun >= delay && is_done() {
             return true;
         } else if spun >= SPIN_TIME {
             return false;
         }
+        if has_one_cpu || spun >= YIELD_AFTER { thread::yield_now() } else { std::hint::spin_loop() }
     }
 }
 
