@@ -12,14 +12,14 @@ use counting::{allocations, live_bytes};
 use support::{DropCounter, Gate, eventually};
 use threadworks::ThreadPool;
 
-/// Rounded, since the queue allocates a block for every 31 tasks, and the test harness may allocate a little meanwhile.
+/// Rounded up, after an allowance for what the test harness may allocate meanwhile.
 fn allocations_per_call(call: impl Fn()) -> usize {
     (0..1000).for_each(|_| call());
     let before = allocations();
     (0..10_000).for_each(|_| call());
     let calls = allocations() - before;
     println!("{calls} allocations in 10,000 calls");
-    (calls + 9_550) / 10_000
+    calls.saturating_sub(100).div_ceil(10_000)
 }
 
 #[test]

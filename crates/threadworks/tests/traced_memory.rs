@@ -20,9 +20,9 @@ use tracing::subscriber::{set_global_default, with_default};
 use tracing_subscriber::registry;
 
 const CALLS: usize = 2_000;
-/// For the test harness, for a histogram that meets a new range of times, and for the queue's blocks and the batches of
-/// options, which each serve some thirty tasks.
-const STRAY_ALLOCATIONS: usize = 100 + 2 * CALLS / 30;
+/// For the test harness, for a histogram that meets a new range of times, and for the batches in which the boxes of
+/// options go back to the submitter, 32 at a time.
+const STRAY_ALLOCATIONS: usize = 100 + CALLS / 32;
 
 /// Counts wake-ups and finished tasks. It is a static so that it takes no room in a closure.
 static EVENTS: LazyLock<Counter> = LazyLock::new(Counter::new);
