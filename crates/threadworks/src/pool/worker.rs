@@ -31,7 +31,7 @@ pub(super) fn live(pool: &Shared, status: &Arc<WorkerStatus>, first_job: Option<
         None => status.set_idle(),
     }
     worker.work();
-    pool.front.burst.give_back(&pool.front.queue);
+    pool.front.burst.give_back(&pool.front.queue, &pool.front.keys);
     worker_states::drop_all(|panic| pool.report(panic));
     pool.timings.collect(std::slice::from_ref(status));
     pool.hooks().thread_stopping();
@@ -54,7 +54,7 @@ impl WorkerThread<'_> {
         let front = &*self.pool.front;
         while !self.status.has_retired() {
             if self.tasks_in_a_row % TASKS_BETWEEN_SETTLING == TASKS_BETWEEN_SETTLING - 1 {
-                front.burst.settle(&front.queue);
+                front.burst.settle(&front.queue, &front.keys);
             }
             let mut entry = if front.orders().ask_for_tasks { None } else { front.queue.pop() };
             // An earlier job may have gone to the backlog since, and this one must not start ahead of it.
@@ -80,8 +80,8 @@ impl WorkerThread<'_> {
         if self.tasks_in_a_row > 0 {
             *idleness = Idleness::after(std::mem::take(&mut self.tasks_in_a_row));
         }
-        let may_have_work =
-            front.idle.wait(&self.sleeper, idleness, || front.burst.settle(&front.queue), || front.has_work());
+        let before_sleep = || front.burst.settle(&front.queue, &front.keys);
+        let may_have_work = front.idle.wait(&self.sleeper, idleness, before_sleep, || front.has_work());
         if !may_have_work && idleness.length() >= front.idle.keep_alive() {
             self.pool.visit(|dispatch| dispatch.retire_if_spare(self.status, idleness.length()));
             idleness.stays_until = Stamp::after(RETIREMENT_DELAY);

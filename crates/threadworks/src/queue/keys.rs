@@ -3,8 +3,8 @@
 //! A key is busy from the moment that one of its jobs is let through until that job ends. A shard is locked alone or
 //! inside the pool's lock, and its holder waits for nothing but a task's own header.
 
-use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::hash::BuildHasher;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -20,8 +20,6 @@ use crate::task::{Area, Header, Job, KeyId, Place, Rank};
 
 /// A power of two.
 const SHARDS: usize = if cfg!(threadworks_loom) { 1 } else { 32 };
-/// A shard's table is not shrunk below this many keys.
-const SMALL_TABLE: usize = 16;
 /// In place of a shard's count, while a job is on its way in or out. A reader then takes the lock.
 const CHANGING: usize = usize::MAX;
 
@@ -49,7 +47,8 @@ struct Shard {
 
 #[derive(Default)]
 struct Table {
-    busy: HashMap<KeyId, KeyLine, RandomState>,
+    /// Not a hash table: once glibc has freed a block of megabytes, it keeps twice as much in each thread's heap.
+    busy: BTreeMap<KeyId, KeyLine>,
     holdings: Holdings,
 }
 
@@ -157,9 +156,6 @@ impl Keys {
             holdings.remove(job, self.order.rank(job));
         } else {
             waiting.remove();
-            if busy.capacity() > SMALL_TABLE.max(8 * busy.len()) {
-                busy.shrink_to(2 * busy.len());
-            }
         }
         let result = go_on(next);
         shard.held.store(holdings.count, Release);

@@ -4,7 +4,7 @@
 //! table takes no part in any wait, so it stands outside the `sync` seam.
 
 use std::any::Any;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
@@ -101,7 +101,7 @@ struct Entry {
 
 #[derive(Default)]
 struct Shard {
-    by_hash: HashMap<u64, Vec<Entry>>,
+    by_hash: BTreeMap<u64, Vec<Entry>>,
     entered: u64,
 }
 
@@ -191,9 +191,6 @@ impl Drop for Lease {
         entries.retain(|entry| entry.id != self.name.id);
         if entries.is_empty() {
             by_hash.remove(&self.name.hash);
-            if by_hash.capacity() > 64 && by_hash.len() < by_hash.capacity() / 8 {
-                by_hash.shrink_to_fit();
-            }
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use crate::queue::FastQueue;
+use crate::queue::{FastQueue, Keys};
 use crate::sync::{AtomicStamp, Stamp};
 use crate::task::spare_options;
 
@@ -11,6 +11,8 @@ use crate::task::spare_options;
 const LINGER: Duration = Duration::from_millis(500);
 /// This many tasks take a few megabytes.
 const LARGE_BURST: usize = 20_000;
+/// A burst is over when no more tasks than this are left, each of which may keep a page.
+const FEW_TASKS: usize = 1024;
 
 /// Relaxed: no promise depends on when these are seen.
 #[derive(Default)]
@@ -21,17 +23,18 @@ pub(in crate::pool) struct Burst {
 }
 
 impl Burst {
-    /// The backlog, which frees its memory by itself, is now this long. A large fall counts as a burst.
+    /// The backlog, which frees its memory by itself, is now this long. A large fall is a burst, as is the last one.
     pub fn watch_backlog(&self, jobs: usize) {
-        if self.backlog_was.load(Relaxed).abs_diff(jobs) > LARGE_BURST / 2 {
+        let was = self.backlog_was.load(Relaxed);
+        if was.abs_diff(jobs) > LARGE_BURST / 2 || (was > FEW_TASKS && jobs <= FEW_TASKS) {
             self.was_large.fetch_or(self.backlog_was.swap(jobs, Relaxed) > jobs, Relaxed);
         }
     }
 
     /// Workers call this now and then. It gives the memory back if it is time, and returns when to call again.
-    pub fn settle(&self, queue: &FastQueue) -> Stamp {
+    pub fn settle(&self, queue: &FastQueue, keys: &Keys) -> Stamp {
         let surplus = queue.open_lanes().map(|lane| lane.surplus()).sum::<usize>() + spare_options::surplus();
-        let was_large = self.was_large.fetch_or(surplus > LARGE_BURST, Relaxed);
+        let was_large = self.was_large.fetch_or(surplus + queue.jobs() + keys.held() > LARGE_BURST, Relaxed);
         if surplus == 0 && !was_large {
             self.give_back_at.store(Stamp::NEVER, Relaxed);
             return Stamp::NEVER;
@@ -39,16 +42,17 @@ impl Burst {
         self.give_back_at.bring_forward(Stamp::after(LINGER), Relaxed);
         let due = self.give_back_at.load(Relaxed);
         if due.has_passed() {
-            self.give_back(queue);
+            self.give_back(queue, keys);
         }
         due
     }
 
-    pub fn give_back(&self, queue: &FastQueue) {
+    pub fn give_back(&self, queue: &FastQueue, keys: &Keys) {
         self.give_back_at.store(Stamp::NEVER, Relaxed);
         queue.open_lanes().for_each(|lane| lane.free_surplus());
         spare_options::free_surplus();
-        if self.was_large.swap(false, Relaxed) {
+        if self.was_large.load(Relaxed) && queue.jobs() + keys.held() <= FEW_TASKS {
+            self.was_large.store(false, Relaxed);
             // By itself, glibc's allocator returns only the top of its heap, and one live block there keeps it all.
             #[cfg(all(target_os = "linux", target_env = "gnu"))]
             malloc_trim(0);
