@@ -117,8 +117,10 @@ impl Dispatch {
             self.backlog.scheduled.insert(job);
         }
         // Many threads can schedule jobs faster than the one timer thread queues them, so each does its share.
-        let overdue = Stamp::about_now().minus(TIMER_IS_BEHIND);
-        _ = self.queue_next_due_job(overdue) && self.queue_next_due_job(overdue);
+        if self.backlog.scheduled.next_due_time().plus(TIMER_IS_BEHIND) < Stamp::about_now() {
+            let now = Stamp::now();
+            _ = (0..BATCH).all(|_| self.queue_next_due_job(now));
+        }
         Ok(())
     }
 

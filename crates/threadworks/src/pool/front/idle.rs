@@ -56,7 +56,7 @@ pub(in crate::pool) struct Idleness {
 impl Idleness {
     /// Each look takes a cache line from the next submitter. So after a run of tasks, a worker lets a few more gather.
     pub fn after(tasks_in_a_row: u64) -> Self {
-        let first_look = if tasks_in_a_row > 1 { Duration::from_micros(1) } else { Duration::ZERO };
+        let first_look = if tasks_in_a_row > 1 { Duration::from_micros(4) } else { Duration::ZERO };
         Self { first_look, since: None, stays_until: Stamp::UNTIMED }
     }
 
