@@ -1,7 +1,8 @@
 //! The one rule for waiting: a thread whose last wait was short spins for a moment before it parks.
 //!
 //! No promise depends on a spin. It yields only towards its end, in case the thread that it waits for needs this very
-//! CPU. Beside a busy thread, a yield gives away a whole time slice.
+//! CPU. Beside a busy thread, a yield gives away a whole time slice. On one CPU nothing spins or yields: a worker that
+//! has yielded loses the CPU to every future that it wakes, which makes awaited tasks seven times as slow.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -28,10 +29,10 @@ pub(crate) fn note_cpus() {
 /// Spins until `is_done`, which it first asks after `delay`, and says whether that came in time. If not, the caller
 /// parks in [`after_spinning`].
 pub(crate) fn spin_until(delay: Duration, is_done: impl Fn() -> bool) -> bool {
-    if cfg!(threadworks_loom) || LAST_WAIT.with(Cell::get) > SHORT_WAIT {
+    if cfg!(threadworks_loom) || !HAS_SEVERAL_CPUS.load(Relaxed) || LAST_WAIT.with(Cell::get) > SHORT_WAIT {
         return is_done();
     }
-    let (began, has_one_cpu) = (Stamp::now(), !HAS_SEVERAL_CPUS.load(Relaxed));
+    let began = Stamp::now();
     loop {
         let spun = Stamp::now().since(began);
         if spun >= delay && is_done() {
@@ -39,7 +40,7 @@ pub(crate) fn spin_until(delay: Duration, is_done: impl Fn() -> bool) -> bool {
         } else if spun >= SPIN_TIME {
             return false;
         }
-        if has_one_cpu || spun >= YIELD_AFTER { thread::yield_now() } else { std::hint::spin_loop() }
+        if spun >= YIELD_AFTER { thread::yield_now() } else { std::hint::spin_loop() }
     }
 }
 
