@@ -8,7 +8,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use threadworks::{PoolHandle, RejectReason, Run, RunError, Settings, TaskBuilder, TaskError, Worker};
+use threadworks::{PoolHandle, Rate, RejectReason, Run, RunError, Settings, TaskBuilder, TaskError, Worker};
 
 use crate::rig::*;
 use crate::support::{Counter, DropCounter, Gate, Log};
@@ -378,4 +378,24 @@ fn futures_that_came_while_the_first_thread_was_being_started_run_unpolled() {
         slow_start.open();
         soon("every future's task runs", || ran.get() == 3);
     }
+}
+
+#[test]
+fn tasks_that_wait_for_the_rate_get_a_thread_after_the_only_start_has_failed() {
+    let (failing_start, starts) = (Gate::new(), Counter::new());
+    let gate = failing_start.clone();
+    let factory = move |worker: Worker| {
+        if starts.bump() > 3 {
+            return thread::Builder::new().spawn(move || worker.run());
+        }
+        gate.wait();
+        Err(std::io::Error::other("no threads for now"))
+    };
+    let pool = sized(0, 2, 0).rate_limit(Rate::per_second(1000)).thread_factory(factory).build().unwrap();
+    let handle = pool.handle();
+    thread::spawn(move || handle.execute(|| ()).is_ok());
+    failing_start.wait_for_arrivals(1);
+    let (_futures, ran) = start_counted(&pool.handle(), 3);
+    failing_start.open();
+    soon("every future's task runs", || ran.get() == 3);
 }

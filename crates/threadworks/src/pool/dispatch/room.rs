@@ -103,9 +103,11 @@ impl Dispatch {
         Some((number, self.room_for(needs)?))
     }
 
-    /// While threads cannot be started, blocked tasks wait for the workers that there are.
+    /// While threads cannot be started, blocked tasks wait for the workers that there are. With none, one task enters,
+    /// and the timer goes on trying for it.
     fn room_for(&self, needs: Needs) -> Option<Admission> {
-        let admission = self.decide(needs, !self.roster.has_failed_to_grow());
+        let may_grow = !self.roster.has_failed_to_grow() || self.roster.workers() + self.counts().tasks == 0;
+        let admission = self.decide(needs, may_grow);
         (!matches!(admission, Admission::Refuse | Admission::Saturated)).then_some(admission)
     }
 }
