@@ -18,7 +18,7 @@ use super::timer::TimerThread;
 use super::timings::TimingStore;
 use crate::queue::OrderChoice;
 use crate::settings::Settings;
-use crate::sync::Mutex;
+use crate::sync::{Mutex, Parker};
 use crate::task::{KeyTable, Panic, Refusal, RejectReason, ThreadRole};
 
 pub(crate) struct Shared {
@@ -84,13 +84,14 @@ impl Shared {
 
     pub(super) fn do_chore(&self, chore: Chore) {
         match chore {
-            Chore::Unpark(thread) => thread.unpark(),
+            Chore::Unpark(thread) => return thread.unpark(),
             Chore::Deliver(notices) => notices.deliver(),
             Chore::Launch(reservation) => {
                 launch_for_queued_jobs(&self.this.upgrade().expect("a pool that is in use lives"), reservation);
             }
             Chore::Wake(waker) => self.hooks().guarded(|| waker.wake()),
-            Chore::DropWaker(waker) => self.hooks().guarded(|| drop(waker)),
+            // A future does this at each poll, and an executor that is unparked polls again.
+            Chore::DropWaker(waker) => return self.hooks().guarded(|| drop(waker)),
             Chore::Refuse(mut job, turn, reason) => {
                 job.dispose(|panic| self.report(panic));
                 self.hooks().guarded(|| turn.refuse(reason));
@@ -101,6 +102,8 @@ impl Shared {
                 self.visit(Dispatch::terminate);
             }
         }
+        // The chore may have parked, and used up an unpark that the visitor is about to wait for.
+        Parker::current().unpark();
     }
 
     /// Whether a wait for this pool, made from the calling thread, would be a wait for that thread.

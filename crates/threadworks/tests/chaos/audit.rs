@@ -8,7 +8,7 @@ use threadworks::{RunState, Stats, ThreadPool};
 
 use crate::futures::Polled;
 use crate::ledger::{Ledger, Mark, Record, Told};
-use crate::plan::{Closing, MOST_SUBMITTERS, MOST_THREADS, Plan, TaskHooks};
+use crate::plan::{Closing, Factory, MOST_SUBMITTERS, MOST_THREADS, Plan, TaskHooks};
 use crate::rig::Rig;
 
 /// A worker's own task, the sixteen that a saturated pool may nest in it, and a child that is joined.
@@ -31,8 +31,10 @@ pub fn os_threads(alive: usize) {
 }
 
 /// A `run` future is woken only when its task has ended or been refused, so only its first poll is pending.
+/// But if the thread that it waited for fails to start, it is woken to start one of its own.
 pub fn pending(plan: &Plan, id: usize, polls: usize) {
-    assert!(polls == 1 || !plan.always_waits_for_room(), "the future of task {id} was woken before it had a result");
+    let may_try_again = !plan.always_waits_for_room() || plan.factory == Factory::Flaky;
+    assert!(polls == 1 || may_try_again, "the future of task {id} was woken before it had a result");
 }
 
 pub fn outcomes(stats: &Stats) -> u64 {

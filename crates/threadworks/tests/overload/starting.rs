@@ -4,6 +4,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::task::{Context, Waker};
+use std::time::Duration;
 use std::{io, thread};
 
 use threadworks::{Builder, Growth, Worker};
@@ -52,4 +53,23 @@ fn a_newcomer_gets_the_worker_that_was_started_for_a_future_that_gives_up() {
     drop(blocked);
     assert_eq!(outcome(newcomer).unwrap(), 7);
     busy.open();
+}
+
+/// Whoever finds a task due starts its worker, and that may be the thread that is about to park in `wait_idle`.
+#[test]
+fn wait_idle_returns_although_the_thread_factory_has_used_up_its_unpark() {
+    for _ in 0..20 {
+        let factory = |worker: Worker| {
+            thread::park_timeout(Duration::from_millis(10));
+            thread::Builder::new().spawn(move || worker.run())
+        };
+        let pool = sized(2, 2, 8).thread_factory(factory).build().unwrap();
+        pool.submit(|| ()).unwrap().join().unwrap();
+        let handle = pool.handle();
+        returns("wait_idle", move || {
+            let task = handle.schedule(Duration::ZERO, || ()).unwrap();
+            handle.wait_idle();
+            task.join().unwrap();
+        });
+    }
 }

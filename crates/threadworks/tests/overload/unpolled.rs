@@ -381,6 +381,31 @@ fn futures_that_came_while_the_first_thread_was_being_started_run_unpolled() {
 }
 
 #[test]
+fn futures_of_one_key_cannot_pass_each_other_when_the_first_thread_fails_to_start() {
+    let (failing_start, starts) = (Gate::new(), Counter::new());
+    let gate = failing_start.clone();
+    let factory = move |worker: Worker| {
+        if starts.bump() > 0 {
+            return thread::Builder::new().spawn(move || worker.run());
+        }
+        gate.wait();
+        Err(std::io::Error::other("no threads for now"))
+    };
+    let pool = sized(1, 1, 8).thread_factory(factory).build().unwrap();
+    let handle = pool.handle();
+    let launcher = thread::spawn(move || handle.execute(|| ()).is_ok());
+    failing_start.wait_for_arrivals(1);
+    let [first, second] = [(); 2].map(|()| start(pool.task().key("account").run(|| ())));
+    let without_key = start(pool.run(|| ()));
+    failing_start.open();
+    assert!(!launcher.join().unwrap());
+    for future in [second, first] {
+        assert!(matches!(future.finish(), Err(RunError::Rejected(RejectReason::SpawnFailed))));
+    }
+    without_key.finish().unwrap();
+}
+
+#[test]
 fn tasks_that_wait_for_the_rate_get_a_thread_after_the_only_start_has_failed() {
     let (failing_start, starts) = (Gate::new(), Counter::new());
     let gate = failing_start.clone();

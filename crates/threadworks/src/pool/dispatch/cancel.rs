@@ -12,13 +12,11 @@ impl Dispatch {
         self.roster.statuses().map(|worker| &worker.cancel_signal).chain(of_guests)
     }
 
-    /// Asks the tasks whose time is up to cancel, and says whether there was one.
-    pub(super) fn time_out_tasks(&mut self, now: Stamp) -> bool {
+    /// Asks the tasks whose time is up to cancel.
+    pub(super) fn time_out_tasks(&mut self, now: Stamp) {
         let fired = self.front.timeouts.scan(now, self.signals());
-        let count = fired.len();
-        self.tally.timed_out += count as u64;
+        self.tally.timed_out += fired.len() as u64;
         fired.into_iter().for_each(|notices| self.chores.add_system_call(Chore::Deliver(notices)));
-        count > 0
     }
 
     /// Says whether a worker is running that task.

@@ -6,7 +6,7 @@ use super::{Chore, Dispatch, Event};
 use crate::pool::RunState;
 use crate::pool::config::Config;
 use crate::sync::{Stamp, thread};
-use crate::task::{Area, Ending, Host, Job, Task};
+use crate::task::{Area, Ending, Host, Job, RejectReason, Task};
 
 /// Whether a scheduled job will be over at some time if it is kept.
 fn has_an_end(job: &Job) -> bool {
@@ -31,7 +31,7 @@ impl Dispatch {
         while self.queue_next_due_job(now) {}
         self.roster.advance(to);
         self.helpers.wake_idle(usize::MAX, &mut self.chores);
-        self.refuse_blocked_tasks();
+        self.refuse_blocked_tasks(RejectReason::Shutdown);
         self.give_up_scheduled_jobs(|job| to < RunState::Stop && config.runs_delayed_after_shutdown && has_an_end(job));
         true
     }

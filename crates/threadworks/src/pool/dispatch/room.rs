@@ -5,7 +5,7 @@ use super::blocked::{Obstacle, RoomKind};
 use crate::pool::admission::{Admission, Prospect, Start, look_up, look_up_without_growth};
 use crate::queue::{GroupLoad, Placement};
 use crate::settings::Settings;
-use crate::task::{KeyId, Needs};
+use crate::task::{KeyId, Needs, RejectReason};
 
 fn lacks_thread(load: GroupLoad, settings: &Settings) -> bool {
     load.running + load.listed >= settings.group_threads
@@ -73,8 +73,10 @@ impl Dispatch {
     pub(super) fn let_blocked_tasks_in(&mut self) {
         if !self.may_queue() {
             if self.roster.starting() == 0 {
-                // The worker that they waited for has failed to start. Each tries to start one of its own.
-                self.blocked.hand_back(|_| true, &mut self.chores);
+                // Each tries to start a worker of its own. After a failure, futures of one key would try out of order.
+                let has_failed = self.roster.has_failed_to_grow();
+                self.blocked.hand_back(|blocked| !has_failed || blocked.job.needs().key.is_none(), &mut self.chores);
+                self.refuse_blocked_tasks(RejectReason::SpawnFailed);
             }
             return;
         }

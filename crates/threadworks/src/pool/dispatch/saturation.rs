@@ -121,11 +121,11 @@ impl Dispatch {
         true
     }
 
-    /// A thread takes its closure back and is refused when it tries again. A future may not be polled for a long time.
-    pub(super) fn refuse_blocked_tasks(&mut self) {
+    /// A thread takes its closure back and tries again. A future is refused now, as it may not be polled for long.
+    pub(super) fn refuse_blocked_tasks(&mut self, reason: RejectReason) {
         self.blocked.hand_back(|blocked| blocked.caller != Caller::Future, &mut self.chores);
         while let Some(Blocked { job, turn, .. }) = self.blocked.pop_first() {
-            self.refuse_future(job, turn, RejectReason::Shutdown);
+            self.refuse_future(job, turn, reason);
         }
     }
 

@@ -194,7 +194,7 @@ impl Dispatch {
                 break;
             }
         }
-        let has_timed_out = self.time_out_tasks(now);
+        self.time_out_tasks(now);
         if self.next_launch() <= now {
             self.start_worker();
         }
@@ -209,11 +209,8 @@ impl Dispatch {
             self.timer.thread = None;
             return TimerStep::Exit;
         }
-        // A callback that gets no thread runs on this one and may use up an unpark, so it looks again before it sleeps.
-        if !has_timed_out {
-            let alarms = self.next_alarm().min(self.front.timeouts.alarm());
-            self.timer.wakes_at = alarms.min(self.next_launch()).min(self.helpers.next_check());
-        }
+        let alarms = self.next_alarm().min(self.front.timeouts.alarm());
+        self.timer.wakes_at = alarms.min(self.next_launch()).min(self.helpers.next_check());
         TimerStep::Sleep(self.timer.wakes_at)
     }
 
