@@ -406,6 +406,33 @@ fn futures_of_one_key_cannot_pass_each_other_when_the_first_thread_fails_to_star
 }
 
 #[test]
+fn a_task_starts_no_worker_to_pass_one_of_its_key_that_waits_for_a_start() {
+    let (slow_start, failing_start, starts, log) = (Gate::new(), Gate::new(), Counter::new(), Log::new());
+    let gates = [slow_start.clone(), failing_start.clone()];
+    let factory = move |worker: Worker| {
+        let number = starts.bump();
+        gates.get(number).inspect(|gate| gate.wait());
+        if number == 1 {
+            return Err(std::io::Error::other("no threads for now"));
+        }
+        thread::Builder::new().spawn(move || worker.run())
+    };
+    let pool = sized(2, 2, 8).thread_factory(factory).build().unwrap();
+    for gate in [&slow_start, &failing_start] {
+        let handle = pool.handle();
+        thread::spawn(move || handle.execute(|| ()).is_ok());
+        gate.wait_for_arrivals(1);
+    }
+    let first = start(pool.task().key("account").run(log.task(1)));
+    failing_start.open();
+    soon("the failed launcher waits too", || pool.stats().blocked == 2);
+    let second = start(pool.task().key("account").run(log.task(2)));
+    slow_start.open();
+    first.finish().and(second.finish()).unwrap();
+    assert_eq!(log.take(), [1, 2]);
+}
+
+#[test]
 fn tasks_that_wait_for_the_rate_get_a_thread_after_the_only_start_has_failed() {
     let (failing_start, starts) = (Gate::new(), Counter::new());
     let gate = failing_start.clone();

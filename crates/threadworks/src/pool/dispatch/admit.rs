@@ -59,9 +59,10 @@ impl Dispatch {
 
     fn decide_for(&self, needs: Needs, submission: &Submission) -> Admission {
         let admission = self.decide(needs, submission.launch_error.is_none());
-        // No task gets ahead of one of its key that waits for room, even if that one's group is all that is full.
-        let is_behind_waiter = needs.key.is_some_and(|key| self.blocked.by_needs.has_key(key)) && self.may_queue();
-        if is_behind_waiter && admission != Admission::Refuse { Admission::Saturated } else { admission }
+        // No task gets ahead of one of its key that waits, whether for the first worker or for room in its group alone.
+        let is_behind_waiter = needs.key.is_some_and(|key| self.blocked.by_needs.has_key(key));
+        let behind_waiter = if self.may_queue() { Admission::Saturated } else { Admission::Queue };
+        if is_behind_waiter && admission != Admission::Refuse { behind_waiter } else { admission }
     }
 
     pub(super) fn queue_or_await_launch(
