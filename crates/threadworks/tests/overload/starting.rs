@@ -73,3 +73,12 @@ fn wait_idle_returns_although_the_thread_factory_has_used_up_its_unpark() {
         });
     }
 }
+
+#[test]
+fn due_tasks_of_one_key_count_as_scheduled_while_no_worker_can_be_started() {
+    let pool = sized(1, 1, 8).thread_factory(|_| Err(io::Error::other("no threads"))).build().unwrap();
+    let _tasks = [(); 2].map(|()| pool.task().key("account").schedule(Duration::ZERO, || ()).unwrap());
+    assert!(!pool.wait_idle_timeout(Duration::ZERO));
+    soon("both count as scheduled", || pool.stats().scheduled == 2);
+    pool.shutdown_now();
+}

@@ -184,9 +184,9 @@ impl Dispatch {
 
     pub fn stats(&self) -> Stats {
         let (completed, counts) = (self.tally.completed + self.front.gate.completed(), self.counts());
-        // A runnable job is without any worker only while no thread can be started for it. Unless a limit has held it
-        // back, it is a due job, which has not yet been given room in the queue.
-        let stranded = if counts.workers == 0 && !self.settings.holds_tasks_back() { counts.tasks } else { 0 };
+        // Jobs are without any worker only while no thread can be started for them. Unless a limit has held them back,
+        // they are due jobs, which have not yet been given room in the queue.
+        let stranded = if counts.workers == 0 && !self.settings.holds_tasks_back() { counts.queued() } else { 0 };
         Stats {
             workers: counts.workers,
             largest: self.roster.largest(),
