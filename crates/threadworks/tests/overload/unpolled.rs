@@ -433,6 +433,26 @@ fn a_task_starts_no_worker_to_pass_one_of_its_key_that_waits_for_a_start() {
 }
 
 #[test]
+fn a_future_that_finds_no_room_after_the_first_start_cannot_enter_later_out_of_turn() {
+    let (slow_start, busy) = (Gate::new(), Gate::new());
+    let gate = slow_start.clone();
+    let factory = move |worker: Worker| {
+        gate.wait();
+        thread::Builder::new().spawn(move || worker.run())
+    };
+    let pool = sized(1, 1, 1).thread_factory(factory).build().unwrap();
+    let (handle, task) = (pool.handle(), busy.task());
+    let launcher = thread::spawn(move || handle.execute(task).is_ok());
+    slow_start.wait_for_arrivals(1);
+    let [first, second] = [(); 2].map(|()| start(pool.task().wait_for_room(Duration::ZERO).run(|| ())));
+    slow_start.open();
+    assert!(launcher.join().unwrap());
+    busy.open();
+    first.finish().unwrap();
+    assert!(matches!(second.finish(), Err(RunError::Rejected(RejectReason::Saturated))));
+}
+
+#[test]
 fn tasks_that_wait_for_the_rate_get_a_thread_after_the_only_start_has_failed() {
     let (failing_start, starts) = (Gate::new(), Counter::new());
     let gate = failing_start.clone();

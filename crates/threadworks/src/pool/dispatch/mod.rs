@@ -177,9 +177,7 @@ impl Dispatch {
         }
         self.dismiss_idle_workers();
         self.roster.forget_failure();
-        if former.rejection != self.settings.rejection {
-            self.hand_back_unless_waiting();
-        }
+        self.blocked.needs_review |= former.rejection != self.settings.rejection;
     }
 
     pub fn stats(&self) -> Stats {

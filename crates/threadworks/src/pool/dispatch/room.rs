@@ -84,8 +84,8 @@ impl Dispatch {
             let (job, placement) = (self.blocked.accept(number, &mut self.chores), self.provide_for(admission));
             self.accept(job, placement);
         }
-        if std::mem::take(&mut self.blocked.awaits_launch) {
-            self.hand_back_unless_waiting();
+        if std::mem::take(&mut self.blocked.needs_review) {
+            self.review_blocked_tasks();
         }
     }
 

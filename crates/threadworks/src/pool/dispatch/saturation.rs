@@ -1,10 +1,9 @@
 //! What a saturated pool does with one more task: the rejection policies, and the bound on how deep they nest.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::blocked::Blocked;
-use super::{Caller, Chore, Dispatch, Step, Submission, Turn, Verdict};
+use super::{Caller, Chore, Dispatch, Step, Submission, Verdict};
 use crate::pool::nesting::Depth;
 use crate::queue::{Placement, first_victim};
 use crate::settings::{Rejection, Settings};
@@ -92,31 +91,32 @@ impl Dispatch {
 
     /// Has the job wait, under any policy, for the pool's first worker to be started.
     pub(super) fn await_launch(&mut self, slot: &mut Option<Job>, submission: &mut Submission) -> Step {
-        self.blocked.awaits_launch = true;
+        self.blocked.needs_review = true;
         match slot.as_ref().map(|job| remedy(job, submission.when_full, submission.caller, &self.settings)) {
             Some(Remedy::Wait(until)) => self.block(slot, submission, until),
             _ => self.block(slot, submission, Stamp::NEVER),
         }
     }
 
-    /// Hands back the blocked jobs that the policy, as it is now, would not have waiting.
-    pub(super) fn hand_back_unless_waiting(&mut self) {
-        let would_not_wait = |blocked: &Blocked| {
-            remedy(&blocked.job, blocked.when_full, blocked.caller, &self.settings) != Remedy::Wait(blocked.until)
-        };
-        self.blocked.hand_back(would_not_wait, &mut self.chores);
+    /// Applies the policy, as it is now, to the blocked jobs. A future that tried again later could enter out of turn.
+    pub(super) fn review_blocked_tasks(&mut self) {
+        let remedy = |blocked: &Blocked| remedy(&blocked.job, blocked.when_full, blocked.caller, &self.settings);
+        let is_refused = |blocked: &Blocked| blocked.caller == Caller::Future && remedy(blocked) == Remedy::Refuse;
+        let refused = self.blocked.take(is_refused);
+        self.blocked.hand_back(|blocked| remedy(blocked) != Remedy::Wait(blocked.until), &mut self.chores);
+        refused.into_iter().for_each(|blocked| self.refuse_future(blocked, RejectReason::Saturated));
     }
 
     /// Ends the wait of one future whose time is up, and says whether there was one.
     pub(super) fn end_next_overdue_wait(&mut self, now: Stamp) -> bool {
-        let Some(Blocked { job, until, turn, .. }) = self.blocked.pop_overdue(now) else { return false };
-        if job.expires() <= until {
+        let Some(blocked) = self.blocked.pop_overdue(now) else { return false };
+        if blocked.job.expires() <= blocked.until {
             self.tally.accepted += 1;
-            self.backlog.push_to_drop(Area::Expired, job);
+            self.backlog.push_to_drop(Area::Expired, blocked.job);
             // The future is woken when its task has been dropped.
-            turn.decide(Verdict::Accepted);
+            blocked.turn.decide(Verdict::Accepted);
         } else {
-            self.refuse_future(job, turn, RejectReason::Saturated);
+            self.refuse_future(blocked, RejectReason::Saturated);
         }
         true
     }
@@ -124,12 +124,10 @@ impl Dispatch {
     /// A thread takes its closure back and tries again. A future is refused now, as it may not be polled for long.
     pub(super) fn refuse_blocked_tasks(&mut self, reason: RejectReason) {
         self.blocked.hand_back(|blocked| blocked.caller != Caller::Future, &mut self.chores);
-        while let Some(Blocked { job, turn, .. }) = self.blocked.pop_first() {
-            self.refuse_future(job, turn, reason);
-        }
+        self.blocked.take(|_| true).into_iter().for_each(|blocked| self.refuse_future(blocked, reason));
     }
 
-    fn refuse_future(&mut self, job: Job, turn: Arc<Turn>, reason: RejectReason) {
+    fn refuse_future(&mut self, Blocked { job, turn, .. }: Blocked, reason: RejectReason) {
         self.tally.rejected += 1;
         self.chores.add_user_code(Chore::Refuse(job, turn, reason));
     }

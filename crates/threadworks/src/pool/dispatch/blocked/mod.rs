@@ -36,8 +36,8 @@ pub(in crate::pool) struct BlockedLine {
     alarms: BTreeSet<(Stamp, u64)>,
     /// How many are the pool's own workers.
     workers: usize,
-    /// Whether some have joined because the pool's first worker was still being started.
-    pub awaits_launch: bool,
+    /// Some may be here against the policy: they came while the first worker was being started, or it has changed.
+    pub needs_review: bool,
     last_number: u64,
 }
 
@@ -98,12 +98,16 @@ impl BlockedLine {
         job
     }
 
-    /// Gives some submitters their jobs back, to submit again.
-    pub(super) fn hand_back(&mut self, is_concerned: impl Fn(&Blocked) -> bool, chores: &mut Chores) {
+    /// Takes some submitters' jobs out. They are yet to be given a verdict.
+    pub(super) fn take(&mut self, is_concerned: impl Fn(&Blocked) -> bool) -> Vec<Blocked> {
         let numbers: Vec<_> =
             self.line.values().filter(|blocked| is_concerned(blocked)).map(|b| b.turn.number).collect();
-        for number in numbers {
-            let Some(Blocked { job, turn, .. }) = self.remove(number) else { continue };
+        numbers.into_iter().filter_map(|number| self.remove(number)).collect()
+    }
+
+    /// Gives some submitters their jobs back, to submit again.
+    pub(super) fn hand_back(&mut self, is_concerned: impl Fn(&Blocked) -> bool, chores: &mut Chores) {
+        for Blocked { job, turn, .. } in self.take(is_concerned) {
             if let Some(waiter) = turn.decide(Verdict::TryAgain(job)) {
                 chores.wake(waiter);
             }
@@ -112,10 +116,6 @@ impl BlockedLine {
 
     pub fn next_alarm(&self) -> Stamp {
         self.alarms.first().map_or(Stamp::NEVER, |&(at, _)| at)
-    }
-
-    pub(super) fn pop_first(&mut self) -> Option<Blocked> {
-        self.remove(*self.line.keys().next()?)
     }
 
     /// Takes out one future whose wait is over. It is yet to be given a verdict.
