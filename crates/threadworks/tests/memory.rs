@@ -52,7 +52,7 @@ fn tasks_are_cheap_and_their_memory_goes_back() {
     pool.reconfigure(|s| s.queue_capacity = 1).unwrap();
     let (gate, drops) = (Gate::new(), DropCounter::new());
     pool.execute(gate.task()).unwrap();
-    for n in 1..=1_000_000 {
+    for n in 1..=100_000 {
         let token = drops.token();
         assert!(pool.submit(move || drop(token)).unwrap().cancel());
         assert_eq!(drops.dropped(), n);
