@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::task::{Poll, Wake, Waker};
 
-use crate::sync::{Mutex, Parker, Parkers, Stamp, park_until, thread};
-use crate::task::{RawHandle, RunHere, ThreadRole};
+use crate::sync::{Mutex, Parker, Parkers, Stamp, park_until, unlist_this_thread};
+use crate::task::{RawHandle, RunHere, ThreadRole, Wakeups};
 
 /// Dropping it cancels the tasks that are left.
 pub(crate) struct CompletionQueue<'a, T> {
@@ -39,12 +39,9 @@ impl Wake for Notifier {
     fn wake(self: Arc<Self>) {
         let mut finished = self.finished.lock();
         finished.numbers.push_back(self.number);
-        let (threads, future) = (std::mem::take(&mut finished.threads), finished.future.take());
+        let wakeups = Wakeups { threads: std::mem::take(&mut finished.threads), future: finished.future.take() };
         drop(finished);
-        threads.iter().for_each(Parker::unpark);
-        if let Some(waker) = future {
-            waker.wake();
-        }
+        wakeups.wake();
     }
 }
 
@@ -74,7 +71,7 @@ impl<'a, T> CompletionQueue<'a, T> {
     pub fn wait(&self, deadline: Stamp) -> bool {
         loop {
             let mut finished = self.finished.lock();
-            finished.threads.retain(|other| other.thread() != thread::current().id());
+            unlist_this_thread(&mut finished.threads);
             if !finished.numbers.is_empty() || self.handles.is_empty() || deadline.has_passed() {
                 return !finished.numbers.is_empty();
             }

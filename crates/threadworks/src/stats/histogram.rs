@@ -3,6 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use crate::sync::nanos_of;
+
 /// Each doubling is cut into 16 buckets, so a bucket's middle is within 3.2% of all its values.
 const STEP_BITS: u32 = 4;
 const STEPS: u64 = 1 << STEP_BITS;
@@ -40,10 +42,6 @@ fn bounds_of(bucket: usize) -> (u64, u64) {
 fn middle_of(bucket: usize) -> u64 {
     let (lowest, highest) = bounds_of(bucket);
     lowest + (highest - lowest) / 2
-}
-
-fn nanos_of(time: Duration) -> u64 {
-    u64::try_from(time.as_nanos()).unwrap_or(u64::MAX)
 }
 
 impl Histogram {

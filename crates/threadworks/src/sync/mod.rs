@@ -21,8 +21,8 @@ pub(crate) use model::*;
 pub(crate) use native::*;
 pub(crate) use process_threads::ProcessThread;
 pub(crate) use spin::{after_spinning, note_cpus, snooze, spin_until};
-pub(crate) use stamp::{AtomicStamp, Stamp};
-pub(crate) use waiter::{Parkers, Waiter};
+pub(crate) use stamp::{AtomicStamp, Stamp, nanos_of};
+pub(crate) use waiter::{Parkers, Waiter, unlist_this_thread};
 
 /// Parks the calling thread until it is unparked or `deadline` passes. It may also return for no reason.
 pub(crate) fn park_until(deadline: Stamp) {

@@ -6,6 +6,10 @@ use std::time::Duration;
 
 use super::AtomicU64;
 
+pub(crate) fn nanos_of(time: Duration) -> u64 {
+    u64::try_from(time.as_nanos()).unwrap_or(u64::MAX)
+}
+
 /// A reading of the monotonic clock. Sums saturate at [`Stamp::NEVER`], so `Duration::MAX` means never, everywhere.
 ///
 /// It holds nanoseconds plus two: zero is left for `Option`, and one for [`Stamp::UNTIMED`].
@@ -32,7 +36,7 @@ impl Stamp {
     }
 
     pub fn plus(self, delay: Duration) -> Self {
-        Self(self.0.saturating_add(u64::try_from(delay.as_nanos()).unwrap_or(u64::MAX)))
+        Self(self.0.saturating_add(nanos_of(delay)))
     }
 
     /// It goes back no further than the clock's first reading.

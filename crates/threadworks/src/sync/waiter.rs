@@ -2,7 +2,7 @@
 
 use std::task::Waker;
 
-use super::Parker;
+use super::{Parker, thread};
 
 /// A thread or a future to wake. Cloning, waking or dropping a `Waker` runs user code.
 #[derive(Debug)]
@@ -19,3 +19,8 @@ impl Waiter {
 
 /// Parked threads. The first needs no allocation.
 pub(crate) type Parkers = smallvec::SmallVec<[Parker; 1]>;
+
+/// Takes the calling thread off the list, if it is on it.
+pub(crate) fn unlist_this_thread(threads: &mut Parkers) {
+    threads.retain(|other| other.thread() != thread::current().id());
+}

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Weak};
 
 use super::callback::Callback;
-use crate::sync::{AtomicStamp, AtomicU64, Mutex, Parker, Parkers, Stamp, thread};
+use crate::sync::{AtomicStamp, AtomicU64, Mutex, Parker, Parkers, Stamp, unlist_this_thread};
 
 /// Asks a thread's current task to cancel. Each worker has one, and so has each guest that runs a task.
 ///
@@ -147,7 +147,7 @@ impl CancelSignal {
     pub(super) fn listening<R>(&self, wait: impl FnOnce() -> R) -> R {
         self.record.lock().listeners.threads.push(Parker::current());
         let result = wait();
-        self.record.lock().listeners.threads.retain(|other| other.thread() != thread::current().id());
+        unlist_this_thread(&mut self.record.lock().listeners.threads);
         result
     }
 }

@@ -17,7 +17,7 @@ use super::cancel::Listeners;
 use super::queued::JobSlot;
 use super::state::{HAS_WAKER, Snapshot, State, THREAD_WAITS};
 use super::{Captures, Ending, HeldFor, Job, Panic, Place, TaskError, catch};
-use crate::sync::{Mutex, Parker, Parkers, Stamp, UnsafeCell, park_until, thread};
+use crate::sync::{Mutex, Parker, Parkers, Stamp, UnsafeCell, park_until, unlist_this_thread};
 
 /// What a task needs from the pool that holds it.
 pub(crate) trait Host: Send + Sync {
@@ -201,7 +201,7 @@ impl Header {
     pub fn listening<R>(&self, wait: impl FnOnce() -> R) -> R {
         self.links.lock().listeners.threads.push(Parker::current());
         let result = wait();
-        self.links.lock().listeners.threads.retain(|other| other.thread() != thread::current().id());
+        unlist_this_thread(&mut self.links.lock().listeners.threads);
         result
     }
 

@@ -1,11 +1,12 @@
 //! After its first poll, a `run` future's task enters, runs, or leaves the line without another.
 
 use std::collections::VecDeque;
+use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::task::{Context, Poll, Wake, Waker};
-use std::thread::{self, Thread};
+use std::thread::{self, JoinHandle, Thread};
 use std::time::{Duration, Instant};
 
 use threadworks::{PoolHandle, Rate, RejectReason, Run, RunError, Settings, TaskBuilder, TaskError, Worker};
@@ -360,15 +361,23 @@ fn a_larger_capacity_lets_unpolled_waiters_in() {
     soon("every waiter's task runs", || ran.get() == 3);
 }
 
+/// A thread factory that waits at `gate`, and fails for the first `failures` calls.
+fn slow_factory(gate: &Gate, failures: usize) -> impl Fn(Worker) -> io::Result<JoinHandle<()>> + use<> {
+    let (gate, starts) = (gate.clone(), Counter::new());
+    move |worker| {
+        gate.wait();
+        if starts.bump() < failures {
+            return Err(io::Error::other("no threads for now"));
+        }
+        thread::Builder::new().spawn(move || worker.run())
+    }
+}
+
 #[test]
 fn futures_that_came_while_the_first_thread_was_being_started_run_unpolled() {
     for capacity in [0, 8] {
         let slow_start = Gate::new();
-        let gate = slow_start.clone();
-        let factory = move |worker: Worker| {
-            gate.wait();
-            thread::Builder::new().spawn(move || worker.run())
-        };
+        let factory = slow_factory(&slow_start, 0);
         let pool = sized(1, 1, capacity).thread_factory(factory).build().unwrap();
         let handle = pool.handle();
         thread::spawn(move || handle.execute(|| ()).is_ok());
@@ -382,15 +391,8 @@ fn futures_that_came_while_the_first_thread_was_being_started_run_unpolled() {
 
 #[test]
 fn futures_of_one_key_cannot_pass_each_other_when_the_first_thread_fails_to_start() {
-    let (failing_start, starts) = (Gate::new(), Counter::new());
-    let gate = failing_start.clone();
-    let factory = move |worker: Worker| {
-        if starts.bump() > 0 {
-            return thread::Builder::new().spawn(move || worker.run());
-        }
-        gate.wait();
-        Err(std::io::Error::other("no threads for now"))
-    };
+    let failing_start = Gate::new();
+    let factory = slow_factory(&failing_start, 1);
     let pool = sized(1, 1, 8).thread_factory(factory).build().unwrap();
     let handle = pool.handle();
     let launcher = thread::spawn(move || handle.execute(|| ()).is_ok());
@@ -413,7 +415,7 @@ fn a_task_starts_no_worker_to_pass_one_of_its_key_that_waits_for_a_start() {
         let number = starts.bump();
         gates.get(number).inspect(|gate| gate.wait());
         if number == 1 {
-            return Err(std::io::Error::other("no threads for now"));
+            return Err(io::Error::other("no threads for now"));
         }
         thread::Builder::new().spawn(move || worker.run())
     };
@@ -435,11 +437,7 @@ fn a_task_starts_no_worker_to_pass_one_of_its_key_that_waits_for_a_start() {
 #[test]
 fn a_future_that_finds_no_room_after_the_first_start_cannot_enter_later_out_of_turn() {
     let (slow_start, busy) = (Gate::new(), Gate::new());
-    let gate = slow_start.clone();
-    let factory = move |worker: Worker| {
-        gate.wait();
-        thread::Builder::new().spawn(move || worker.run())
-    };
+    let factory = slow_factory(&slow_start, 0);
     let pool = sized(1, 1, 1).thread_factory(factory).build().unwrap();
     let (handle, task) = (pool.handle(), busy.task());
     let launcher = thread::spawn(move || handle.execute(task).is_ok());
@@ -454,15 +452,8 @@ fn a_future_that_finds_no_room_after_the_first_start_cannot_enter_later_out_of_t
 
 #[test]
 fn tasks_that_wait_for_the_rate_get_a_thread_after_the_only_start_has_failed() {
-    let (failing_start, starts) = (Gate::new(), Counter::new());
-    let gate = failing_start.clone();
-    let factory = move |worker: Worker| {
-        if starts.bump() > 3 {
-            return thread::Builder::new().spawn(move || worker.run());
-        }
-        gate.wait();
-        Err(std::io::Error::other("no threads for now"))
-    };
+    let failing_start = Gate::new();
+    let factory = slow_factory(&failing_start, 4);
     let pool = sized(0, 2, 0).rate_limit(Rate::per_second(1000)).thread_factory(factory).build().unwrap();
     let handle = pool.handle();
     thread::spawn(move || handle.execute(|| ()).is_ok());

@@ -5,7 +5,7 @@ use threadworks::{RejectReason, Rejection, TaskError};
 use crate::{assert_balanced, held, sized, stuck, support::*};
 
 /// Around the length of one of the queue's blocks, and far beyond.
-const LENGTHS: [usize; 7] = [1, 8, 31, 32, 137, 4105, 10_000];
+const LENGTHS: [usize; 9] = [1, 8, 31, 32, 63, 64, 137, 4105, 10_000];
 
 #[test]
 fn it_takes_exactly_its_capacity_from_several_threads() {

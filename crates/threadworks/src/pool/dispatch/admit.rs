@@ -2,6 +2,7 @@
 
 use super::held::Pressure;
 use super::roster::Purpose;
+use super::saturation::take;
 use super::{Dispatch, Step, Submission};
 use crate::pool::RunState;
 use crate::pool::admission::{Admission, Start};
@@ -72,7 +73,7 @@ impl Dispatch {
         submission: &mut Submission,
     ) -> Step {
         if self.may_queue() {
-            self.accept(slot.take().expect("there is a job to admit"), placement);
+            self.accept(take(slot), placement);
             Step::Accepted
         } else if self.roster.is_this_thread_launching() {
             // The thread factory is submitting, and would wait for itself.

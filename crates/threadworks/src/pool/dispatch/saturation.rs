@@ -54,7 +54,7 @@ fn remedy(job: &Job, when_full: WhenFull, caller: Caller, settings: &Settings) -
     }
 }
 
-fn take(slot: &mut Option<Job>) -> Job {
+pub(super) fn take(slot: &mut Option<Job>) -> Job {
     slot.take().expect("there is a job to admit")
 }
 

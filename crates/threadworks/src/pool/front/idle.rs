@@ -11,7 +11,7 @@ use std::time::Duration;
 use crossbeam_utils::CachePadded;
 
 use crate::sync::{
-    AtomicBool, AtomicU64, Mutex, Parker, Stamp, after_spinning, fence, model_fence, park_until, spin_until,
+    AtomicBool, AtomicU64, Mutex, Parker, Stamp, after_spinning, fence, model_fence, nanos_of, park_until, spin_until,
 };
 
 /// With a short queue, workers run dry again and again. If only one could search, the rest would be parked and woken
@@ -154,7 +154,7 @@ impl IdleWorkers {
     /// Returns the sleepers to unpark, so that they work out their time again where they lie. Relaxed: a later sleeper
     /// takes the stack's lock before it reads the time, and an earlier one is unparked.
     pub fn set_keep_alive(&self, time: Duration) -> Vec<Parker> {
-        let (nanos, former) = (u64::try_from(time.as_nanos()).unwrap_or(u64::MAX), self.keep_alive.load(Relaxed));
+        let (nanos, former) = (nanos_of(time), self.keep_alive.load(Relaxed));
         if nanos != former {
             self.keep_alive.store(nanos, Relaxed);
         }
