@@ -6,10 +6,12 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::completion::{CompletionQueue, cancel_all};
+use crate::completion::{CompletionQueue, cancel_all, interrupt_all};
 use crate::pool::PoolHandle;
 use crate::sync::Stamp;
-use crate::task::{Host, RawHandle, RejectReason, Rejected, Task, TaskError, WhenFull};
+use crate::task::{
+    Host, RawHandle, RejectReason, Rejected, Task, TaskError, WhenFull, is_cancelled, passing_requests_on,
+};
 
 type Execute<'a> = &'a dyn Fn(Task) -> Result<(), Rejected<Task>>;
 
@@ -21,7 +23,7 @@ pub enum InvokeError<E> {
     Empty,
     /// Every task failed, and the last to do so returned this.
     Failed(E),
-    /// Every task failed, and the last to do so panicked or never ran.
+    /// Every task failed, and the last to do so panicked, was interrupted or never ran.
     Task(TaskError),
     /// A task was refused. The others are cancelled.
     Rejected(RejectReason),
@@ -46,6 +48,22 @@ impl<E: fmt::Debug + fmt::Display> Error for InvokeError<E> {}
 /// Tasks in input order. Dropping it cancels those that are left.
 pub(crate) struct InOrder<'a, T>(pub VecDeque<RawHandle<'a, T>>);
 
+impl<T> InOrder<'_, T> {
+    pub fn interrupt(&self) {
+        interrupt_all(self.0.iter());
+    }
+
+    /// Waits for every task, and says whether that was before `deadline`.
+    fn wait(&self, deadline: Stamp) -> bool {
+        if deadline == Stamp::NEVER {
+            // All that this worker can run comes first: a task that it waits for may be waiting for a later one.
+            self.0.iter().for_each(|handle| _ = handle.header().run_here());
+            self.0.iter().for_each(|handle| handle.header().finish());
+        }
+        self.0.iter().all(|handle| handle.header().wait(deadline))
+    }
+}
+
 impl<T> Drop for InOrder<'_, T> {
     fn drop(&mut self) {
         cancel_all(self.0.iter());
@@ -61,7 +79,7 @@ fn start<F: FnOnce() -> T + Send + 'static, T: Send + 'static>(
     if deadline.has_passed() {
         return Ok(None);
     }
-    match Task::with_handle(task, WhenFull::Policy(deadline), execute) {
+    match Task::with_handle(task, WhenFull::Batch(deadline), execute) {
         Ok(handle) => Ok(Some(handle.0)),
         Err(rejected) if rejected.reason() == RejectReason::Saturated && deadline.has_passed() => Ok(None),
         Err(rejected) => Err(rejected),
@@ -77,16 +95,14 @@ pub(crate) fn invoke_all<F: FnOnce() -> T + Send + 'static, T: Send + 'static>(
     let mut started = InOrder(VecDeque::new());
     let mut total = 0;
     for task in tasks {
-        started.0.extend(start(execute, task, deadline)?);
+        if !is_cancelled() {
+            let handle = passing_requests_on(|| started.interrupt(), || start(execute, task, deadline))?;
+            started.0.extend(handle);
+        }
         total += 1;
     }
-    if deadline == Stamp::NEVER {
-        // All that this worker can run comes first: a task that it waits for may be waiting for a later one.
-        started.0.iter().for_each(|handle| _ = handle.header().run_here());
-        started.0.iter().for_each(|handle| handle.header().finish());
-    }
-    let in_time = started.0.iter().all(|handle| handle.header().wait(deadline));
-    let finished: Vec<_> = started.0.iter().map(|handle| in_time || handle.header().has_ended()).collect();
+    let in_time = passing_requests_on(|| started.interrupt(), || started.wait(deadline));
+    let finished: Vec<_> = started.0.iter().map(|handle| in_time || handle.header().is_resolved()).collect();
     if !in_time {
         cancel_all(started.0.iter());
     }
@@ -134,7 +150,10 @@ pub(crate) fn invoke_any<F: FnOnce() -> Result<T, E> + Send + 'static, T: Send +
         std::iter::from_fn(|| tasks.next(until)).find_map(|handle| last.judge(handle))
     };
     for task in tasks {
-        let failure = match start(execute, task, deadline) {
+        if is_cancelled() {
+            return Err(InvokeError::Task(TaskError::Cancelled));
+        }
+        let failure = match passing_requests_on(|| started.interrupt(), || start(execute, task, deadline)) {
             Ok(Some(handle)) => {
                 started.push(handle);
                 None
@@ -154,7 +173,8 @@ pub(crate) fn invoke_any<F: FnOnce() -> Result<T, E> + Send + 'static, T: Send +
 impl PoolHandle {
     /// Submits every task and waits for all of them. The results are in input order.
     ///
-    /// Called by one of the pool's workers, it runs tasks that are still queued itself.
+    /// A saturated pool makes it wait for room, whatever the policy. Called by one of the pool's workers, it runs tasks
+    /// that are still queued itself. If the caller is a task that is asked to cancel, so are these.
     ///
     /// ```
     /// let pool = threadworks::ThreadPool::fixed(4);
@@ -164,7 +184,7 @@ impl PoolHandle {
     /// ```
     ///
     /// # Errors
-    /// A task is refused. Those before it are cancelled, and those after it are not submitted.
+    /// A task is refused, as after a shutdown. Those before it are cancelled, and those after it are not submitted.
     pub fn invoke_all<F, T>(&self, tasks: impl IntoIterator<Item = F>) -> Result<Vec<Result<T, TaskError>>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,
@@ -176,8 +196,8 @@ impl PoolHandle {
     /// As [`invoke_all`](Self::invoke_all), for at most `timeout`, any wait for room included.
     ///
     /// A task that is unfinished by then is cancelled, is not waited for, and shows as [`TaskError::Cancelled`]. The
-    /// caller runs no queued task itself, so on the pool's own workers it may wait in vain. Under `CallerRuns`, a task
-    /// that the caller does run may overrun the timeout.
+    /// caller runs no queued task itself, so on the pool's own workers it may wait in vain. A worker does run a task
+    /// for which there is no room, and that may overrun the timeout.
     ///
     /// # Errors
     /// A task is refused before the timeout.
@@ -195,7 +215,8 @@ impl PoolHandle {
 
     /// Submits the tasks and returns the first `Ok` that one of them gives. The rest are cancelled, not waited for.
     ///
-    /// Called by one of the pool's workers, it runs tasks that are still queued itself, one at a time.
+    /// It waits for room and passes on a request to cancel as [`invoke_all`](Self::invoke_all) does. Called by one of the
+    /// pool's workers, it runs tasks that are still queued itself, one at a time.
     ///
     /// ```
     /// let pool = threadworks::ThreadPool::fixed(4);

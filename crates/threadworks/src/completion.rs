@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::task::{Poll, Wake, Waker};
 
 use crate::sync::{Mutex, Parker, Parkers, Stamp, park_until, unlist_this_thread};
-use crate::task::{RawHandle, RunHere, ThreadRole, Wakeups};
+use crate::task::{RawHandle, RunHere, ThreadRole, Wakeups, passing_requests_on};
 
 /// Dropping it cancels the tasks that are left.
 pub(crate) struct CompletionQueue<'a, T> {
@@ -90,17 +90,28 @@ impl<'a, T> CompletionQueue<'a, T> {
     /// The next task to finish; `None` if none is left or `deadline` passes. Without a deadline, a worker runs the
     /// tasks that are still queued in its own pool itself.
     pub fn next(&mut self, deadline: Stamp) -> Option<RawHandle<'a, T>> {
-        loop {
-            let finished = self.take_finished();
-            if finished.is_some() || self.handles.is_empty() || deadline.has_passed() {
-                return finished;
-            }
-            if deadline != Stamp::NEVER || !ThreadRole::is_any_worker() {
-                self.wait(deadline);
-            } else if let Some(retry_at) = self.run_one_here() {
+        if !self.has_finished() && !self.handles.is_empty() && !deadline.has_passed() {
+            let mut offers = std::mem::take(&mut self.offers);
+            passing_requests_on(|| self.interrupt(), || self.wait_and_help(&mut offers, deadline));
+            self.offers = offers;
+        }
+        self.take_finished()
+    }
+
+    fn wait_and_help(&self, offers: &mut Offers, deadline: Stamp) {
+        if deadline != Stamp::NEVER || !ThreadRole::is_any_worker() {
+            self.wait(deadline);
+            return;
+        }
+        while !self.has_finished() {
+            if let Some(retry_at) = self.run_one_here(offers) {
                 self.wait(retry_at);
             }
         }
+    }
+
+    pub fn interrupt(&self) {
+        interrupt_all(self.handles.values());
     }
 
     pub fn poll_next(&mut self, waker: &Waker) -> Poll<Option<RawHandle<'a, T>>> {
@@ -117,23 +128,23 @@ impl<'a, T> CompletionQueue<'a, T> {
     }
 
     /// Runs one task on this worker. If there is none that it can, it returns when to look again.
-    fn run_one_here(&mut self) -> Option<Stamp> {
-        if self.offers.by != ThreadRole::get() {
-            self.offers = Offers { by: ThreadRole::get(), ..Offers::default() };
+    fn run_one_here(&self, offers: &mut Offers) -> Option<Stamp> {
+        if offers.by != ThreadRole::get() {
+            *offers = Offers { by: ThreadRole::get(), ..Offers::default() };
         }
         let mut look_again = Stamp::NEVER;
-        for (&number, handle) in self.handles.range(self.offers.last_offered + 1..) {
-            self.offers.last_offered = number;
+        for (&number, handle) in self.handles.range(offers.last_offered + 1..) {
+            offers.last_offered = number;
             match handle.header().run_here() {
                 RunHere::Ran => return None,
                 RunHere::NotYet { retry_at } => {
-                    self.offers.held.insert(number);
+                    offers.held.insert(number);
                     look_again = look_again.min(retry_at);
                 }
                 RunHere::Elsewhere => {}
             }
         }
-        for number in &self.offers.held {
+        for number in &offers.held {
             match self.handles[number].header().run_here() {
                 RunHere::Ran => return None,
                 _ if self.has_finished() => return None,
@@ -154,4 +165,9 @@ impl<T> Drop for CompletionQueue<'_, T> {
 /// From the last to the first, so that a worker freed by one cancel does not start the next task.
 pub(crate) fn cancel_all<'c, 'a: 'c, T: 'c>(handles: impl DoubleEndedIterator<Item = &'c RawHandle<'a, T>>) {
     handles.rev().for_each(|handle| _ = handle.cancel());
+}
+
+/// As [`cancel_all`], along with the task that waits for them.
+pub(crate) fn interrupt_all<'c, 'a: 'c, T: 'c>(handles: impl DoubleEndedIterator<Item = &'c RawHandle<'a, T>>) {
+    handles.rev().for_each(RawHandle::interrupt);
 }

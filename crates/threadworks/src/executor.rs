@@ -44,7 +44,7 @@ pub trait ExecutorExt: Executor {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        Task::with_handle(task, WhenFull::POLICY, |task| self.execute_task(task))
+        Task::with_handle(task, WhenFull::Policy, |task| self.execute_task(task))
     }
 
     /// See [`PoolHandle::invoke_all`].

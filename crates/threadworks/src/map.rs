@@ -11,7 +11,9 @@ use crate::completion::CompletionQueue;
 use crate::pool::PoolHandle;
 use crate::scope::Scope;
 use crate::sync::Stamp;
-use crate::task::{RawHandle, RejectReason, RunError, ThreadRole, WhenFull};
+use crate::task::{
+    Header, RawHandle, RejectReason, RunError, TaskError, ThreadRole, WhenFull, is_cancelled, passing_requests_on,
+};
 
 const WINDOW_PER_THREAD: usize = 32;
 /// A default window grows to this while items are so quick that the threads would mostly be waking each other.
@@ -21,7 +23,7 @@ const QUICK_WINDOW_TIME: Duration = Duration::from_micros(500);
 const LARGEST_DEFAULT_WINDOW: usize = 4096;
 /// The longest that a result is kept back so that one wake-up of the consumer serves several.
 const GATHER: Duration = Duration::from_millis(2);
-const WAIT_FOR_ROOM: WhenFull = WhenFull::Wait(Stamp::NEVER);
+const WAIT_FOR_ROOM: WhenFull = WhenFull::Batch(Stamp::NEVER);
 
 type Start<'a, Item, T> = Box<dyn Fn(Item) -> Result<RawHandle<'a, T>, RejectReason> + Send + 'a>;
 
@@ -30,12 +32,13 @@ type Start<'a, Item, T> = Box<dyn Fn(Item) -> Result<RawHandle<'a, T>, RejectRea
 /// Nothing runs until the first `next`. Dropping it cancels the tasks that are left.
 #[must_use = "a map does nothing until it is iterated"]
 pub struct Map<'a, I: Iterator, T> {
-    /// `None` once a task has been refused.
+    /// `None` once an item could not be started.
     input: Option<Fuse<I>>,
     start: Start<'a, I::Item, T>,
     window: Window,
     in_flight: InFlight<'a, T>,
-    refusal: Option<RejectReason>,
+    /// Why that was. It is the last thing to be yielded.
+    failure: Option<RunError>,
 }
 
 /// The most items that are taken from the input and not yet yielded.
@@ -86,19 +89,30 @@ impl<'a, T> InFlight<'a, T> {
 
     fn has_result(&self) -> bool {
         match self {
-            Self::InOrder(tasks) => tasks.0.front().is_some_and(|handle| handle.header().has_ended()),
+            Self::InOrder(tasks) => tasks.0.front().is_some_and(|handle| handle.header().is_resolved()),
             Self::AsFinished(tasks) => tasks.has_finished(),
         }
     }
 
-    fn next(&mut self) -> Option<RawHandle<'a, T>> {
-        let has_result = self.has_result();
+    fn interrupt(&self) {
         match self {
-            Self::InOrder(InOrder(tasks)) => {
-                if !has_result && tasks.len() > 2 && !ThreadRole::is_any_worker() {
-                    tasks[tasks.len() / 2].header().park_until_ended(Stamp::after(GATHER));
+            Self::InOrder(tasks) => tasks.interrupt(),
+            Self::AsFinished(tasks) => tasks.interrupt(),
+        }
+    }
+
+    /// Waits for the next task whose result is to be yielded.
+    fn next(&mut self) -> Option<RawHandle<'a, T>> {
+        match self {
+            Self::InOrder(tasks) => {
+                let first = tasks.0.front()?.header();
+                if !first.is_resolved() {
+                    if tasks.0.len() > 2 && !ThreadRole::is_any_worker() {
+                        tasks.0[tasks.0.len() / 2].header().park_until(Header::is_resolved, Stamp::after(GATHER));
+                    }
+                    passing_requests_on(|| tasks.interrupt(), || first.finish());
                 }
-                tasks.pop_front()
+                tasks.0.pop_front()
             }
             Self::AsFinished(tasks) => tasks.next(Stamp::NEVER),
         }
@@ -112,7 +126,7 @@ impl<'a, I: Iterator, T> Map<'a, I, T> {
         let size = |per_thread| settings.max_threads.saturating_mul(per_thread).min(most);
         let window = Window::between(size(WINDOW_PER_THREAD), size(QUICK_WINDOW_PER_THREAD));
         let in_flight = InFlight::InOrder(InOrder(VecDeque::new()));
-        Self { input: Some(input.fuse()), start, window, in_flight, refusal: None }
+        Self { input: Some(input.fuse()), start, window, in_flight, failure: None }
     }
 
     /// The most items that are taken from the input and not yet yielded. Zero is taken as one.
@@ -140,12 +154,21 @@ impl<'a, I: Iterator, T> Map<'a, I, T> {
         let mut added = 0;
         while self.in_flight.len() < self.window.size && (added < 2 || !self.in_flight.has_result()) {
             let Some(item) = self.input.as_mut().and_then(Iterator::next) else { return };
-            match (self.start)(item) {
+            match self.start_item(item) {
                 Ok(handle) => self.in_flight.push(handle),
-                Err(reason) => (self.input, self.refusal) = (None, Some(reason)),
+                Err(error) => (self.input, self.failure) = (None, Some(error)),
             }
             added += 1;
         }
+    }
+
+    fn start_item(&self, item: I::Item) -> Result<RawHandle<'a, T>, RunError> {
+        let in_flight = &self.in_flight;
+        if is_cancelled() {
+            in_flight.interrupt();
+            return Err(TaskError::Cancelled.into());
+        }
+        passing_requests_on(|| in_flight.interrupt(), || (self.start)(item)).map_err(RunError::Rejected)
     }
 }
 
@@ -157,7 +180,7 @@ impl<I: Iterator, T> Iterator for Map<'_, I, T> {
         self.window.note_yield();
         match self.in_flight.next() {
             Some(handle) => Some(handle.join().map_err(RunError::Task)),
-            None => self.refusal.take().map(|reason| Err(RunError::Rejected(reason))),
+            None => self.failure.take().map(Err),
         }
     }
 }
@@ -175,8 +198,8 @@ impl PoolHandle {
     ///
     /// The input is read on the calling thread, only a [window](Map::window) ahead, so it may be endless. A saturated
     /// pool makes the map wait for room, whatever the policy. An item whose task panics or is dropped yields an error
-    /// in its place; a refusal, as after a shutdown, yields one error and ends the map. For a function that borrows,
-    /// use [`Scope::map`].
+    /// in its place; a refusal, as after a shutdown, yields one error and ends the map. So does a request to cancel the
+    /// calling task, which also cancels the items under way. For a function that borrows, use [`Scope::map`].
     ///
     /// ```
     /// let pool = threadworks::ThreadPool::fixed(4);

@@ -19,9 +19,9 @@ pub(crate) struct TimeLimits {
 
 impl TimeLimits {
     #[inline]
-    pub fn start(self, options: &mut Options) -> WhenFull {
+    pub fn start(self, options: &mut Options, by_default: WhenFull) -> WhenFull {
         options.expires = self.expire_after.map_or(Stamp::NEVER, Stamp::after);
-        self.wait_for_room.map_or(WhenFull::POLICY, |time| WhenFull::Wait(Stamp::after(time)))
+        self.wait_for_room.map_or(by_default, |time| WhenFull::Wait(Stamp::after(time)))
     }
 }
 
@@ -66,7 +66,7 @@ impl<T> Run<T> {
         match &mut self.phase {
             Phase::Unpolled(limits) => {
                 let options = self.job.as_mut().and_then(|job| job.options.as_mut());
-                let when_full = options.map_or(WhenFull::POLICY, |options| limits.start(options));
+                let when_full = options.map_or(WhenFull::Policy, |options| limits.start(options, WhenFull::Policy));
                 if try_submit(pool, &mut self.job)? {
                     return Poll::Ready(Ok(()));
                 }
@@ -95,7 +95,7 @@ impl<T> Future for Run<T> {
             return Poll::Ready(Err(RunError::Rejected(refusal.reason)));
         }
         this.phase = Phase::Accepted;
-        if is_first_poll && !this.handle.header().has_ended() {
+        if is_first_poll && !this.handle.header().is_resolved() {
             return Poll::Pending;
         }
         let result = ready!(this.handle.poll(context.waker()));

@@ -17,9 +17,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::pool::{PoolHandle, Shared, submit};
-use crate::sync::Mutex;
+use crate::sync::{Mutex, Stamp};
 use crate::task::{
-    AnyCell, Body, Captures, Job, NewCell, Options, Panic, RawHandle, Refusal, Rejected, TaskError, WhenFull, catch,
+    AnyCell, Body, Captures, Header, Job, NewCell, Options, Panic, RawHandle, Refusal, Rejected, TaskError, WhenFull,
+    catch, interrupt, is_cancelled, passing_requests_on,
 };
 
 /// Submits tasks that may borrow whatever outlives the scope. See [`PoolHandle::scope`].
@@ -34,8 +35,44 @@ pub struct Scope<'scope, 'env: 'scope> {
 struct ScopedTasks {
     cells: VecDeque<Arc<dyn AnyCell>>,
     first_panic: Option<Panic>,
-    first_drop: Option<TaskError>,
-    drops: usize,
+    /// Tasks that never ran, and those that were cut short, of which no handle has told.
+    dropped: Failures,
+    interrupted: Failures,
+    /// The task that opened the scope has been asked to cancel, and so is each task that is added.
+    is_cancelled: bool,
+}
+
+#[derive(Default)]
+struct Failures {
+    count: usize,
+    first: Option<TaskError>,
+}
+
+impl Failures {
+    fn add(&mut self, error: TaskError) {
+        self.count += 1;
+        self.first.get_or_insert(error);
+    }
+}
+
+/// Passes on a request to cancel. A task that has not started still runs, and finds the request waiting: it may have no
+/// handle to say that it was dropped, and the code after the scope would take its work as done.
+fn ask_to_cancel(cell: &Arc<dyn AnyCell>) {
+    if cell.header().state().is_closure_taken() {
+        interrupt(&**cell);
+    } else {
+        cell.header().request_cancel();
+    }
+}
+
+/// Waits for the tasks to end, also those that have timed out.
+fn wait_for_all(cells: &VecDeque<Arc<dyn AnyCell>>) {
+    // All that this worker can run comes first: a task that it waits for may be waiting for a later one.
+    cells.iter().for_each(|cell| _ = cell.header().run_here());
+    cells.iter().for_each(|cell| cell.header().finish());
+    for cell in cells.iter().filter(|cell| !cell.header().has_ended()) {
+        cell.header().park_until(Header::has_ended, Stamp::NEVER);
+    }
 }
 
 /// The result of a scoped task. It is a [`TaskHandle`](crate::TaskHandle) that cannot outlive its scope.
@@ -58,7 +95,7 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         &'scope self,
         task: impl FnOnce() -> T + Send + 'scope,
     ) -> Result<ScopedHandle<'scope, T>, Rejected<()>> {
-        self.start(task, None, WhenFull::POLICY).map(ScopedHandle).map_err(|refusal| refusal.of(()))
+        self.start(task, None, WhenFull::Batch(Stamp::NEVER)).map(ScopedHandle).map_err(|refusal| refusal.of(()))
     }
 
     pub(crate) fn pool(&self) -> &'env PoolHandle {
@@ -77,7 +114,12 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         // SAFETY: only the lifetime changes, and by rules 1 to 4 nothing borrowed is used after 'scope.
         let share = unsafe { std::mem::transmute::<Arc<dyn AnyCell + 'scope>, Arc<dyn AnyCell>>(cell.share()) };
         let handle = RawHandle::new(cell);
-        self.tasks.lock().cells.push_back(Arc::clone(&share));
+        let mut tasks = self.tasks.lock();
+        tasks.cells.push_back(Arc::clone(&share));
+        if tasks.is_cancelled {
+            handle.header().request_cancel();
+        }
+        drop(tasks);
         let mut job = Some(Job::new(Body::Cell(share), options.map(Options::boxed)));
         let Err(refusal) = submit(pool, &mut job, when_full) else { return Ok(handle) };
         // The caller is told, so the scope need not be.
@@ -104,10 +146,12 @@ impl<'scope, 'env> Scope<'scope, 'env> {
 
     fn remove(&self, cell: &dyn AnyCell) {
         let (panic, header) = (cell.clear_result(), cell.header());
-        let dropped = header.unrun_error().filter(|_| !header.state().is_acknowledged());
         let mut tasks = self.tasks.lock();
-        tasks.drops += usize::from(dropped.is_some());
-        tasks.first_drop = tasks.first_drop.take().or(dropped);
+        match header.unfinished_error().filter(|_| !header.state().is_acknowledged()) {
+            Some(error @ (TaskError::Interrupted | TaskError::TimedOut)) => tasks.interrupted.add(error),
+            Some(error) => tasks.dropped.add(error),
+            None => {}
+        }
         match panic {
             Some(panic) if tasks.first_panic.is_some() || header.state().is_acknowledged() => {
                 drop(tasks);
@@ -118,15 +162,22 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         }
     }
 
+    /// The task that opened the scope has been asked to cancel.
+    fn cancel_tasks(&self) {
+        let mut tasks = self.tasks.lock();
+        tasks.is_cancelled = true;
+        let cells = tasks.cells.clone();
+        drop(tasks);
+        cells.iter().rev().for_each(ask_to_cancel);
+    }
+
     /// Waits for every task, and drops every result. Tasks and destructors may add tasks meanwhile.
     fn drain(&self) {
         let take = || Some(std::mem::take(&mut self.tasks.lock().cells)).filter(|cells| !cells.is_empty());
         let mut ended = Vec::new();
         loop {
             while let Some(cells) = take() {
-                // All that this worker can run comes first: a task that it waits for may be waiting for a later one.
-                cells.iter().for_each(|cell| _ = cell.header().run_here());
-                cells.iter().for_each(|cell| cell.header().finish());
+                passing_requests_on(|| cells.iter().rev().for_each(ask_to_cancel), || wait_for_all(&cells));
                 ended.extend(cells);
             }
             if ended.is_empty() {
@@ -142,8 +193,11 @@ impl PoolHandle {
     /// Runs `body` with a [`Scope`], whose tasks may borrow local data.
     ///
     /// It returns or unwinds only when every task has ended, and every closure and unjoined result is dropped. Called
-    /// by one of the pool's workers, it runs tasks that are still queued itself. Scoped tasks are admitted like any
-    /// other, but are never offered to a rejection handler or returned by `shutdown_now`.
+    /// by one of the pool's workers, it runs tasks that are still queued itself. A saturated pool makes a scope wait for
+    /// room, whatever the policy. Its tasks are never returned by `shutdown_now`.
+    ///
+    /// If the caller is a task that is asked to cancel, so are the scope's tasks. Each of them still runs, and
+    /// [`is_cancelled`](crate::is_cancelled) tells the caller whether any may have stopped early.
     ///
     /// ```
     /// let pool = threadworks::ThreadPool::fixed(4);
@@ -154,24 +208,35 @@ impl PoolHandle {
     /// ```
     ///
     /// # Panics
-    /// If `body` does, or if a task panicked or was dropped unrun (by a discarding policy or `shutdown_now`) and its
-    /// handle was not joined. The first panic is resumed; any others go to `on_panic`.
+    /// If `body` does, or if a task did not finish and its handle was not joined: it panicked, was dropped unrun, or saw a
+    /// request to cancel while the caller had none. The first panic is resumed; any others go to `on_panic`.
     pub fn scope<'env, R>(&'env self, body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R) -> R {
         let scope = Scope { pool: self, tasks: Mutex::default(), lifetimes: PhantomData };
-        let outcome = catch(|| body(&scope));
-        // Only a fault in the pool could unwind here, and borrowers might then outlive their data.
-        catch(|| scope.drain()).unwrap_or_else(|_| std::process::abort());
+        let run = || {
+            let outcome = catch(|| body(&scope));
+            // Only a fault in the pool could unwind here, and borrowers might then outlive their data.
+            catch(|| scope.drain()).unwrap_or_else(|_| std::process::abort());
+            outcome
+        };
+        let outcome = passing_requests_on(|| scope.cancel_tasks(), run);
         let tasks = std::mem::take(&mut *scope.tasks.lock());
         conclude(self.shared(), outcome, tasks)
     }
 }
 
 fn conclude<R>(pool: &Shared, outcome: Result<R, Panic>, tasks: ScopedTasks) -> R {
-    let panic = match (outcome, tasks.first_panic, tasks.first_drop) {
-        (Ok(value), None, None) => return value,
-        (Ok(_), None, Some(error)) => panic!("{} of a scope's tasks never ran; the first: {error}", tasks.drops),
-        (Ok(_), Some(panic), _) => panic,
-        (Err(panic), unseen, _) => {
+    let ScopedTasks { first_panic, dropped, interrupted, .. } = tasks;
+    let panic = match (outcome, first_panic) {
+        (Ok(value), None) => match (dropped.first, interrupted.first) {
+            (Some(error), _) => panic!("{} of a scope's tasks never ran; the first: {error}", dropped.count),
+            // A caller that has a request of its own sees it here, and then does not look whole either.
+            (None, Some(error)) if !is_cancelled() => {
+                panic!("{} of a scope's tasks stopped early; the first: {error}", interrupted.count)
+            }
+            (None, _) => return value,
+        },
+        (Ok(_), Some(panic)) => panic,
+        (Err(panic), unseen) => {
             if let Some(unseen) = unseen {
                 pool.report(unseen);
             }
@@ -185,7 +250,7 @@ impl<T> ScopedHandle<'_, T> {
     /// See [`TaskHandle::join`](crate::TaskHandle::join). A failure seen here does not make the scope panic.
     ///
     /// # Errors
-    /// The task panicked or never ran.
+    /// The task panicked, timed out, was interrupted or never ran.
     pub fn join(self) -> Result<T, TaskError> {
         self.0.join()
     }
@@ -197,7 +262,7 @@ impl<T> ScopedHandle<'_, T> {
 
     /// See [`TaskHandle::is_finished`](crate::TaskHandle::is_finished).
     pub fn is_finished(&self) -> bool {
-        self.0.header().has_ended()
+        self.0.header().is_resolved()
     }
 
     /// See [`TaskHandle::cancel`](crate::TaskHandle::cancel). The scope then does not panic on its account.

@@ -10,6 +10,7 @@ use crate::pool::PoolHandle;
 use crate::run::{Run, TimeLimits};
 use crate::schedule::{PeriodicHandle, Repeat, Repetition};
 use crate::scope::{Scope, ScopedHandle};
+use crate::sync::Stamp;
 use crate::task::{Name, Options, Rejected, TaskHandle, WhenFull};
 
 /// One task's options, from [`PoolHandle::task`] or [`Scope::task`]. `In` is that scope, if there is one.
@@ -96,8 +97,11 @@ impl<'a, In> TaskBuilder<'a, In> {
         self
     }
 
-    /// Asks the task to cancel once it has run this long. See [`on_cancel`](crate::on_cancel) for how to break off a
-    /// blocking call. The task keeps its slot until it returns, and its handle gives whatever it returns.
+    /// Once the task has run this long, its handle gives [`TimedOut`](crate::TaskError::TimedOut) and it is asked to
+    /// cancel. See [`on_cancel`](crate::on_cancel) for how to break off a blocking call.
+    ///
+    /// The task keeps its slot and its key until it returns, and its value is then dropped. A caller that runs the task
+    /// itself, as under `CallerRuns`, gets the error only then.
     pub fn timeout(mut self, time: Duration) -> Self {
         self.options.set_timeout(time);
         self
@@ -138,7 +142,7 @@ impl<'scope, 'env> TaskBuilder<'env, &'scope Scope<'scope, 'env>> {
         mut self,
         task: impl FnOnce() -> T + Send + 'scope,
     ) -> Result<ScopedHandle<'scope, T>, Rejected<()>> {
-        let when_full = self.limits.start(&mut self.options);
+        let when_full = self.limits.start(&mut self.options, WhenFull::Batch(Stamp::NEVER));
         self.scope.start(task, Some(self.options), when_full).map(ScopedHandle).map_err(|refusal| refusal.of(()))
     }
 }
@@ -152,7 +156,7 @@ impl TaskBuilder<'_> {
     where
         F: FnOnce() + Send + 'static,
     {
-        let when_full = self.limits.start(&mut self.options);
+        let when_full = self.limits.start(&mut self.options, WhenFull::Policy);
         self.pool.execute_with(task, Some(self.options), when_full)
     }
 
@@ -165,7 +169,7 @@ impl TaskBuilder<'_> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        let when_full = self.limits.start(&mut self.options);
+        let when_full = self.limits.start(&mut self.options, WhenFull::Policy);
         self.pool.submit_with(task, Some(self.options), when_full)
     }
 
@@ -177,7 +181,7 @@ impl TaskBuilder<'_> {
     where
         F: FnOnce() + Send + 'static,
     {
-        self.limits.start(&mut self.options);
+        self.limits.start(&mut self.options, WhenFull::Refuse);
         self.pool.execute_with(task, Some(self.options), WhenFull::Refuse)
     }
 
@@ -190,7 +194,7 @@ impl TaskBuilder<'_> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.limits.start(&mut self.options);
+        self.limits.start(&mut self.options, WhenFull::Refuse);
         self.pool.submit_with(task, Some(self.options), WhenFull::Refuse)
     }
 

@@ -50,7 +50,8 @@ impl<T> TaskSet<T> {
 
     /// Waits for the next task to end and gives its result, or `None` if the set is empty.
     ///
-    /// Called by a worker, it runs the set's tasks that are still queued in that worker's pool itself.
+    /// Called by a worker, it runs the set's tasks that are still queued in that worker's pool itself. If the caller is a
+    /// task that is asked to cancel, so are the set's tasks.
     pub fn join_next(&mut self) -> Option<Result<T, TaskError>> {
         self.0.next(Stamp::NEVER).map(RawHandle::join)
     }

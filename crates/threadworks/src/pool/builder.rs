@@ -166,8 +166,7 @@ impl Builder {
 
     /// Sets the policy to [`Rejection::Custom`], with this handler. It runs on the submitting thread.
     ///
-    /// Tasks of a scope, and those that a key, `group_threads` or the rate applies to, must not leave the pool. They
-    /// are refused without an offer.
+    /// Tasks that a key, `group_threads` or the rate applies to must not leave the pool, and are refused without an offer.
     ///
     /// ```
     /// use threadworks::{Executor, ThreadPool};

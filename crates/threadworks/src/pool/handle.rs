@@ -58,7 +58,7 @@ impl PoolHandle {
     where
         F: FnOnce() + Send + 'static,
     {
-        self.execute_with(task, None, WhenFull::POLICY)
+        self.execute_with(task, None, WhenFull::Policy)
     }
 
     /// Has the pool run `task`, and returns a handle to its result. It costs one allocation.
@@ -70,7 +70,7 @@ impl PoolHandle {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.submit_with(task, None, WhenFull::POLICY)
+        self.submit_with(task, None, WhenFull::Policy)
     }
 
     /// As [`execute`](Self::execute), but a saturated pool refuses the task whatever its policy.

@@ -87,7 +87,8 @@ impl PoolHandle {
     /// As [`shutdown`](Self::shutdown), but also asks running tasks to cancel and takes the queued ones out.
     ///
     /// Those are returned in the order in which they would have started, tasks that waited for a key last. They can
-    /// still be run, but their handles already say `Shutdown`. Tasks of a scope are dropped instead.
+    /// still be run, but their handles already say `Shutdown`. Tasks of a scope are dropped instead. The handle of a
+    /// running task that sees the request gives [`Interrupted`](crate::TaskError::Interrupted).
     pub fn shutdown_now(&self) -> Vec<Task> {
         self.close(RunState::Stop).0
     }

@@ -22,8 +22,9 @@ impl PoolHandle {
         statuses.iter().filter_map(|status| status.info(timed_since, &self.shared().keys)).collect()
     }
 
-    /// Asks the task that [`workers`](Self::workers) showed with this id to cancel, as its handle could. Says whether it
-    /// was still running; the request never reaches a later task.
+    /// Asks the task that [`workers`](Self::workers) showed with this id to cancel. Says whether it was still running; the
+    /// request never reaches a later task. If the task sees it, its handle gives
+    /// [`Interrupted`](crate::TaskError::Interrupted).
     ///
     /// ```
     /// # use std::time::Duration;
@@ -32,7 +33,7 @@ impl PoolHandle {
     /// for task in pool.workers().iter().filter_map(|worker| worker.task_id) {
     ///     pool.cancel_running(task);
     /// }
-    /// assert_eq!(stuck.join()?, Err(threadworks::Cancelled));
+    /// assert!(matches!(stuck.join(), Err(threadworks::TaskError::Interrupted)));
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn cancel_running(&self, task: TaskId) -> bool {

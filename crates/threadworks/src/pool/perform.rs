@@ -1,12 +1,14 @@
 //! Running one job, the same way on a worker and on a guest.
 
+use std::time::Duration;
+
 use super::Shared;
 use super::dispatch::Ended;
 use super::hooks::TaskInfo;
 use super::status::WorkerStatus;
 use crate::stats::Sample;
 use crate::sync::Stamp;
-use crate::task::{Body, Ending, Job, Options, Runner, RunningTask, catch};
+use crate::task::{Body, Ending, Header, Job, Options, Runner, RunningTask, catch};
 
 /// The thread that runs a job.
 pub(super) struct Performer<'a> {
@@ -26,7 +28,7 @@ pub(super) fn perform<'a>(performer: &Performer<'_>, job: &'a mut Job) -> Ended<
     } else if let Some(options) = job.options.take() {
         call_with_options(performer, job, options)
     } else {
-        time(performer, None, job.queued_at, || call(performer, &mut job.body, &TaskInfo::default()))
+        time(performer, None, job.queued_at, || call(performer, &mut job.body, &TaskInfo::default(), None))
     };
     Ended { ending: ending.unwrap_or(Ending::Cancelled), task: ending.and(job.header()), needs }
 }
@@ -37,12 +39,9 @@ fn call_with_options(performer: &Performer<'_>, job: &mut Job, mut options: Box<
     if let Some(worker) = performer.worker {
         worker.show(&options);
     }
-    if let Some(time) = options.timeout() {
-        pool.front.timeouts.arm(performer.runner.signal, Stamp::after(time));
-    }
     let context = options.enter_context(|panic| pool.report(panic));
-    let info = TaskInfo::of(&options);
-    let ending = time(performer, info.name(), job.queued_at, || call(performer, &mut job.body, &info));
+    let (info, timeout) = (TaskInfo::of(&options), options.timeout());
+    let ending = time(performer, info.name(), job.queued_at, || call(performer, &mut job.body, &info, timeout));
     drop(context);
     pool.hooks().guarded(|| options.recycle());
     ending
@@ -62,12 +61,26 @@ fn time<R>(performer: &Performer<'_>, name: Option<&str>, queued_at: Stamp, run:
     result
 }
 
-/// The hooks and the closure, under the task's own cancel flag.
+/// Runs `code` as the thread's current task, which requests to cancel and the timeout then apply to.
 #[inline(always)]
-fn call(performer: &Performer<'_>, body: &mut Body, info: &TaskInfo<'_>) -> Option<Ending> {
-    let (hooks, runner) = (performer.pool.hooks(), Some(&performer.runner));
+fn as_current_task<R>(
+    Performer { pool, runner, .. }: &Performer<'_>,
+    header: Option<&Header>,
+    timeout: Option<Duration>,
+    code: impl FnOnce() -> R,
+) -> R {
+    RunningTask::new(header, Some(runner)).enter(|| match timeout {
+        Some(time) => pool.front.timeouts.run(runner.signal, Stamp::after(time), header, code),
+        None => code(),
+    })
+}
+
+/// The hooks and the closure.
+#[inline(always)]
+fn call(performer: &Performer<'_>, body: &mut Body, info: &TaskInfo<'_>, timeout: Option<Duration>) -> Option<Ending> {
+    let hooks = performer.pool.hooks();
     match body {
-        Body::Closure(closure) => RunningTask { header: None, runner }.enter(|| {
+        Body::Closure(closure) => as_current_task(performer, None, timeout, || {
             hooks.before(info);
             let result = catch(|| closure.call());
             hooks.after(info, result.as_ref().err());
@@ -79,7 +92,7 @@ fn call(performer: &Performer<'_>, body: &mut Body, info: &TaskInfo<'_>) -> Opti
                 }
             }
         }),
-        Body::Cell(cell) => RunningTask { header: Some(cell.header()), runner }.enter(|| {
+        Body::Cell(cell) => as_current_task(performer, Some(cell.header()), timeout, || {
             hooks.before(info);
             let ending = cell.run(&|panic| hooks.after(info, Some(panic)));
             if ending != Some(Ending::Panicked) {

@@ -11,7 +11,7 @@ use super::nesting::{Depth, nested};
 use super::timer::need_timer;
 use super::{Link, PoolHandle, Shared, guest};
 use crate::sync::{Stamp, after_spinning, park_until, spin_until};
-use crate::task::{Job, Refusal, RejectReason, SpanUse, Task, ThreadRole, WhenFull};
+use crate::task::{Job, Refusal, RejectReason, SpanUse, Task, ThreadRole, WhenFull, passing_requests_on};
 
 /// A task that a saturated pool offers to its [rejection handler](crate::Builder::on_rejected).
 ///
@@ -69,6 +69,7 @@ pub(crate) fn try_submit(pool: &Arc<Shared>, slot: &mut Option<Job>) -> Result<b
     }
     if job.options.as_ref().is_some_and(|options| options.has_time_limit()) {
         need_timer(pool)?;
+        job.announce_timeout();
     }
     job.queued_at = pool.timings.stamp();
     let is_accepted = pool.front.try_accept(slot);
@@ -93,6 +94,9 @@ fn admit(
                 let has_hook = pool.hooks().on_thread_start.is_some();
                 let how = if has_hook { HandOver::ThroughBacklog } else { HandOver::Direct };
                 submission.launch_error = launch(pool, reservation, |dispatch| dispatch.hand_over(slot, how)).err();
+            }
+            Step::RunHere(job, signal) if matches!(submission.when_full, WhenFull::Batch(_)) => {
+                passing_requests_on(|| signal.raise_for_good().deliver(), || nested(|| guest::run(pool, job, &signal)));
             }
             Step::RunHere(job, signal) => nested(|| guest::run(pool, job, &signal)),
             Step::End(job, ending) => nested(|| guest::end_unstarted(pool, job, ending)),

@@ -83,6 +83,7 @@ pub(crate) fn schedule(
         cell.header().mark_periodic();
     }
     let mut job = Job { queued_at: due, ..Job::new(Body::Cell(cell), options.map(Options::boxed)) };
+    job.announce_timeout();
     let span_use = if scheduling == Scheduling::Once { SpanUse::Enter } else { SpanUse::Leave };
     pool.config.carriers.capture(&mut job, span_use, |panic| pool.report(panic));
     // A refused job is dropped here, after the visit.

@@ -25,7 +25,7 @@ pub(super) fn live(pool: &Shared, status: &Arc<WorkerStatus>, first_job: Option<
     let runner = Runner { signal: &status.cancel_signal, report: &report };
     let performer = Performer { pool, worker: Some(status), runner };
     let (sleeper, idleness) = (Sleeper::for_this_thread(), Idleness::after(0));
-    let mut worker = WorkerThread { pool, status, performer, sleeper, tasks_in_a_row: 0, idleness };
+    let mut worker = WorkerThread { pool, status, performer, sleeper, tasks_in_a_row: 0, idleness, orphanings_seen: 0 };
     match first_job {
         Some(mut job) => worker.run(&mut job),
         None => status.set_idle(),
@@ -47,6 +47,7 @@ struct WorkerThread<'a> {
     tasks_in_a_row: u64,
     /// As of when `tasks_in_a_row` last went to zero.
     idleness: Idleness,
+    orphanings_seen: u32,
 }
 
 impl WorkerThread<'_> {
@@ -55,6 +56,9 @@ impl WorkerThread<'_> {
         while !self.status.has_retired() {
             if self.tasks_in_a_row % TASKS_BETWEEN_SETTLING == TASKS_BETWEEN_SETTLING - 1 {
                 front.burst.settle(&front.queue, &front.keys);
+            }
+            if front.orphanings() != self.orphanings_seen {
+                self.drop_orphaned_states();
             }
             let mut entry = if front.orders().ask_for_tasks { None } else { front.queue.pop() };
             // An earlier job may have gone to the backlog since, and this one must not start ahead of it.
@@ -75,13 +79,22 @@ impl WorkerThread<'_> {
         }
     }
 
+    #[cold]
+    fn drop_orphaned_states(&mut self) {
+        self.orphanings_seen = self.pool.front.orphanings();
+        // Submitters may have counted on this worker, and a destructor may take long.
+        self.pool.front.wake_worker();
+        worker_states::drop_orphans(|panic| self.pool.report(panic));
+    }
+
     fn wait(&mut self) {
         let (front, idleness) = (&*self.pool.front, &mut self.idleness);
         if self.tasks_in_a_row > 0 {
             *idleness = Idleness::after(std::mem::take(&mut self.tasks_in_a_row));
         }
         let before_sleep = || front.burst.settle(&front.queue, &front.keys);
-        let may_have_work = front.idle.wait(&self.sleeper, idleness, before_sleep, || front.has_work());
+        let has_work = || front.has_work() || front.orphanings() != self.orphanings_seen;
+        let may_have_work = front.idle.wait(&self.sleeper, idleness, before_sleep, has_work);
         if !may_have_work && idleness.length() >= front.idle.keep_alive() {
             self.pool.visit(|dispatch| dispatch.retire_if_spare(self.status, idleness.length()));
             idleness.stays_until = Stamp::after(RETIREMENT_DELAY);

@@ -1,24 +1,38 @@
 //! State that each worker keeps from task to task.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 
 use super::PoolHandle;
+use super::front::Front;
 use super::worker_states::{self, Owner, Slot};
-use crate::task::{ThreadRole, catch, report_to_own_pool};
+use crate::task::{ThreadRole, catch, report_to_own_pool, watch_for_request};
 
 type Build<S, E> = dyn Fn() -> Result<S, E> + Send + Sync;
 type IsBroken<S> = dyn Fn(&S) -> bool + Send + Sync;
 
 /// One value for each of a pool's workers, such as a connection. See [`PoolHandle::worker_local`].
 ///
-/// Its clones are cheap, and share the values.
+/// Its clones are cheap, and share the values. Once the last is dropped, each worker drops its value: at once if it is
+/// idle, and otherwise after its task.
 pub struct WorkerLocal<S, E>(Arc<Recipe<S, E>>);
 
 struct Recipe<S, E> {
     pool_id: u64,
     build: Arc<Build<S, E>>,
     is_broken: Option<Box<IsBroken<S>>>,
+    front: Weak<Front>,
+    /// Whether any worker has built a state. Relaxed: it is read only by the last owner.
+    has_states: AtomicBool,
+}
+
+impl<S, E> Drop for Recipe<S, E> {
+    fn drop(&mut self) {
+        if let (true, Some(front)) = (self.has_states.load(Relaxed), self.front.upgrade()) {
+            front.announce_orphaned_states();
+        }
+    }
 }
 
 impl PoolHandle {
@@ -38,7 +52,9 @@ impl PoolHandle {
         &self,
         build: impl Fn() -> Result<S, E> + Send + Sync + 'static,
     ) -> WorkerLocal<S, E> {
-        WorkerLocal(Arc::new(Recipe { pool_id: self.shared().config.id, build: Arc::new(build), is_broken: None }))
+        let (pool_id, front) = (self.shared().config.id, Arc::downgrade(&self.shared().front));
+        let has_states = AtomicBool::new(false);
+        WorkerLocal(Arc::new(Recipe { pool_id, build: Arc::new(build), is_broken: None, front, has_states }))
     }
 }
 
@@ -48,11 +64,15 @@ impl<S: 'static, E: 'static> WorkerLocal<S, E> {
     /// Call it before cloning: the result shares no values with earlier clones.
     #[must_use]
     pub fn discard_if(self, is_broken: impl Fn(&S) -> bool + Send + Sync + 'static) -> Self {
-        let (pool_id, build) = (self.0.pool_id, Arc::clone(&self.0.build));
-        Self(Arc::new(Recipe { pool_id, build, is_broken: Some(Box::new(is_broken)) }))
+        let (pool_id, build, front) = (self.0.pool_id, Arc::clone(&self.0.build), self.0.front.clone());
+        let has_states = AtomicBool::new(false);
+        Self(Arc::new(Recipe { pool_id, build, is_broken: Some(Box::new(is_broken)), front, has_states }))
     }
 
-    /// Calls `code` with this worker's state. If `code` panics, the state is dropped and the next call builds another.
+    /// Calls `code` with this worker's state.
+    ///
+    /// If `code` panics, or the task sees a request to cancel meanwhile, the state may have been left in the middle of
+    /// something. It is then dropped, and the next call builds another.
     ///
     /// On a thread that is not one of the pool's workers, or inside another `with` on the same state, a fresh state is
     /// built for this call alone.
@@ -68,22 +88,17 @@ impl<S: 'static, E: 'static> WorkerLocal<S, E> {
             Slot::InUse => return Ok(code(&mut (self.0.build)()?)),
             Slot::Kept(state) => state.downcast::<S>().ok(),
             Slot::Empty => {
+                self.0.has_states.store(true, Relaxed);
                 worker_states::drop_orphans(report_to_own_pool);
                 None
             }
         };
-        match catch(|| self.make_ready(&mut state).map(code)) {
-            Ok(result) => {
-                worker_states::replace(&owner, state.map_or(Slot::Empty, |state| Slot::Kept(state)));
-                result
-            }
-            Err(panic) => {
-                worker_states::replace(&owner, Slot::Empty);
-                // Not while unwinding, where a second panic would abort the process.
-                catch(|| drop(state)).unwrap_or_else(report_to_own_pool);
-                std::panic::resume_unwind(panic.into_payload())
-            }
-        }
+        let (result, has_seen_request) = watch_for_request(|| catch(|| self.make_ready(&mut state).map(code)));
+        let (kept, unsound) = if result.is_err() || has_seen_request { (None, state) } else { (state, None) };
+        worker_states::replace(&owner, kept.map_or(Slot::Empty, |state| Slot::Kept(state)));
+        // Not while unwinding, where a second panic would abort the process.
+        catch(|| drop(unsound)).unwrap_or_else(report_to_own_pool);
+        result.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_payload()))
     }
 
     fn make_ready<'a>(&self, slot: &'a mut Option<Box<S>>) -> Result<&'a mut S, E> {

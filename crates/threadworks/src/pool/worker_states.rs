@@ -39,7 +39,7 @@ pub(super) fn replace(owner: &Owner, slot: Slot) -> Slot {
     })
 }
 
-/// Drops the states that nobody can use again, so that making many a `WorkerLocal` leaves no pile.
+/// Drops the states that nobody can use again.
 pub(super) fn drop_orphans(report: impl Fn(Panic)) {
     drop_where(|entry| entry.owner.strong_count() == 0, report);
 }

@@ -40,7 +40,7 @@ pub struct Stats {
     pub rejected: u64,
     /// Calls that found the pool saturated, whatever the policy then did.
     pub saturated: u64,
-    /// Tasks that ran and returned.
+    /// Tasks that ran and returned, even if they had timed out or were interrupted.
     pub completed: u64,
     /// Tasks that ran and panicked.
     pub panicked: u64,
@@ -54,7 +54,7 @@ pub struct Stats {
     pub returned: u64,
     /// Tasks that a custom rejection handler took.
     pub diverted: u64,
-    /// Tasks that their [timeout](crate::TaskBuilder::timeout) asked to cancel. This is not an outcome: each also
+    /// Tasks whose [timeout](crate::TaskBuilder::timeout) ran out. This is not an outcome: each also
     /// counts as completed or panicked when it ends.
     pub timed_out: u64,
 }

@@ -81,6 +81,16 @@ impl AtomicStamp {
         self.0.store(!time.0.get(), order);
     }
 
+    /// Sets it to `NEVER`, and says whether it was anything else.
+    pub fn clear(&self, order: Ordering) -> bool {
+        self.0.swap(0, order) != 0
+    }
+
+    /// Sets it to `NEVER` if it is `time`, and says whether it was.
+    pub fn clear_if(&self, time: Stamp, order: Ordering) -> bool {
+        self.0.compare_exchange(!time.0.get(), 0, order, Ordering::Relaxed).is_ok()
+    }
+
     /// Keeps the earlier of the two times, and says whether that is the new one.
     pub fn bring_forward(&self, time: Stamp, order: Ordering) -> bool {
         self.0.fetch_max(!time.0.get(), order) < !time.0.get()

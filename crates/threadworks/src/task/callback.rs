@@ -32,10 +32,10 @@ enum Stage {
 }
 
 impl Callback {
-    pub fn new(code: impl FnOnce() + Send + 'static) -> Arc<Self> {
+    pub fn new(closure: Box<dyn FnOnce() + Send>) -> Arc<Self> {
         // A worker will wait for the callback, so the callback must not wait for that worker's pool.
         let role = ThreadRole::get().as_auxiliary();
-        let code = Code { closure: Some(Box::new(code)), panic: None };
+        let code = Code { closure: Some(closure), panic: None };
         Arc::new(Self { code: Mutex::new(code), stage: Mutex::new(Stage::Armed), role })
     }
 
@@ -74,16 +74,18 @@ impl Callback {
         }
     }
 
-    /// Returns once the closure has run, if a request has come, or else has been dropped.
-    pub fn finish(self: &Arc<Self>) -> Result<(), Panic> {
+    /// Returns once the closure has run, if a request has come, or else has been dropped. Says whether it has run.
+    pub fn finish(self: &Arc<Self>, report: impl Fn(Panic)) -> bool {
         self.set_off();
         let stage = std::mem::replace(&mut *self.stage.lock(), Stage::Over);
         match stage {
-            Stage::Started(thread, _counted) => thread.join().map_err(Panic::new)?,
+            Stage::Started(thread, _counted) => thread.join().map_err(Panic::new).unwrap_or_else(&report),
             Stage::Due | Stage::OnRequester => self.run(),
             Stage::Armed | Stage::Over => {}
         }
         let Code { closure: unused, panic } = std::mem::take(&mut *self.code.lock());
-        panic.map_or_else(|| catch(|| drop(unused)), Err)
+        let has_run = unused.is_none();
+        panic.map_or_else(|| catch(|| drop(unused)), Err).unwrap_or_else(report);
+        has_run
     }
 }

@@ -1,10 +1,12 @@
 //! Requests to cancel a running task that do not come through its handle, and those who listen for them.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::ptr;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::{Arc, Weak};
 
 use super::callback::Callback;
-use crate::sync::{AtomicStamp, AtomicU64, Mutex, Parker, Parkers, Stamp, unlist_this_thread};
+use super::{Header, Wakeups};
+use crate::sync::{AtomicPtr, AtomicStamp, AtomicU64, Mutex, Parker, Parkers, Stamp, unlist_this_thread};
 
 /// Asks a thread's current task to cancel. Each worker has one, and so has each guest that runs a task.
 ///
@@ -14,6 +16,10 @@ use crate::sync::{AtomicStamp, AtomicU64, Mutex, Parker, Parkers, Stamp, unlist_
 ///
 /// A listener lists itself before it looks for a request, and a request is made with the list locked. So a listener is
 /// either found or sees the request.
+///
+/// A task's timeout is cleared once: by its own thread as the task returns, or by the timer, with the record locked. A
+/// thread that finds it cleared locks the record before it goes on. So while the timer holds that lock, the task is still
+/// the current one and its header lives.
 #[derive(Default)]
 pub(crate) struct CancelSignal {
     /// The number of the current task, which is how many have ended.
@@ -22,6 +28,8 @@ pub(crate) struct CancelSignal {
     cancelled_below: AtomicU64,
     /// When the current task times out.
     timeout: AtomicStamp,
+    /// The header of the task that has that timeout, or null if it has no handle. Relaxed: the timeout publishes it.
+    timed_task: AtomicPtr<Header>,
     record: Mutex<Record>,
 }
 
@@ -30,15 +38,14 @@ struct Record {
     listeners: Listeners,
     /// The task that the listed callbacks belong to.
     listening_task: u64,
-    last_timed_out: Option<u64>,
 }
 
 /// What the timer thread finds in a [`CancelSignal`].
 pub(crate) enum Timeout {
     /// Nothing is to be done before this time.
     NotBefore(Stamp),
-    /// The task has just been asked to cancel.
-    Fired(Notices),
+    /// The task's handle has just been resolved, and the task asked to cancel.
+    Fired(Wakeups, Notices),
 }
 
 /// Those who want to know of a request to cancel.
@@ -93,7 +100,6 @@ impl CancelSignal {
 
     /// The thread's current task has ended. Relaxed: only this thread writes the number.
     pub fn end_task(&self) {
-        self.set_timeout(Stamp::NEVER);
         self.task.store(self.task.load(Relaxed) + 1, Release);
     }
 
@@ -121,22 +127,41 @@ impl CancelSignal {
         notices
     }
 
-    pub fn set_timeout(&self, at: Stamp) {
+    /// Runs `code`, the current task, with a timeout. Only the thread whose signal this is may call it.
+    #[inline(always)]
+    pub fn with_timeout<R>(&self, at: Stamp, task: Option<&Header>, code: impl FnOnce() -> R) -> R {
+        struct Disarm<'a>(&'a CancelSignal);
+        impl Drop for Disarm<'_> {
+            fn drop(&mut self) {
+                if !self.0.timeout.clear(AcqRel) {
+                    drop(self.0.record.lock());
+                }
+            }
+        }
+        self.timed_task.store(task.map_or(ptr::null(), ptr::from_ref).cast_mut(), Relaxed);
         self.timeout.store(at, Release);
+        let _disarm = Disarm(self);
+        code()
     }
 
-    /// Asks the current task to cancel, once, if its time is up. A task that begins meanwhile is left out.
+    /// If the current task's time is up, resolves its handle and then asks it to cancel. In that order, a task that
+    /// the request cuts short cannot give its value.
     pub fn check_timeout(&self, now: Stamp) -> Timeout {
-        let (task, at) = (self.task(), self.timeout.load(Acquire));
+        let at = self.timeout.load(Acquire);
         if at > now {
             return Timeout::NotBefore(at);
         }
         let mut record = self.record.lock();
-        if self.task() != task || record.last_timed_out == Some(task) {
+        // A task that has begun since then sees to the alarm itself.
+        if !self.timeout.clear_if(at, AcqRel) {
             return Timeout::NotBefore(Stamp::NEVER);
         }
-        record.last_timed_out = Some(task);
-        Timeout::Fired(self.raise_below(task + 1, &mut record))
+        // SAFETY: this call cleared the timeout, so `with_timeout` borrows the header until the record is unlocked.
+        let task = unsafe { self.timed_task.load(Relaxed).as_ref() };
+        match task.map_or(Some(Wakeups::default()), Header::time_out) {
+            Some(wakeups) => Timeout::Fired(wakeups, self.raise_below(self.task() + 1, &mut record)),
+            None => Timeout::NotBefore(Stamp::NEVER),
+        }
     }
 
     pub(super) fn add_callback(&self, callback: &Arc<Callback>) {

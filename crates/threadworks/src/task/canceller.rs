@@ -27,10 +27,15 @@ impl Canceller {
     }
 }
 
-/// Says whether the task will now never run.
+/// The owner's own cancel. Says whether the task will now never run.
 pub(super) fn cancel(cell: &(impl AnyCell + ?Sized)) -> bool {
+    cell.header().acknowledge();
+    interrupt(cell)
+}
+
+/// Cancels a task whose owner has not asked for that, and must get an error if the task is cut short.
+pub(crate) fn interrupt(cell: &(impl AnyCell + ?Sized)) -> bool {
     let header = cell.header();
-    header.acknowledge();
     if header.has_ended() {
         return false;
     }

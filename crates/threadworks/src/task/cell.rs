@@ -10,7 +10,7 @@
 use std::sync::Arc;
 
 use super::state::{State, Take};
-use super::{Captures, Ending, Header, Host, Panic, catch};
+use super::{Captures, Ending, Header, Host, Panic, catch, watch_for_request};
 use crate::sync::UnsafeCell;
 
 struct TaskCell<F, T> {
@@ -30,7 +30,8 @@ unsafe impl<F: Send, T: Send> Sync for TaskCell<F, T> {}
 /// A cell as a pool or a scope sees it.
 pub(crate) trait AnyCell: Send + Sync {
     fn header(&self) -> &Header;
-    /// Calls the closure and keeps the result for the handle. If it panics, `on_panic` is shown that first.
+    /// Calls the closure and keeps the result for the handle, unless the task was interrupted. If it panics, `on_panic`
+    /// is shown that first.
     /// Gives `None` if a cancel took the closure; that cancel then ends the task.
     fn run(&self, on_panic: &dyn Fn(&Panic)) -> Option<Ending>;
     /// Drops the closure unrun, and says whether it was still there.
@@ -125,8 +126,13 @@ impl<F: FnOnce() -> T + Send, T: Send> AnyCell for TaskCell<F, T> {
     }
 
     fn run(&self, on_panic: &dyn Fn(&Panic)) -> Option<Ending> {
-        let result = catch(self.take_closure()?);
+        let closure = self.take_closure()?;
+        let (result, has_seen_request) = watch_for_request(|| catch(closure));
         let ending = match &result {
+            Ok(_) if has_seen_request && !self.header.state().is_acknowledged() => {
+                self.discard(result);
+                return Some(Ending::Interrupted);
+            }
             Ok(_) => Ending::Completed,
             Err(panic) => {
                 on_panic(panic);

@@ -1,9 +1,11 @@
 //! Which task the calling thread is in the middle of.
 
 use std::cell::Cell;
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, ptr};
 
+use super::callback::Callback;
 use super::{CancelSignal, Header, Panic};
 use crate::sync::{Stamp, park_until, per_thread};
 
@@ -17,14 +19,22 @@ pub(crate) struct Runner<'a> {
     pub report: &'a dyn Fn(Panic),
 }
 
-/// The running task's sources of a request to cancel: its handle, and its pool.
-#[derive(Clone, Copy, Default)]
+/// The running task's sources of a request to cancel, which are its handle and its pool, and what it has seen of one.
+#[derive(Default)]
 pub(crate) struct RunningTask<'a> {
-    pub header: Option<&'a Header>,
-    pub runner: Option<&'a Runner<'a>>,
+    header: Option<&'a Header>,
+    runner: Option<&'a Runner<'a>>,
+    /// Within the innermost [`watch_for_request`].
+    pub(super) has_seen_request: Cell<bool>,
+    /// Its live [`on_cancel`](crate::on_cancel) guards. While it has one, a request is seen as soon as it is made.
+    pub(super) guards: Cell<usize>,
 }
 
-impl RunningTask<'_> {
+impl<'a> RunningTask<'a> {
+    pub fn new(header: Option<&'a Header>, runner: Option<&'a Runner<'a>>) -> Self {
+        Self { header, runner, ..Self::default() }
+    }
+
     /// Runs `code` as this task. The task around it, if any, is hidden meanwhile.
     #[inline(always)]
     pub fn enter<R>(&self, code: impl FnOnce() -> R) -> R {
@@ -38,17 +48,58 @@ impl RunningTask<'_> {
         code()
     }
 
-    pub(super) fn with_current<R>(read: impl FnOnce(RunningTask<'_>) -> R) -> R {
+    /// Outside a task, `read` is given one that nothing can cancel.
+    #[inline(always)]
+    pub(super) fn with_current<R>(read: impl FnOnce(&RunningTask<'_>) -> R) -> R {
         // SAFETY: a pointer in `RUNNING` belongs to an `enter` further up this stack, which borrows the value until it
         // has put the outer pointer back. `read` returns before that, and cannot keep the borrow.
         let running = unsafe { RUNNING.with(Cell::get).cast::<RunningTask<'_>>().as_ref() };
-        read(running.copied().unwrap_or_default())
+        read(running.unwrap_or(&RunningTask::default()))
     }
 
-    pub(super) fn is_cancelled(self) -> bool {
+    pub(super) fn can_be_cancelled(&self) -> bool {
+        self.header.is_some() || self.runner.is_some()
+    }
+
+    /// Whether it has been asked to cancel. This does not count as the task seeing that.
+    pub(super) fn has_request(&self) -> bool {
         self.header.is_some_and(|header| header.state().is_cancel_requested())
             || self.runner.is_some_and(|runner| runner.signal.is_raised())
     }
+
+    /// As [`has_request`](Self::has_request), for an answer that the task's code will act on.
+    fn sees_request(&self) -> bool {
+        let has_request = self.has_request();
+        self.has_seen_request.set(self.has_seen_request.get() || has_request);
+        has_request
+    }
+
+    /// Has `callback` set off by a request, also by one that has come already.
+    pub(super) fn add_callback(&self, callback: &Arc<Callback>) {
+        if let Some(header) = self.header {
+            header.add_callback(callback);
+        }
+        if let Some(runner) = self.runner {
+            runner.signal.add_callback(callback);
+        }
+        if self.has_request() {
+            callback.make_due();
+            callback.set_off();
+        }
+    }
+}
+
+/// Runs `code`, which must not unwind, and says whether the calling task saw a request to cancel meanwhile. If it did,
+/// `code` may have left its work half done.
+#[inline(always)]
+pub(crate) fn watch_for_request<R>(code: impl FnOnce() -> R) -> (R, bool) {
+    RunningTask::with_current(|task| {
+        let had_seen = task.has_seen_request.replace(false);
+        let result = code();
+        let has_seen = task.has_seen_request.get() || (task.guards.get() > 0 && task.has_request());
+        task.has_seen_request.set(had_seen || has_seen);
+        (result, has_seen)
+    })
 }
 
 /// Gives a panic to the pool that runs the calling task. Without one, only the process's panic hook has seen it.
@@ -61,11 +112,14 @@ pub(crate) fn report_to_own_pool(panic: Panic) {
 }
 
 /// Whether the task that calls this has been asked to cancel: through its handle, by its timeout, by
-/// [`cancel_running`](crate::PoolHandle::cancel_running) or by `shutdown_now`.
+/// [`cancel_running`](crate::PoolHandle::cancel_running), by `shutdown_now`, or along with a task that waits for it.
 ///
 /// Rust cannot interrupt a thread, so a long task should look now and then. Outside a task it is `false`.
+///
+/// A task that gets `true` is taken to stop early. Its handle then gives an error in place of its value, unless that
+/// handle made the request.
 pub fn is_cancelled() -> bool {
-    RunningTask::with_current(|task| task.is_cancelled())
+    RunningTask::with_current(|task| task.sees_request())
 }
 
 /// Sleeps for `duration`, unless the calling task is asked to cancel first. Outside a task it is a plain sleep.
@@ -85,7 +139,7 @@ pub fn sleep(duration: Duration) -> Result<(), Cancelled> {
     let deadline = Stamp::after(duration);
     RunningTask::with_current(|task| {
         let wait = || {
-            while !task.is_cancelled() {
+            while !task.sees_request() {
                 if deadline.has_passed() {
                     return Ok(());
                 }

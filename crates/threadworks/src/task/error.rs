@@ -5,7 +5,7 @@ use std::fmt;
 
 use super::{Panic, RejectReason, Rejected};
 
-/// Why an accepted task ended without a value.
+/// Why an accepted task gave no value.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum TaskError {
@@ -19,6 +19,12 @@ pub enum TaskError {
     Expired,
     /// The pool was stopped before it started, or shut down before it was due.
     Shutdown,
+    /// It had not returned by its [timeout](crate::TaskBuilder::timeout). It may still be running.
+    TimedOut,
+    /// It saw a request to cancel that was not made through its handle, so its work may be half done. Such a request
+    /// comes from [`cancel_running`](crate::PoolHandle::cancel_running), from `shutdown_now`, or along with that of a
+    /// task which waits for this one.
+    Interrupted,
 }
 
 impl fmt::Display for TaskError {
@@ -29,6 +35,8 @@ impl fmt::Display for TaskError {
             Self::Discarded => f.write_str("the task was discarded before it started"),
             Self::Expired => f.write_str("the task had not started by its deadline"),
             Self::Shutdown => f.write_str("the pool shut down before the task started"),
+            Self::TimedOut => f.write_str("the task timed out"),
+            Self::Interrupted => f.write_str("the task was interrupted by a request to cancel"),
         }
     }
 }

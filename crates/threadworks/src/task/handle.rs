@@ -21,27 +21,27 @@ use super::{Canceller, RawHandle, TaskError};
 pub struct TaskHandle<T>(pub(crate) RawHandle<'static, T>);
 
 impl<T> TaskHandle<T> {
-    /// Waits for the task to end and returns its value.
+    /// Waits for the task and returns its value. If the caller is a task that is asked to cancel, so is this one.
     ///
     /// Called by a worker on a task that is runnable and still queued in the same pool, it runs that task itself, so
     /// tasks may join their children. A task that waits for its key, its group or its due time cannot be run that way,
     /// and joining one from the pool's own workers can deadlock. One that waits for the rate is run when that allows.
     ///
     /// # Errors
-    /// The task panicked or never ran.
+    /// The task panicked, timed out, was interrupted or never ran.
     pub fn join(self) -> Result<T, TaskError> {
         self.0.join()
     }
 
-    /// Waits at most `timeout` and says whether the task has ended. It never runs the task itself, so on one of the
-    /// pool's own workers it may wait in vain.
+    /// Waits at most `timeout` and says whether the task [is finished](Self::is_finished). It only waits: it passes on no
+    /// request to cancel, and never runs the task itself, so on one of the pool's own workers it may wait in vain.
     pub fn wait_timeout(&self, timeout: Duration) -> bool {
         self.0.wait_timeout(timeout)
     }
 
-    /// Whether the task has ended, so that [`join`](Self::join) would return at once.
+    /// Whether the task has ended or timed out, so that [`join`](Self::join) would return at once.
     pub fn is_finished(&self) -> bool {
-        self.0.header().has_ended()
+        self.0.header().is_resolved()
     }
 
     /// Cancels the task.

@@ -3,8 +3,8 @@
 //! Who may touch the waker:
 //!
 //! 1. While the state's waker bit is clear, the task's one handle may. It fills the slot and then sets the bit.
-//! 2. While the bit is set, nobody may. The handle can clear it again, but only until the task has ended.
-//! 3. If the bit is set when the task ends, the one caller that ended it takes the waker.
+//! 2. While the bit is set, nobody may. The handle can clear it again, but only until it has resolved.
+//! 3. If the bit is set when the handle resolves, the one caller that resolved it takes the waker.
 //!
 //! A thread that waits lists itself, then sets its flag, and then looks for the end. The end is recorded in the same
 //! word as that flag, so whichever of the two comes second sees the first, and no wake-up is lost.
@@ -43,7 +43,7 @@ pub(crate) enum RunHere {
     Elsewhere,
 }
 
-/// Those that waited for a task that has now ended. Whoever ended it must wake them.
+/// Those that waited for a task that has now ended or timed out. Whoever brought that about must wake them.
 #[derive(Default)]
 #[must_use]
 pub(crate) struct Wakeups {
@@ -109,6 +109,11 @@ impl Header {
         self.state().has_ended()
     }
 
+    #[inline]
+    pub fn is_resolved(&self) -> bool {
+        self.state().is_resolved()
+    }
+
     pub fn place(&self) -> Option<Place> {
         if self.state().has_place() { self.links.lock().place.as_deref().copied() } else { None }
     }
@@ -147,14 +152,27 @@ impl Header {
         }
     }
 
-    /// Resolves the handle. This runs no user code, so it may be called under the pool's lock.
+    /// Ends the task and resolves the handle. This runs no user code, so it may be called under the pool's lock.
     #[inline]
     pub fn end(&self, ending: Ending) -> Wakeups {
-        let Some(before) = self.state.end(ending) else { return Wakeups::default() };
-        // SAFETY: this call ended the task while the waker bit was set (rule 3).
+        self.resolve(|state| state.end(ending)).unwrap_or_default()
+    }
+
+    /// Resolves the handle of a task that is still running. `None` if the task has its result already.
+    pub(super) fn time_out(&self) -> Option<Wakeups> {
+        self.resolve(State::time_out)
+    }
+
+    /// Makes one of the state's two transitions that resolve the handle. Threads stay listed, since a scope goes on
+    /// waiting for a task that has timed out.
+    #[inline]
+    fn resolve(&self, transition: impl FnOnce(&State) -> Option<Snapshot>) -> Option<Wakeups> {
+        let before = transition(&self.state)?;
+        // SAFETY: this call resolved the handle while the waker bit was set (rule 3).
         let future = if before.has(HAS_WAKER) { unsafe { self.waker.replace(None) } } else { None };
-        let take_threads = || std::mem::take(&mut self.links.lock().listeners.threads);
-        Wakeups { future, threads: if before.has(THREAD_WAITS) { take_threads() } else { Parkers::new() } }
+        let threads =
+            if before.has(THREAD_WAITS) { self.links.lock().listeners.threads.clone() } else { Parkers::new() };
+        Some(Wakeups { future, threads })
     }
 
     /// Resolves the handle of a task that no pool counts.
@@ -163,10 +181,13 @@ impl Header {
         self.guarded(|| wakeups.wake());
     }
 
-    /// The error of a task that ended without running.
-    pub fn unrun_error(&self) -> Option<TaskError> {
-        match self.state().ending()? {
+    /// The error of a task that has ended without running, or without running to its end.
+    pub fn unfinished_error(&self) -> Option<TaskError> {
+        let state = self.state();
+        match state.ending()? {
             Ending::Completed | Ending::Panicked => None,
+            Ending::Interrupted if state.has_timed_out() => Some(TaskError::TimedOut),
+            Ending::Interrupted => Some(TaskError::Interrupted),
             Ending::Cancelled => Some(TaskError::Cancelled),
             Ending::Discarded => Some(TaskError::Discarded),
             Ending::Expired => Some(TaskError::Expired),
@@ -174,7 +195,7 @@ impl Header {
         }
     }
 
-    /// Tells the task's scope, if it has one, that the owner knows how the task ends.
+    /// Notes that the owner knows how the task ends.
     pub fn acknowledge(&self) {
         self.state.acknowledge();
     }
@@ -197,6 +218,10 @@ impl Header {
         self.state.mark_periodic();
     }
 
+    pub fn note_timeout(&self) {
+        self.state.note_timeout();
+    }
+
     /// Runs `wait` with this thread listed to be unparked when the task ends or is asked to cancel.
     pub fn listening<R>(&self, wait: impl FnOnce() -> R) -> R {
         self.links.lock().listeners.threads.push(Parker::current());
@@ -205,18 +230,18 @@ impl Header {
         result
     }
 
-    /// Parks until the task ends or `deadline` passes, and says whether it has ended.
-    pub fn park_until_ended(&self, deadline: Stamp) -> bool {
+    /// Parks until `deadline`, or until the task has ended or resolved, as `is_done` asks. Says whether it has.
+    pub fn park_until(&self, is_done: fn(&Self) -> bool, deadline: Stamp) -> bool {
         self.listening(|| {
             self.state.note_waiting_thread();
-            while !self.has_ended() && !deadline.has_passed() {
+            while !is_done(self) && !deadline.has_passed() {
                 park_until(deadline);
             }
-            self.has_ended()
+            is_done(self)
         })
     }
 
-    /// Has `waker` woken when the task ends, in place of any earlier one. It is `Ready` if the task has ended.
+    /// Has `waker` woken when the handle resolves, in place of any earlier one. It is `Ready` if it has resolved.
     ///
     /// # Safety
     /// The caller is the task's one handle, and has it exclusively.
@@ -232,13 +257,13 @@ impl Header {
         if self.state.give_waker().is_pending() {
             return Poll::Pending;
         }
-        // SAFETY: the task ended while the bit was clear, so the slot is still the handle's (rule 1).
+        // SAFETY: the handle resolved while the bit was clear, so the slot is still the handle's (rule 1).
         let unused = unsafe { self.waker.replace(None) };
         self.guarded(|| drop(unused));
         Poll::Ready(())
     }
 
-    /// Drops the waker, unless the end of the task has taken it.
+    /// Drops the waker, unless whoever resolved the handle has taken it.
     ///
     /// # Safety
     /// As for [`set_waker`](Self::set_waker).

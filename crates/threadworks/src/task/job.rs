@@ -66,6 +66,13 @@ impl Job {
         self.options.as_ref().map_or(Stamp::NEVER, |options| options.expires)
     }
 
+    /// Lets a worker that joins it know that it has a timeout, if it has.
+    pub fn announce_timeout(&self) {
+        if let (Some(header), Some(_)) = (self.header(), self.options.as_ref().and_then(|options| options.timeout())) {
+            header.note_timeout();
+        }
+    }
+
     /// Lets its handle, if it has one, find it.
     pub fn set_place(&self, place: Place) {
         if let Some(header) = self.header() {

@@ -25,7 +25,7 @@ impl Task {
     /// The only way to a `Task`. It hands back a job that borrows, since a `Task` can be kept for any time.
     pub(crate) fn from_job(job: Job, origin: Option<Arc<dyn Host>>) -> Result<Self, Job> {
         match job.captures() {
-            Captures::Owned => Ok(Self { job: Some(job), origin, when_full: WhenFull::POLICY }),
+            Captures::Owned => Ok(Self { job: Some(job), origin, when_full: WhenFull::Policy }),
             Captures::Borrowed => Err(job),
         }
     }
@@ -94,8 +94,7 @@ impl Task {
             Body::Closure(mut closure) => RunningTask::default().enter(|| closure.call()),
             Body::Cell(cell) => {
                 let header = cell.header();
-                let Some(ending) = RunningTask { header: Some(header), runner: None }.enter(|| cell.run(&|_| {}))
-                else {
+                let Some(ending) = RunningTask::new(Some(header), None).enter(|| cell.run(&|_| {})) else {
                     return;
                 };
                 drop(context);

@@ -31,22 +31,15 @@ use super::current::{RunningTask, report_to_own_pool};
 ///     let _guard = threadworks::on_cancel(move || same_socket.shutdown(Shutdown::Both));
 ///     socket.read(&mut [0; 64])
 /// })?;
-/// assert_eq!(reply.join()??, 0);
+/// assert!(matches!(reply.join(), Err(threadworks::TaskError::TimedOut)));
+/// pool.wait_idle(); // The read has been broken off, so the worker is free again.
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn on_cancel<R>(callback: impl FnOnce() -> R + Send + 'static) -> CancelGuard {
-    let callback = Callback::new(move || drop(callback()));
+    let callback = Callback::new(Box::new(move || drop(callback())));
     RunningTask::with_current(|task| {
-        if let Some(header) = task.header {
-            header.add_callback(&callback);
-        }
-        if let Some(runner) = task.runner {
-            runner.signal.add_callback(&callback);
-        }
-        if task.is_cancelled() {
-            callback.make_due();
-            callback.set_off();
-        }
+        task.guards.set(task.guards.get() + 1);
+        task.add_callback(&callback);
     });
     CancelGuard { callback, stays_on_its_thread: PhantomData }
 }
@@ -60,7 +53,12 @@ pub struct CancelGuard {
 
 impl Drop for CancelGuard {
     fn drop(&mut self) {
-        self.callback.finish().unwrap_or_else(report_to_own_pool);
+        let has_run = self.callback.finish(report_to_own_pool);
+        RunningTask::with_current(|task| {
+            // A guard that was kept in a worker's state may be dropped by a later task.
+            task.guards.set(task.guards.get().saturating_sub(1));
+            task.has_seen_request.set(task.has_seen_request.get() || has_run);
+        });
     }
 }
 

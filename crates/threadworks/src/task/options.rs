@@ -20,16 +20,14 @@ const MAX_NAME_BYTES: usize = 256;
 /// What a submitter does when the pool is saturated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum WhenFull {
-    /// What the rejection policy says, but any wait for room ends at this time.
-    Policy(Stamp),
+    /// What the rejection policy says.
+    Policy,
     /// Waits for room until this time, whatever the policy.
     Wait(Stamp),
+    /// As `Wait`, for a task whose submitter goes on to wait for it.
+    Batch(Stamp),
     /// Takes the refusal, whatever the policy.
     Refuse,
-}
-
-impl WhenFull {
-    pub const POLICY: Self = Self::Policy(Stamp::NEVER);
 }
 
 /// A task's name. Cloning one allocates nothing.

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use super::canceller::cancel;
+use super::canceller::{cancel, interrupt};
 use super::cell::ResultCell;
-use super::{Area, Canceller, Header, NewCell, RunHere, TaskError, ThreadRole};
+use super::{Area, Canceller, Header, NewCell, RunHere, TaskError, ThreadRole, is_cancelled, passing_requests_on};
 use crate::sync::{Stamp, after_spinning, spin_until};
 
 pub(crate) struct RawHandle<'a, T> {
@@ -17,15 +17,15 @@ pub(crate) struct RawHandle<'a, T> {
 impl Header {
     /// Runs the task on this thread if that is a worker of the pool where the task is runnable.
     pub fn run_here(&self) -> RunHere {
-        if !ThreadRole::is_any_worker() || self.has_ended() {
+        if !ThreadRole::is_any_worker() || self.is_resolved() {
             return RunHere::Elsewhere;
         }
         self.host().map_or(RunHere::Elsewhere, |host| host.run_here(self))
     }
 
-    /// Waits for the end, however long it takes, running the task here if this worker can.
+    /// Waits for the handle to resolve, however long it takes, running the task here if this worker can.
     pub fn finish(&self) {
-        while !self.has_ended() {
+        while !self.is_resolved() {
             let until = match self.run_here() {
                 RunHere::NotYet { retry_at } => retry_at,
                 RunHere::Ran | RunHere::Elsewhere => Stamp::NEVER,
@@ -45,13 +45,14 @@ impl Header {
         }
     }
 
-    /// Waits until the task ends or `deadline` passes, and says whether it has ended.
+    /// Waits until the handle resolves or `deadline` passes, and says whether it has resolved.
     pub fn wait(&self, deadline: Stamp) -> bool {
-        if self.has_ended() || deadline.has_passed() {
-            return self.has_ended();
+        if self.is_resolved() || deadline.has_passed() {
+            return self.is_resolved();
         }
         self.end_if_waiting_in(Area::GivenUp);
-        spin_until(Duration::ZERO, || self.has_ended()) || after_spinning(|| self.park_until_ended(deadline))
+        spin_until(Duration::ZERO, || self.is_resolved())
+            || after_spinning(|| self.park_until(Self::is_resolved, deadline))
     }
 }
 
@@ -72,11 +73,13 @@ impl<'a, T> RawHandle<'a, T> {
     }
 
     pub fn join(mut self) -> Result<T, TaskError> {
-        self.header().finish();
+        if !self.header().is_resolved() {
+            passing_requests_on(|| self.interrupt(), || self.header().finish());
+        }
         self.take()
     }
 
-    /// Has `waker` woken when the task ends, in place of any earlier one. It is `Ready` if the task has ended.
+    /// Has `waker` woken when the handle resolves, in place of any earlier one. It is `Ready` if it has resolved.
     pub fn set_waker(&mut self, waker: &Waker) -> Poll<()> {
         // SAFETY: `new` consumes the `NewCell`, so this is the one handle, and it is borrowed exclusively.
         unsafe { self.header().set_waker(waker) }
@@ -85,19 +88,34 @@ impl<'a, T> RawHandle<'a, T> {
     pub fn poll(&mut self, waker: &Waker) -> Poll<Result<T, TaskError>> {
         assert!(!self.has_given_result, "a task handle was polled after it gave its result");
         let header = self.header();
-        if !header.has_ended() {
+        if !header.is_resolved() {
             header.end_if_waiting_in(Area::GivenUp);
         }
         self.set_waker(waker).map(|()| self.take())
     }
 
-    /// The result of a task that has ended.
+    /// The answer of a handle that has resolved.
     fn take(&mut self) -> Result<T, TaskError> {
         self.has_given_result = true;
-        match self.cell.join() {
-            Some(result) => result.map_err(TaskError::Panicked),
-            None => Err(self.header().unrun_error().unwrap_or(TaskError::Discarded)),
-        }
+        let error = if self.header().state().has_timed_out() {
+            self.header().acknowledge();
+            self.cell.detach();
+            TaskError::TimedOut
+        } else {
+            match self.cell.join() {
+                Some(Ok(value)) => return Ok(value),
+                Some(Err(panic)) => TaskError::Panicked(panic),
+                None => self.header().unfinished_error().unwrap_or(TaskError::Discarded),
+            }
+        };
+        // If the calling task has been asked to cancel, that may be why this one failed. Then it has seen the request.
+        is_cancelled();
+        Err(error)
+    }
+
+    /// Cancels the task along with the one that waits for it.
+    pub fn interrupt(&self) {
+        interrupt(&*self.cell);
     }
 
     pub fn cancel(&self) -> bool {

@@ -17,13 +17,13 @@ const HAS_RESULT: u32 = 1 << 1;
 const PANICKED: u32 = 1 << 2;
 /// The handle has been joined or dropped.
 const HANDLE_GONE: u32 = 1 << 3;
-/// The header holds a waker, which whoever ends the task must take.
+/// The header holds a waker, which whoever resolves the handle must take.
 pub(super) const HAS_WAKER: u32 = 1 << 4;
 /// A thread has parked to wait for the end.
 pub(super) const THREAD_WAITS: u32 = 1 << 5;
 /// The task has been asked to stop.
 const CANCEL_REQUESTED: u32 = 1 << 6;
-/// The owner has seen the ending or has given the task up, so a scope need not report that it never ran.
+/// The owner has seen the ending or has cancelled the task, and so needs no other word that it was cut short.
 const ACKNOWLEDGED: u32 = 1 << 7;
 /// The closure borrows from a scope. This never changes.
 const BORROWS: u32 = 1 << 8;
@@ -36,8 +36,12 @@ const JOB_IS_QUEUED: u32 = 1 << 11;
 const JOB_IS_SCHEDULED: u32 = 1 << 12;
 /// The header has been told of a place.
 const HAS_PLACE: u32 = 1 << 13;
+/// The task has a timeout. This is set before any pool has it.
+const HAS_TIMEOUT: u32 = 1 << 14;
+/// The timeout has resolved the handle, ahead of the task's end.
+const TIMED_OUT: u32 = 1 << 15;
 /// The bits from here up hold the [`Ending`], or zero until there is one. They are written once.
-const ENDING_SHIFT: u32 = 14;
+const ENDING_SHIFT: u32 = 16;
 
 fn job_bit(queue: HeldFor) -> u32 {
     if queue == HeldFor::FastQueue { JOB_IS_QUEUED } else { JOB_IS_SCHEDULED }
@@ -56,6 +60,8 @@ pub(crate) enum Captures {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Ending {
     Completed = 1,
+    /// It returned after seeing a request to cancel that its owner did not make. It is counted as completed.
+    Interrupted,
     Panicked,
     Cancelled,
     Discarded,
@@ -76,9 +82,27 @@ impl Snapshot {
         self.0 >> ENDING_SHIFT != 0
     }
 
+    /// Whether the handle has its answer. Only a timeout gives it that before the task has ended.
+    pub fn is_resolved(self) -> bool {
+        self.has_ended() || self.has_timed_out()
+    }
+
+    pub fn has_timed_out(self) -> bool {
+        self.has(TIMED_OUT)
+    }
+
+    pub fn has_timeout(self) -> bool {
+        self.has(HAS_TIMEOUT)
+    }
+
+    /// Whether it is too late to keep the closure from running.
+    pub fn is_closure_taken(self) -> bool {
+        self.has(CLOSURE_TAKEN)
+    }
+
     pub fn ending(self) -> Option<Ending> {
         use Ending::*;
-        let endings = [Completed, Panicked, Cancelled, Discarded, Expired, Shutdown];
+        let endings = [Completed, Interrupted, Panicked, Cancelled, Discarded, Expired, Shutdown];
         endings.into_iter().find(|&ending| ending as u32 == self.0 >> ENDING_SHIFT)
     }
 
@@ -181,8 +205,8 @@ impl State {
         let published = self.update(|before| {
             debug_assert!(before.has(CLOSURE_TAKEN) && !before.has(HAS_RESULT), "{before:?}");
             let after = Snapshot(before.0 | flags);
-            // A task that `shutdown_now` returned runs after its handle has resolved.
-            let for_handle = !before.is_handle_gone() && !before.has_ended();
+            // The handle has resolved already if the task has timed out, or `shutdown_now` has returned it.
+            let for_handle = !before.is_handle_gone() && !before.is_resolved();
             (for_handle || after.keeps_panic_for_scope()).then_some(after.0)
         });
         Take::won_if(published.is_err())
@@ -208,25 +232,33 @@ impl State {
         Take::won_if(self.0.fetch_and(!HAS_RESULT, AcqRel) & HAS_RESULT != 0)
     }
 
-    /// The handle gives the waker's slot to whoever ends the task. `Ready`: the task had ended.
+    /// The handle gives the waker's slot to whoever resolves it. `Ready`: it had resolved.
     pub fn give_waker(&self) -> Poll<()> {
-        self.change_before_end(|bits| bits | HAS_WAKER)
+        self.change_while_pending(|bits| bits | HAS_WAKER)
     }
 
-    /// The handle takes the waker's slot back, if it had given it. `Ready`: the task had ended.
+    /// The handle takes the waker's slot back, if it had given it. `Ready`: it had resolved.
     pub fn reclaim_waker(&self) -> Poll<()> {
         let now = self.load();
-        if now.has_ended() {
+        if now.is_resolved() {
             Poll::Ready(())
         } else if now.has(HAS_WAKER) {
-            self.change_before_end(|bits| bits & !HAS_WAKER)
+            self.change_while_pending(|bits| bits & !HAS_WAKER)
         } else {
             Poll::Pending
         }
     }
 
-    fn change_before_end(&self, change: impl Fn(u32) -> u32) -> Poll<()> {
-        self.update(|before| (!before.has_ended()).then(|| change(before.0))).map_or(Poll::Ready(()), |_| Poll::Pending)
+    fn change_while_pending(&self, change: impl Fn(u32) -> u32) -> Poll<()> {
+        let changed = self.update(|before| (!before.is_resolved()).then(|| change(before.0)));
+        if changed.is_ok() { Poll::Pending } else { Poll::Ready(()) }
+    }
+
+    /// Resolves the handle of a running task, and returns the state before. `None` if the task has its result already.
+    /// It clears the waker bit, so that the end of the task leaves the waker to this caller.
+    pub fn time_out(&self) -> Option<Snapshot> {
+        let is_in_time = |before: Snapshot| before.is_resolved() || before.has(HAS_RESULT);
+        self.update(|before| (!is_in_time(before)).then_some(before.0 & !HAS_WAKER | TIMED_OUT)).ok()
     }
 
     /// Resolves the handle, and returns the state before. Only the first ending counts, and a later one gives `None`: a
@@ -245,6 +277,10 @@ impl State {
 
     pub fn mark_periodic(&self) {
         self.set(PERIODIC);
+    }
+
+    pub fn note_timeout(&self) {
+        self.set(HAS_TIMEOUT);
     }
 
     pub fn acknowledge(&self) {

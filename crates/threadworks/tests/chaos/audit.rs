@@ -85,12 +85,15 @@ pub fn rest(ledger: &Ledger) {
 fn is_consistent(record: &Record, told: Told) -> bool {
     let (ran, threw) = (record.has(Mark::Ran), record.has(Mark::Threw));
     let (in_pool, diverted) = (record.has(Mark::RanInPool), record.has(Mark::Diverted));
+    let (saw_request, by_owner) = (record.has(Mark::SawRequest), record.has(Mark::MayBeCancelled));
     let fits = match told {
         Told::Refused => !ran && !diverted,
         Told::Nothing | Told::Accepted => true,
-        Told::Value => ran && !threw && (in_pool || diverted),
+        Told::Value => ran && !threw && (in_pool || diverted) && (by_owner || !saw_request),
+        Told::TimedOut => in_pool && record.has(Mark::MayTimeOut),
+        Told::Interrupted => ran && !threw,
         Told::Panicked => threw && (in_pool || diverted),
-        Told::Cancelled => !ran && record.has(Mark::MayBeCancelled),
+        Told::Cancelled => !ran && (by_owner || record.has(Mark::MayBeInterrupted)),
         Told::Discarded => !ran,
         Told::Expired => !ran && record.has(Mark::MayExpire),
         Told::Shutdown => !in_pool && !diverted,
@@ -122,7 +125,7 @@ impl Expected {
             Told::Expired => &mut self.stats.expired,
             Told::Shutdown => &mut self.stats.returned,
             Told::Nothing => &mut self.undecided,
-            Told::Accepted | Told::Value | Told::Panicked => &mut self.unexplained,
+            Told::Accepted | Told::Value | Told::Panicked | Told::TimedOut | Told::Interrupted => &mut self.unexplained,
         } += 1;
     }
 }

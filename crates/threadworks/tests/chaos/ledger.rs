@@ -31,6 +31,10 @@ pub enum Mark {
     MayBeCancelled,
     MayExpire,
     MayTimeOut,
+    /// It saw a request to cancel, and so may have stopped early.
+    SawRequest,
+    /// Its parent, which may time out, waits for it.
+    MayBeInterrupted,
     /// Another task submitted it, perhaps on a thread that the meddler needs, or after the meddler has left.
     Child,
     Periodic,
@@ -51,6 +55,8 @@ pub enum Told {
     Discarded,
     Expired,
     Shutdown,
+    TimedOut,
+    Interrupted,
 }
 
 #[derive(Debug, Default)]
@@ -170,7 +176,8 @@ impl Ledger {
     pub fn resolved(&self, id: usize, result: Result<Value, TaskError>) {
         let told = self.read(result, Some(id));
         let freed = self.record(id).has(Mark::Dropped);
-        assert!(freed || told == Told::Shutdown, "task {id} resolved as {told:?} before its captures were dropped");
+        let may_keep_captures = matches!(told, Told::Shutdown | Told::TimedOut);
+        assert!(freed || may_keep_captures, "task {id} resolved as {told:?} before its captures were dropped");
         self.tell(id, told);
     }
 
@@ -189,8 +196,15 @@ impl Ledger {
             Err(TaskError::Discarded) => Told::Discarded,
             Err(TaskError::Expired) => Told::Expired,
             Err(TaskError::Shutdown) => Told::Shutdown,
+            Err(TaskError::TimedOut) => Told::TimedOut,
+            Err(TaskError::Interrupted) => Told::Interrupted,
             Err(other) => panic!("an ending that this test does not know: {other:?}"),
         }
+    }
+
+    fn may_be_asked(&self, id: usize) -> bool {
+        let marks = [Mark::MayBeCancelled, Mark::MayTimeOut, Mark::MayBeInterrupted];
+        marks.into_iter().any(|mark| self.record(id).has(mark)) || self.pool.state() >= RunState::Stop
     }
 
     /// Enters what `cancel` returned.
@@ -215,6 +229,8 @@ pub enum Act {
     Guard,
     UseState,
     JoinChild,
+    /// Waits, in one of several ways, for children that end only when its own request to cancel reaches them.
+    AwaitSleepers,
     /// Submits its successor, which has one link fewer to go.
     Chain {
         links: u16,
@@ -249,11 +265,9 @@ impl Token {
         if in_pool {
             ledger.mark(id, Mark::RanInPool);
         }
-        if threadworks::is_cancelled() {
-            let asked = ledger.record(id).has(Mark::MayBeCancelled)
-                || ledger.record(id).has(Mark::MayTimeOut)
-                || ledger.pool.state() >= RunState::Stop;
-            assert!(asked, "task {id} saw a request to cancel that was not meant for it");
+        let mut saw_request = threadworks::is_cancelled();
+        if saw_request {
+            assert!(ledger.may_be_asked(id), "task {id} saw a request to cancel that was not meant for it");
         }
         let lane = self.turn.filter(|_| in_pool).map(|turn| self.take_turn(turn));
         let group = self.group.filter(|_| in_pool).map(|group| self.enter_group(group));
@@ -262,17 +276,24 @@ impl Token {
         DEPTH.set(depth);
         match self.act {
             Act::Yield => thread::yield_now(),
-            Act::Nap => _ = threadworks::sleep(Duration::from_micros(id as u64 % 200)),
+            Act::Nap => saw_request |= threadworks::sleep(Duration::from_micros(id as u64 % 200)).is_err(),
             // Once `shutdown_now` has handed it back, nothing would cancel it.
-            Act::SleepUntilCancelled if in_pool => assert!(threadworks::sleep(Duration::MAX).is_err()),
-            Act::Hang if in_pool => hang(),
-            Act::Guard => guard_briefly(id),
+            Act::SleepUntilCancelled if in_pool => saw_request = threadworks::sleep(Duration::MAX).is_err(),
+            Act::Hang if in_pool => {
+                hang();
+                saw_request = true;
+            }
+            Act::Guard => saw_request |= guard_briefly(id),
+            Act::AwaitSleepers if in_pool => self.await_sleepers(),
             Act::UseState => ledger.state.with(|state| state.use_here()).unwrap(),
             Act::JoinChild => self.join_child(),
             Act::Chain { links } if links > 0 && !ledger.is_over() => self.submit_successor(links - 1),
             _ => {}
         }
         DEPTH.set(depth - 1);
+        if saw_request {
+            ledger.mark(id, Mark::SawRequest);
+        }
         if let Some(running) = group {
             running.fetch_sub(1, Relaxed);
         }
@@ -324,11 +345,36 @@ impl Token {
         running
     }
 
+    /// A task that this one will wait for.
+    fn child(&self, act: Act) -> Token {
+        let child = self.ledger.issue(act);
+        self.ledger.mark(child.id, Mark::Child);
+        self.ledger.mark(child.id, Mark::MayBeInterrupted);
+        child
+    }
+
+    /// The round hangs if the request does not reach every child.
+    fn await_sleepers(&self) {
+        let (ledger, pool) = (&self.ledger, &self.ledger.pool);
+        let children: Vec<_> = (0..=self.id % 3).map(|_| self.child(Act::SleepUntilCancelled)).collect();
+        children.iter().for_each(|child| ledger.tell(child.id, Told::Nothing));
+        match self.id / 3 % 4 {
+            0 => ledger.rig.attempt(|| {
+                pool.scope(|s| children.into_iter().for_each(|child| _ = s.execute(|| child.run_for_effect())));
+            }),
+            1 => drop(pool.invoke_all(children.into_iter().map(|child| || child.run()))),
+            2 => pool.map(children, Token::run).for_each(drop),
+            _ => children
+                .into_iter()
+                .filter_map(|child| pool.try_submit(|| child.run()).ok())
+                .for_each(|h| drop(h.join())),
+        }
+    }
+
     fn join_child(&self) {
         let ledger = &self.ledger;
-        let child = ledger.issue(Act::Return);
+        let child = self.child(Act::Return);
         let id = child.id;
-        ledger.mark(id, Mark::Child);
         match ledger.submitting(id, || ledger.pool.submit(move || child.run())) {
             Ok(handle) => ledger.resolved(id, handle.join()),
             Err(_) => ledger.tell(id, Told::Refused),
@@ -351,7 +397,8 @@ fn hang() {
     blocking_call.recv().expect("the callback was dropped unrun");
 }
 
-fn guard_briefly(id: usize) {
+/// Says whether the callback ran.
+fn guard_briefly(id: usize) -> bool {
     let (call, calls) = mpsc::channel();
     let guard = threadworks::on_cancel(move || call.send(()));
     let was_asked = threadworks::sleep(Duration::from_micros(id as u64 % 100)).is_err();
@@ -359,6 +406,7 @@ fn guard_briefly(id: usize) {
     let was_called = calls.try_recv().is_ok();
     assert!(was_called || !was_asked, "task {id} saw a request, yet its callback did not run");
     assert_eq!(calls.try_recv(), Err(mpsc::TryRecvError::Disconnected), "the callback of task {id} outlived its guard");
+    was_called
 }
 
 impl Drop for Token {

@@ -76,7 +76,7 @@ pub enum Move {
 pub enum Twist {
     Keys,
     Groups,
-    /// Tasks have timeouts and callbacks, and the meddler asks them to cancel.
+    /// Tasks have timeouts, callbacks and children that sleep, and the meddler asks them to cancel.
     Timeouts,
     WorkerState,
     /// A shutdown leaves delayed tasks to run.
@@ -282,7 +282,7 @@ impl Plan {
     /// So is a task's own submission, where it may be neither run nor made to wait.
     pub fn keeps_its_capacity(&self) -> bool {
         let has_timers = self.moves.iter().any(|step| matches!(step, Move::Schedule | Move::Repeat));
-        let tasks_submit = self.has(Twist::Children) || self.has(Twist::Chains);
+        let tasks_submit = self.has(Twist::Children) || self.has(Twist::Chains) || self.has(Twist::Timeouts);
         self.keeps_its_settings() && !has_timers && !tasks_submit && self.factory == Factory::Standard
     }
 

@@ -16,8 +16,8 @@ use crate::plan::{Factory, Plan, Queue, StartHook, TaskHooks, Twist};
 use crate::{audit, ledger};
 
 const PLANTED: &str = "a planted panic";
-/// Part of the message with which a scope reports tasks that were dropped.
-pub const SCOPE_LOST_TASKS: &str = "of a scope's tasks never ran";
+/// Part of the message with which a scope reports tasks that were dropped or stopped early.
+pub const SCOPE_LOST_TASKS: &str = "of a scope's tasks";
 
 /// Relaxed, so that the test adds no ordering that could hide a race in the pool.
 #[derive(Debug, Default)]

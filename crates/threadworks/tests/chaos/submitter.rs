@@ -107,7 +107,7 @@ impl<'a> Submitter<'a> {
         }
         if self.sometimes(Twist::Timeouts, 16) {
             self.ledger.mark(token.id, Mark::MayTimeOut);
-            token.act = pick(&mut self.rng, &[token.act, token.act, Act::Guard, Act::Hang]);
+            token.act = pick(&mut self.rng, &[token.act, token.act, Act::Guard, Act::Hang, Act::AwaitSleepers]);
             add(&mut |task| task.name(STOPPABLE).timeout(plan.delay(&mut self.rng, 200)));
         }
         if self.sometimes(Twist::Expiry, 4) {

@@ -4,7 +4,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use threadworks::{Cancelled, PoolHandle, Rejection, RunError, TaskId, ThreadPool, is_cancelled, on_cancel};
+use threadworks::{Cancelled, Rejection, RunError, TaskError, ThreadPool, is_cancelled, on_cancel};
 
 use crate::rig::*;
 use crate::support::{DropCounter, GLANCE, Gate};
@@ -19,16 +19,14 @@ fn hangs(armed: Gate) -> impl FnOnce() -> thread::Thread + Send {
     }
 }
 
-fn running_task(pool: &PoolHandle) -> TaskId {
-    pool.workers().iter().find_map(|worker| worker.task_id).expect("a task runs")
-}
-
 #[test]
 fn every_kind_of_request_runs_the_callback_on_a_thread_of_its_own() {
     for kind in ["handle", "canceller", "timeout", "id", "stop"] {
         let (pool, armed) = (ThreadPool::single(), Gate::new());
         let timeout = if kind == "timeout" { MOMENT } else { HOUR };
-        let task = pool.task().timeout(timeout).submit(hangs(armed.clone())).unwrap();
+        let (hang, callbacks) = (hangs(armed.clone()), Log::default());
+        let log = callbacks.clone();
+        let task = pool.task().timeout(timeout).submit(move || log.push(hang())).unwrap();
         armed.wait();
         match kind {
             "handle" => assert!(!task.cancel()),
@@ -37,7 +35,13 @@ fn every_kind_of_request_runs_the_callback_on_a_thread_of_its_own() {
             "stop" => assert!(pool.shutdown_now().is_empty()),
             _ => {}
         }
-        assert_eq!(join(task).unwrap().name(), Some("on-cancel"), "{kind}");
+        pool.wait_idle();
+        assert_eq!(callbacks.entries()[0].name(), Some("on-cancel"), "{kind}");
+        match (kind, join(task)) {
+            ("handle" | "canceller", Ok(())) => {}
+            ("timeout", Err(TaskError::TimedOut)) | ("id" | "stop", Err(TaskError::Interrupted)) => {}
+            other => panic!("{other:?}"),
+        }
         assert_eq!((pool.stats().timed_out, pool.stats().completed), (u64::from(kind == "timeout"), 1), "{kind}");
     }
 }
@@ -56,20 +60,19 @@ fn dropping_a_run_future_breaks_its_task_off() {
 #[test]
 fn a_timeout_counts_from_the_start_and_the_task_keeps_its_slot() {
     let (pool, gate) = (pool(1, 1, Rejection::Abort), Gate::new());
-    let (busy, at_gate) = (stall(&pool), gate.task());
-    let task = pool.task().timeout(3 * MOMENT).submit(move || {
-        let slept = threadworks::sleep(HOUR);
-        let woke_at = Instant::now();
+    let (busy, at_gate, (wake, woken)) = (stall(&pool), gate.task(), mpsc::channel());
+    let task = pool.task().timeout(3 * MOMENT).execute(move || {
+        wake.send((threadworks::sleep(HOUR), Instant::now())).unwrap();
         at_gate();
-        (slept, woke_at)
     });
+    task.unwrap();
     thread::sleep(4 * MOMENT);
     let released_at = Instant::now();
     drop(busy);
     gate.wait_for_arrivals(1);
     assert_eq!((pool.stats().active, pool.stats().timed_out), (1, 1));
     gate.open();
-    let (slept, woke_at) = join(task.unwrap()).unwrap();
+    let (slept, woke_at) = woken.recv().unwrap();
     assert_eq!(slept, Err(Cancelled));
     assert!(woke_at - released_at >= 3 * MOMENT);
 }
@@ -126,8 +129,8 @@ fn a_request_that_came_earlier_runs_the_callback_once() {
     task.cancel();
     pool.shutdown_now();
     gate.open();
-    join(task).unwrap();
-    assert_eq!(log.entries(), ["called"]);
+    pool.wait_idle();
+    assert_eq!((log.entries(), pool.stats().completed), (vec!["called"], 1));
 }
 
 #[test]
@@ -154,16 +157,18 @@ fn a_dropped_guard_gives_its_callback_up() {
 fn a_callback_that_blocks_holds_up_its_own_task_and_nothing_else() {
     let (pool, gate) = (ThreadPool::fixed(2), Gate::new());
     let callback = gate.task();
-    let stuck = pool.task().timeout(MOMENT).submit(move || {
+    let stuck = pool.task().timeout(MOMENT).execute(move || {
         let _guard = on_cancel(callback);
-        threadworks::sleep(DEADLINE)
+        assert_eq!(threadworks::sleep(DEADLINE), Err(Cancelled));
     });
-    let stuck = stuck.unwrap();
+    stuck.unwrap();
     gate.wait_for_arrivals(1);
-    join(pool.task().timeout(MOMENT).submit(hangs(Gate::new())).unwrap()).unwrap();
-    assert!(!stuck.wait_timeout(GLANCE), "the guard's drop waits for the callback");
+    pool.task().timeout(MOMENT).submit(hangs(Gate::new())).unwrap();
+    eventually("the other task is broken off", || pool.stats().completed == 1);
+    assert!(!pool.wait_idle_timeout(GLANCE), "the guard's drop waits for the callback");
     gate.open();
-    assert_eq!(join(stuck).unwrap(), Err(Cancelled));
+    pool.wait_idle();
+    assert_eq!(pool.stats().completed, 2);
 }
 
 #[test]
@@ -173,7 +178,8 @@ fn a_callbacks_panic_goes_to_on_panic() {
         let _guard = on_cancel(|| panic!("no way out"));
         threadworks::sleep(DEADLINE)
     });
-    assert_eq!(join(task.unwrap()).unwrap(), Err(Cancelled));
+    assert!(matches!(join(task.unwrap()), Err(TaskError::TimedOut)));
+    pool.wait_idle();
     assert_eq!(panics.entries(), ["no way out"]);
 }
 

@@ -257,7 +257,8 @@ fn scoped_tasks_have_options() {
             });
             task.unwrap();
         }
-        assert!(s.task().timeout(MOMENT).submit(|| threadworks::sleep(HOUR)).unwrap().join().unwrap().is_err());
+        let timed = s.task().timeout(MOMENT).submit(|| threadworks::sleep(HOUR)).unwrap();
+        assert!(matches!(timed.join(), Err(threadworks::TaskError::TimedOut)));
     });
     assert_eq!(seen, [1; 50]);
 }

@@ -2,7 +2,9 @@
 #![cfg(not(threadworks_loom))]
 
 mod cancel;
+mod children;
 mod context;
+mod cut_short;
 mod expiry;
 mod groups;
 mod idle;

@@ -1,5 +1,6 @@
 //! Pools in a known state, and ways to watch them.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, mpsc};
@@ -7,7 +8,7 @@ use std::task::{Context, Poll, Waker};
 use std::thread;
 use std::time::Duration;
 
-use threadworks::{Builder, PoolHandle, Rejection, TaskError, TaskHandle, ThreadPool};
+use threadworks::{Builder, PoolHandle, Rejection, TaskError, TaskHandle, TaskId, ThreadPool};
 
 pub use crate::support::{DEADLINE, eventually};
 
@@ -74,6 +75,16 @@ pub fn stall_with(submit: impl FnOnce(Box<dyn FnOnce() + Send>)) -> Stall {
 pub fn join<T>(handle: TaskHandle<T>) -> Result<T, TaskError> {
     assert!(handle.wait_timeout(DEADLINE), "the task never ended");
     handle.join()
+}
+
+pub fn panic_of(code: impl FnOnce()) -> String {
+    let payload = catch_unwind(AssertUnwindSafe(code)).expect_err("the code panics");
+    payload.downcast_ref::<String>().cloned().unwrap_or_else(|| payload.downcast_ref::<&str>().unwrap().to_string())
+}
+
+/// The task of the first worker that has one.
+pub fn running_task(pool: &PoolHandle) -> TaskId {
+    pool.workers().iter().find_map(|worker| worker.task_id).expect("a task runs")
 }
 
 pub fn poll_once<F: Future + Unpin>(future: &mut F) -> Poll<F::Output> {

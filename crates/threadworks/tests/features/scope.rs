@@ -1,6 +1,5 @@
 //! A scope ends only when nothing that borrows is left.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::{mem, thread};
 
@@ -8,19 +7,14 @@ use threadworks::{PoolHandle, RejectReason, Rejection, Scope, TaskError, ThreadP
 
 use crate::rig::*;
 
-fn panic_of(code: impl FnOnce()) -> String {
-    let payload = catch_unwind(AssertUnwindSafe(code)).expect_err("the scope panics");
-    payload.downcast_ref::<String>().cloned().unwrap_or_else(|| payload.downcast_ref::<&str>().unwrap().to_string())
-}
-
 fn holding(drops: &AtomicUsize) -> impl FnOnce() + Send {
     let capture = SlowDrop(drops);
     move || drop(capture)
 }
 
 #[test]
-fn tasks_write_to_borrowed_data() {
-    for policy in [Rejection::Block, Rejection::CallerRuns] {
+fn tasks_write_to_borrowed_data_and_wait_for_room_under_any_policy() {
+    for policy in POLICIES {
         let mut numbers = [1; 200];
         pool(2, 2, policy).scope(|s| numbers.iter_mut().for_each(|n| s.execute(|| *n += 1).unwrap()));
         assert_eq!(numbers, [2; 200]);
@@ -114,19 +108,20 @@ fn a_refused_task_is_dropped_and_never_offered_to_a_handler() {
         let pool = builder(1, 0, policy).on_rejected(|_, offer| mem::forget(offer.take())).rejection(policy);
         let (pool, drops) = (pool.build().unwrap(), AtomicUsize::new(0));
         let _busy = stall(&pool);
-        let refused = pool.scope(|s| s.execute(holding(&drops))).unwrap_err();
+        let refused = pool.scope(|s| s.task().wait_for_room(MOMENT).execute(holding(&drops))).unwrap_err();
         assert_eq!((refused.reason(), drops.load(SeqCst), pool.stats().diverted), (RejectReason::Saturated, 1, 0));
     }
 }
 
 #[test]
 fn a_failure_that_a_handle_reports_does_not_fail_the_scope() {
-    let (pool, panics) = reporting(builder(1, 1, Rejection::Discard));
+    let (pool, panics) = reporting(builder(1, 2, Rejection::DiscardOldest));
     pool.scope(|s| {
         assert!(matches!(s.submit(|| panic!("seen")).unwrap().join(), Err(TaskError::Panicked(_))));
         let _busy = stall(&pool);
-        let queued = s.submit(|| ()).unwrap();
-        assert!(matches!(s.submit(|| ()).unwrap().join(), Err(TaskError::Discarded)));
+        let (evicted, queued) = (s.submit(|| ()).unwrap(), s.submit(|| ()).unwrap());
+        pool.execute(|| ()).unwrap();
+        assert!(matches!(evicted.join(), Err(TaskError::Discarded)));
         assert!(queued.cancel());
     });
     assert_eq!(panics.entries(), [""; 0]);
@@ -183,4 +178,17 @@ fn scopes_nest_inside_tasks_on_any_number_of_workers() {
         assert_eq!(join(pool.submit(move || sum(&inside, &[1; 64])).unwrap()).unwrap(), 64);
         assert_ledger_balances(&pool);
     }
+}
+
+#[test]
+fn a_scope_walks_a_tree_that_is_far_wider_than_the_queue() {
+    fn walk<'scope>(scope: &'scope Scope<'scope, '_>, seen: &'scope AtomicUsize, depth: u32) {
+        seen.fetch_add(1, SeqCst);
+        for _ in 0..if depth > 0 { 30 } else { 0 } {
+            _ = scope.execute(move || walk(scope, seen, depth - 1));
+        }
+    }
+    let (pool, seen) = (ThreadPool::builder().threads(4).build().unwrap(), AtomicUsize::new(0));
+    pool.scope(|s| walk(s, &seen, 3));
+    assert_eq!(seen.load(SeqCst), 1 + 30 + 900 + 27_000);
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use threadworks::{PoolHandle, Rejection, ThreadPool, WorkerLocal};
 
 use crate::rig::*;
-use crate::support::{Counter, DropCounter};
+use crate::support::{Counter, DropCounter, Gate};
 
 /// Each state is its number in order of building.
 fn numbered(pool: &PoolHandle) -> WorkerLocal<usize, Infallible> {
@@ -108,5 +108,30 @@ fn states_that_nobody_can_use_again_do_not_pile_up() {
         let local = pool.worker_local(move || Ok::<_, Infallible>(drops.token()));
         join(pool.submit(move || local.with(|_| ())).unwrap()).unwrap().unwrap();
     }
-    assert_eq!(drops.dropped(), 99);
+    eventually("the last is dropped too", || drops.dropped() == 100);
+}
+
+#[test]
+fn the_states_go_with_the_last_clone_on_workers_that_are_idle_or_busy() {
+    struct Connection(ThreadId, Log<bool>);
+    impl Drop for Connection {
+        fn drop(&mut self) {
+            self.1.push(self.0 == thread::current().id());
+        }
+    }
+    let (pool, closed, all_in_use) = (ThreadPool::fixed(4), Log::default(), Gate::new());
+    let log = closed.clone();
+    let local = pool.worker_local(move || Ok::<_, Infallible>(Connection(thread::current().id(), log.clone())));
+    for (local, gate) in std::iter::repeat_n((local.clone(), all_in_use.clone()), 4) {
+        pool.execute(move || local.with(|_| gate.wait()).unwrap()).unwrap();
+    }
+    all_in_use.wait_for_arrivals(4);
+    all_in_use.open();
+    pool.wait_idle();
+    let busy = stall(&pool);
+    drop(local);
+    eventually("the idle workers drop theirs", || closed.entries().len() == 3);
+    drop(busy);
+    eventually("the busy one drops its own", || closed.entries().len() == 4);
+    assert_eq!((closed.entries(), pool.stats().workers), (vec![true; 4], 4));
 }

@@ -2,7 +2,7 @@
 
 use threadworks::{TaskSet, advance_time, is_cancelled, on_cancel};
 
-use crate::kit::{Count, Latch, SECOND, block_on, check, check_race, close, set_up, threads};
+use crate::kit::{Count, Fate, Latch, SECOND, block_on, check, check_race, close, fate, set_up, threads};
 
 /// A task that holds a guard for a moment. It gives how often its callback had run when the guard was gone.
 fn guarded(calls: &Count, started: &Latch) -> impl FnOnce() -> usize + Send + use<> {
@@ -38,10 +38,10 @@ fn a_stop_runs_the_callback_before_its_guard_is_gone_or_never() {
         let task = pool.submit(guarded(&calls, &started)).unwrap();
         started.wait();
         pool.shutdown_now();
-        let calls_at_drop = task.join().unwrap();
+        let (fate, calls_at_end) = (fate(task.join()), calls.get());
         close(pool);
-        assert_eq!(calls.get(), calls_at_drop);
-        calls_at_drop
+        assert_eq!((calls.get(), fate == Fate::Interrupted), (calls_at_end, calls_at_end == 1));
+        calls_at_end
     });
 }
 
@@ -50,19 +50,21 @@ fn a_timeout_reaches_its_own_task_or_none() {
     check_race(1, [0, 1], || {
         let (calls, latch) = (Count::default(), Latch::default());
         let (wait, hold_guard) = (latch.waiter(), guarded(&calls, &Latch::default()));
-        let (pool, task, next) = set_up(|| {
+        let (report, reported) = std::sync::mpsc::channel();
+        let (pool, next) = set_up(|| {
             let pool = threads(1).build().unwrap();
-            let task = pool.task().timeout(SECOND).submit(move || {
+            let task = pool.task().timeout(SECOND).execute(move || {
                 wait();
-                hold_guard()
+                _ = report.send(hold_guard());
             });
+            task.unwrap();
             let next = pool.submit(is_cancelled).unwrap();
-            (pool, task.unwrap(), next)
+            (pool, next)
         });
         latch.open();
         advance_time(SECOND);
-        let calls_at_drop = task.join().unwrap();
         assert!(!next.join().unwrap());
+        let calls_at_drop = reported.try_recv().unwrap();
         assert!(close(pool).timed_out >= calls_at_drop as u64);
         assert_eq!(calls.get(), calls_at_drop);
         calls_at_drop

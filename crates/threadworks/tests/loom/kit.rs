@@ -122,6 +122,8 @@ pub enum Fate {
     Discarded,
     Expired,
     Shutdown,
+    TimedOut,
+    Interrupted,
 }
 
 pub fn fate<T>(result: Result<T, TaskError>) -> Fate {
@@ -131,6 +133,8 @@ pub fn fate<T>(result: Result<T, TaskError>) -> Fate {
         Err(TaskError::Discarded) => Fate::Discarded,
         Err(TaskError::Expired) => Fate::Expired,
         Err(TaskError::Shutdown) => Fate::Shutdown,
+        Err(TaskError::TimedOut) => Fate::TimedOut,
+        Err(TaskError::Interrupted) => Fate::Interrupted,
         Err(other) => panic!("{other}"),
     }
 }

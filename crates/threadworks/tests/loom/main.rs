@@ -10,6 +10,7 @@
 mod blocked;
 mod cancel;
 mod cell;
+mod children;
 mod gate;
 mod handles;
 mod held;
@@ -19,5 +20,6 @@ mod lane;
 mod launch;
 mod reconfigure;
 mod shutdown;
+mod timeouts;
 mod timers;
 mod wake;

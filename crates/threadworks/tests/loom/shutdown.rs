@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use loom::sync::atomic::AtomicBool;
-use threadworks::{Cancelled, PoolHandle, Rejection, RunState};
+use threadworks::{PoolHandle, Rejection, RunState};
 
 use crate::kit::{Count, Fate, Latch, Probe, beside, check, check_race, close, close_in_race, fate, threads, warm};
 
@@ -43,7 +43,7 @@ fn shutdown_now_cuts_a_sleep_short() {
         let pool = threads(1).build().unwrap();
         let nap = pool.submit(|| threadworks::sleep(Duration::MAX)).unwrap();
         assert!(pool.shutdown_now().is_empty());
-        assert_eq!(nap.join().unwrap(), Err(Cancelled));
+        assert_eq!(fate(nap.join()), Fate::Interrupted);
         close(pool);
     });
 }

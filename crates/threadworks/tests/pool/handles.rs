@@ -114,12 +114,15 @@ fn a_running_task_is_asked_to_cancel_keeps_its_slot_and_gives_its_value() {
 }
 
 #[test]
-fn a_child_run_by_a_cancelled_parent_has_its_own_flag() {
-    let (pool, gate) = (sized(1, 1, 1).build().unwrap(), Gate::new());
+fn a_task_that_its_cancelled_submitter_runs_and_does_not_wait_for_has_its_own_flag() {
+    let (pool, gate) = (sized(1, 1, 0).rejection(threadworks::Rejection::CallerRuns).build().unwrap(), Gate::new());
     let (own, wait) = (pool.handle(), gate.task());
     let parent = pool.submit(move || {
         wait();
-        [is_cancelled(), own.submit(is_cancelled).unwrap().join().unwrap(), is_cancelled()]
+        let (report, reported) = std::sync::mpsc::channel();
+        let before = is_cancelled();
+        own.execute(move || report.send(is_cancelled()).unwrap()).unwrap();
+        [before, reported.try_recv().unwrap(), is_cancelled()]
     });
     let parent = parent.unwrap();
     gate.wait_for_arrivals(1);

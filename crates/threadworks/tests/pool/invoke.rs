@@ -1,7 +1,7 @@
 //! `invoke_all`, `invoke_any` and their timeouts.
 
 use std::thread;
-use threadworks::{InvokeError, RejectReason, Rejection::*, TaskError};
+use threadworks::{InvokeError, PoolHandle, RejectReason, Rejection::*, TaskError};
 
 use crate::{assert_balanced, cloned, sized, sleep_for_ever, stuck, support::*};
 
@@ -24,14 +24,31 @@ fn invoke_all_gives_each_result_in_input_order() {
 
 #[test]
 fn a_refusal_cancels_the_rest() {
+    let shuts_down_at_the_third = |pool: &PoolHandle, n| (n == 2).then(|| pool.shutdown());
     let (pool, gate) = stuck(2, Abort);
-    let refused = pool.invoke_all((0..5).map(|n| move || n)).unwrap_err();
-    assert_eq!((refused.reason(), refused.into_inner()()), (RejectReason::Saturated, 2));
+    let tasks = (0..5).inspect(|&n| _ = shuts_down_at_the_third(&pool, n)).map(|n| move || n);
+    let refused = pool.invoke_all(tasks).unwrap_err();
+    assert_eq!((refused.reason(), refused.into_inner()()), (RejectReason::Shutdown, 2));
     assert_eq!((pool.stats().cancelled, pool.stats().queued), (2, 0));
-    let any = pool.invoke_any([|| Ok::<_, ()>(7); 5]);
-    assert!(matches!(any, Err(InvokeError::Rejected(RejectReason::Saturated))));
-    assert_eq!((pool.stats().cancelled, pool.stats().queued), (4, 0));
     gate.open();
+
+    let (pool, gate) = stuck(2, Abort);
+    let tasks = (0..5).inspect(|&n| _ = shuts_down_at_the_third(&pool, n)).map(|n| move || Ok::<_, ()>(n));
+    assert!(matches!(pool.invoke_any(tasks), Err(InvokeError::Rejected(RejectReason::Shutdown))));
+    assert_eq!((pool.stats().cancelled, pool.stats().queued), (2, 0));
+    gate.open();
+}
+
+#[test]
+fn a_batch_waits_for_room_under_any_policy() {
+    for policy in [Abort, CallerRuns, Discard, DiscardOldest, Block] {
+        let (pool, caller) = (sized(2, 2, 1).rejection(policy).build().unwrap(), thread::current().id());
+        let tasks = (0..500).map(|n| move || (thread::current().id() != caller).then_some(n));
+        let numbers = pool.invoke_all(tasks).unwrap().into_iter().map(|result| result.unwrap().unwrap());
+        assert!(numbers.eq(0..500), "{policy}");
+        let last = pool.invoke_any((0..500).map(|n| move || if n == 499 { Ok(n) } else { Err(n) }));
+        assert_eq!(last.unwrap(), 499, "{policy}");
+    }
 }
 
 #[test]

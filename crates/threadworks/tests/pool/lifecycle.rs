@@ -38,7 +38,7 @@ fn shutdown_now_cuts_sleep_short_returns_the_queue_and_tidies_once() {
     assert_eq!(pool.state(), RunState::Tidying);
     hook.open();
     assert!(pool.await_termination(DEADLINE));
-    assert!(running.join().unwrap().is_err());
+    assert!(matches!(running.join(), Err(TaskError::Interrupted)));
     assert_eq!(hook.arrived(), 1);
 }
 

@@ -12,11 +12,14 @@ impl Dispatch {
         self.roster.statuses().map(|worker| &worker.cancel_signal).chain(of_guests)
     }
 
-    /// Asks the tasks whose time is up to cancel.
+    /// Resolves the handles of the tasks whose time is up, and asks those tasks to cancel.
     pub(super) fn time_out_tasks(&mut self, now: Stamp) {
         let fired = self.front.timeouts.scan(now, self.signals());
         self.tally.timed_out += fired.len() as u64;
-        fired.into_iter().for_each(|notices| self.chores.add_system_call(Chore::Deliver(notices)));
+        for (wakeups, notices) in fired {
+            self.chores.wake_all(wakeups);
+            self.chores.add_system_call(Chore::Deliver(notices));
+        }
     }
 
     /// Says whether a worker is running that task.

@@ -5,7 +5,7 @@ use std::task::Waker;
 
 use super::{Reservation, Turn};
 use crate::sync::{Parker, Waiter};
-use crate::task::{Job, Notices, Panic, RejectReason};
+use crate::task::{Job, Notices, Panic, RejectReason, Wakeups};
 
 pub(in crate::pool) enum Chore {
     Unpark(Parker),
@@ -52,6 +52,13 @@ impl Chores {
         match waiter {
             Waiter::Thread(thread) => self.unpark(thread),
             Waiter::Future(waker) => self.add_user_code(Chore::Wake(waker)),
+        }
+    }
+
+    pub(super) fn wake_all(&mut self, Wakeups { future, threads }: Wakeups) {
+        threads.into_iter().for_each(|thread| self.unpark(thread));
+        if let Some(waker) = future {
+            self.add_user_code(Chore::Wake(waker));
         }
     }
 

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Chore, Dispatch, Event, Watch};
+use super::{Dispatch, Event, Watch};
 use crate::pool::RunState;
 use crate::sync::{Stamp, ThreadId, Waiter, thread};
-use crate::task::{Area, CancelSignal, Ending, Header, HeldFor, Host, Job, Needs, RunHere, Wakeups};
+use crate::task::{Area, CancelSignal, Ending, Header, HeldFor, Host, Job, Needs, RunHere};
 
-/// A worker that joins a task under a rate looks at least this often, since the rate may be raised meanwhile.
-const RATE_RECHECK: Duration = Duration::from_millis(50);
+/// A worker that joins a task and leaves it queued looks again this often, if the rate or the workers may change that.
+const RECHECK: Duration = Duration::from_millis(50);
 
 /// A task whose captures are gone and whose hooks have run. It is yet to be counted and resolved.
 #[derive(Clone, Copy)]
@@ -60,17 +60,15 @@ impl Dispatch {
 
     pub(super) fn count_and_resolve(&mut self, ending: Ending, task: Option<&Header>) {
         *match ending {
-            Ending::Completed => &mut self.tally.completed,
+            Ending::Completed | Ending::Interrupted => &mut self.tally.completed,
             Ending::Panicked => &mut self.tally.panicked,
             Ending::Cancelled => &mut self.tally.cancelled,
             Ending::Discarded => &mut self.tally.discarded,
             Ending::Expired => &mut self.tally.expired,
             Ending::Shutdown => &mut self.tally.returned,
         } += 1;
-        let Some(Wakeups { future, threads }) = task.map(|task| task.end(ending)) else { return };
-        threads.into_iter().for_each(|thread| self.chores.unpark(thread));
-        if let Some(waker) = future {
-            self.chores.add_user_code(Chore::Wake(waker));
+        if let Some(task) = task {
+            self.chores.wake_all(task.end(ending));
         }
     }
 
@@ -124,6 +122,11 @@ impl Dispatch {
             while self.queue_next_due_job(now) {}
         }
         self.serve_waiters();
+        // A worker cannot leave a task that it runs when that times out, so it lets another have it if one is free.
+        let has_worker_on_its_way = || self.counts().tasks <= self.roster.started().min(self.settings.max_threads);
+        if task.state().has_timeout() && !task.state().is_closure_taken() && has_worker_on_its_way() {
+            return Err(RunHere::NotYet { retry_at: Stamp::after(RECHECK) });
+        }
         let is_held = task.state().holds_job_for(HeldFor::DueTime)
             || task.place().is_some_and(|place| self.front.keys.holds(place, task));
         let job = match self.backlog.find(task) {
@@ -141,7 +144,7 @@ impl Dispatch {
                 Ok((job, self.add_running_guest()))
             }
             None if self.backlog.has_rate() => {
-                Err(RunHere::NotYet { retry_at: self.backlog.next_start().min(Stamp::after(RATE_RECHECK)) })
+                Err(RunHere::NotYet { retry_at: self.backlog.next_start().min(Stamp::after(RECHECK)) })
             }
             None => Err(RunHere::NotYet { retry_at: Stamp::NEVER }),
         }

@@ -8,7 +8,7 @@ use crate::pool::nesting::Depth;
 use crate::queue::{Placement, first_victim};
 use crate::settings::{Rejection, Settings};
 use crate::sync::Stamp;
-use crate::task::{Area, Captures, Ending, Job, Needs, Place, RejectReason, WhenFull};
+use crate::task::{Area, Ending, Job, Needs, Place, RejectReason, WhenFull};
 
 /// Workers that finish no task for this long may be waiting for the very submitter that waits for them.
 const PATIENCE_WITH_WORKERS: Duration = Duration::from_secs(1);
@@ -42,15 +42,14 @@ fn remedy(job: &Job, when_full: WhenFull, caller: Caller, settings: &Settings) -
         _ => Remedy::Wait(until.min(job.expires())),
     };
     match (when_full, settings.rejection) {
-        (WhenFull::Refuse, _) | (WhenFull::Policy(_), Rejection::Abort) => Remedy::Refuse,
-        (WhenFull::Policy(_), Rejection::CallerRuns) if !is_limited && caller != Caller::Future => Remedy::RunHere,
-        (WhenFull::Wait(until), _) | (WhenFull::Policy(until), Rejection::Block | Rejection::CallerRuns) => wait(until),
-        (WhenFull::Policy(_), Rejection::Discard) => Remedy::End(Ending::Discarded),
-        (WhenFull::Policy(_), Rejection::DiscardOldest) => Remedy::Evict,
-        (WhenFull::Policy(_), Rejection::Custom) if is_limited || job.captures() == Captures::Borrowed => {
-            Remedy::Refuse
-        }
-        (WhenFull::Policy(_), Rejection::Custom) => Remedy::Offer,
+        (WhenFull::Refuse, _) | (WhenFull::Policy, Rejection::Abort) => Remedy::Refuse,
+        (WhenFull::Wait(until) | WhenFull::Batch(until), _) => wait(until),
+        (WhenFull::Policy, Rejection::CallerRuns) if !is_limited && caller != Caller::Future => Remedy::RunHere,
+        (WhenFull::Policy, Rejection::Block | Rejection::CallerRuns) => wait(Stamp::NEVER),
+        (WhenFull::Policy, Rejection::Discard) => Remedy::End(Ending::Discarded),
+        (WhenFull::Policy, Rejection::DiscardOldest) => Remedy::Evict,
+        (WhenFull::Policy, Rejection::Custom) if is_limited => Remedy::Refuse,
+        (WhenFull::Policy, Rejection::Custom) => Remedy::Offer,
     }
 }
 

@@ -26,7 +26,7 @@ pub(in crate::pool) struct Submission {
     /// A future's waker, which is taken if it is to wait.
     pub waker: Option<Waker>,
     pub depth: Depth,
-    pub(super) when_full: WhenFull,
+    pub when_full: WhenFull,
     pub(super) caller: Caller,
     pub(super) was_saturated: bool,
     /// Its number in the blocked line, which it keeps however often it has to wait again.

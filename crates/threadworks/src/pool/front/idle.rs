@@ -87,10 +87,23 @@ impl IdleWorkers {
     fn call_newest(&self, is_needed: impl Fn() -> bool) {
         let mut sleepers = self.sleepers.lock();
         let Some(sleeper) = is_needed().then(|| sleepers.pop_back()).flatten() else { return };
-        self.counts.fetch_sub(SLEEPER - SEARCHER, SeqCst);
-        sleeper.is_called.store(true, Release);
+        self.call(&sleeper);
         drop(sleepers);
         sleeper.parker.unpark();
+    }
+
+    pub fn wake_all(&self) {
+        let mut sleepers = self.sleepers.lock();
+        let called = std::mem::take(&mut *sleepers);
+        called.iter().for_each(|sleeper| self.call(sleeper));
+        drop(sleepers);
+        called.iter().for_each(|sleeper| sleeper.parker.unpark());
+    }
+
+    /// The sleeper has just been taken off the stack, which is still locked.
+    fn call(&self, sleeper: &Sleeper) {
+        self.counts.fetch_sub(SLEEPER - SEARCHER, SeqCst);
+        sleeper.is_called.store(true, Release);
     }
 
     /// Searches and then sleeps, until there may be work, and says whether there may. If so, the worker must look, and

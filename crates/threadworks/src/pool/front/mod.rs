@@ -42,6 +42,8 @@ pub(super) struct Front {
     pub timeouts: Timeouts,
     pub burst: Burst,
     orders: CachePadded<AtomicU32>,
+    /// How many times workers have been left with states that nobody can use again. It wraps.
+    orphanings: AtomicU32,
     /// `None` under a custom order, which must see every job.
     order: Option<Order>,
 }
@@ -56,6 +58,7 @@ impl Front {
             timeouts: Timeouts::default(),
             burst: Burst::default(),
             orders: CachePadded::default(),
+            orphanings: AtomicU32::new(0),
             order: matches!(order, OrderChoice::BuiltIn(_)).then(|| order.ranking()),
         }
     }
@@ -122,6 +125,16 @@ impl Front {
     #[inline]
     pub fn wake_worker(&self) {
         self.idle.wake_one(|| self.has_work());
+    }
+
+    /// Has every worker look for states to drop. One that is going to sleep meanwhile reads the count once it is listed.
+    pub fn announce_orphaned_states(&self) {
+        self.orphanings.fetch_add(1, SeqCst);
+        self.idle.wake_all();
+    }
+
+    pub fn orphanings(&self) -> u32 {
+        self.orphanings.load(SeqCst)
     }
 
     pub fn orders(&self) -> Orders {

@@ -1,4 +1,4 @@
-//! Running tasks' timeouts, which cost a task one store to its own thread's [`CancelSignal`].
+//! Running tasks' timeouts, which a task keeps in its own thread's [`CancelSignal`].
 //!
 //! The timer thread scans the signals at the *alarm*, which no timeout is earlier than. A task stores its timeout and
 //! then reads the alarm; the timer clears the alarm and then reads the timeouts. Each has a fence in between, so the
@@ -9,7 +9,7 @@
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use crate::sync::{AtomicStamp, Mutex, Parker, Stamp, fence};
-use crate::task::{CancelSignal, Notices, Timeout};
+use crate::task::{CancelSignal, Header, Notices, Timeout, Wakeups};
 
 #[derive(Default)]
 pub(in crate::pool) struct Timeouts {
@@ -27,8 +27,16 @@ impl Timeouts {
         self.alarm.load(Relaxed)
     }
 
-    pub fn arm(&self, signal: &CancelSignal, at: Stamp) {
-        signal.set_timeout(at);
+    /// Runs `code`, the task of the thread that has `signal`, with a timeout.
+    #[inline(always)]
+    pub fn run<R>(&self, signal: &CancelSignal, at: Stamp, task: Option<&Header>, code: impl FnOnce() -> R) -> R {
+        signal.with_timeout(at, task, || {
+            self.ring_by(at);
+            code()
+        })
+    }
+
+    fn ring_by(&self, at: Stamp) {
         fence(SeqCst);
         if at < self.alarm() && self.alarm.bring_forward(at, Relaxed) {
             let timer = self.timer.lock().clone();
@@ -38,8 +46,8 @@ impl Timeouts {
         }
     }
 
-    /// If it is time, asks the tasks that have timed out to cancel. It returns the listeners of each.
-    pub fn scan<'a>(&self, now: Stamp, signals: impl Iterator<Item = &'a CancelSignal>) -> Vec<Notices> {
+    /// If it is time, times out the tasks that are overdue. It returns those who are to be told of each.
+    pub fn scan<'a>(&self, now: Stamp, signals: impl Iterator<Item = &'a CancelSignal>) -> Vec<(Wakeups, Notices)> {
         let mut fired = Vec::new();
         if self.alarm() <= now {
             self.alarm.store(Stamp::NEVER, Relaxed);
@@ -47,7 +55,7 @@ impl Timeouts {
             for signal in signals {
                 match signal.check_timeout(now) {
                     Timeout::NotBefore(at) => _ = self.alarm.bring_forward(at, Relaxed),
-                    Timeout::Fired(notices) => fired.push(notices),
+                    Timeout::Fired(wakeups, notices) => fired.push((wakeups, notices)),
                 }
             }
         }
