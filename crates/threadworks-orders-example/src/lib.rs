@@ -17,3 +17,7 @@ struct Services;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/java.md")]
 struct Java;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/spawn-blocking.md")]
+struct SpawnBlocking;

@@ -4,9 +4,8 @@
 use std::sync::{Arc, Barrier, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
-use postgres::error::SqlState;
 use postgres::{Client, NoTls};
-use threadworks::{TaskSet, ThreadPool, WorkerLocal};
+use threadworks::{TaskError, TaskSet, ThreadPool, WorkerLocal};
 use threadworks_test_servers::PostgresServer;
 
 const WORKERS: usize = 4;
@@ -68,12 +67,13 @@ fn workers_that_hang_in_the_database_come_back_with_their_connections_and_retire
         hung.push(task.unwrap());
     }
     while hung.wait_timeout(PATIENCE) {
-        let error = hung.join_next().unwrap().unwrap().unwrap_err();
-        assert_eq!(error.code(), Some(&SqlState::QUERY_CANCELED), "{error}");
+        assert!(matches!(hung.join_next(), Some(Err(TaskError::TimedOut))));
     }
-    assert!(hung.is_empty(), "a worker is still stuck");
+    assert!(hung.is_empty() && pool.wait_idle_timeout(PATIENCE), "a worker is still stuck");
     assert_eq!((pool.stats().timed_out, connections("wait_event = 'PgSleep'")), (WORKERS as u64, 0));
-    assert_eq!(backends(&pool, &database), before);
+    // A request to cancel a query may reach the server late, so no later task gets one of those connections.
+    assert!(backends(&pool, &database).iter().all(|backend| !before.contains(backend)));
+    eventually("the former connections are closed", || connections("true") == WORKERS);
 
     pool.reconfigure(|s| (s.core_timeout, s.keep_alive) = (true, Duration::ZERO)).unwrap();
     eventually("the workers have closed their connections", || connections("true") == 0);

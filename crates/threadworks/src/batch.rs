@@ -37,13 +37,17 @@ impl<E: fmt::Display> fmt::Display for InvokeError<E> {
             Self::Empty => f.write_str("there were no tasks to invoke"),
             Self::Failed(error) => write!(f, "every task failed; the last: {error}"),
             Self::Task(error) => write!(f, "every task failed; the last: {error}"),
-            Self::Rejected(reason) => write!(f, "a task was refused: {reason}"),
+            Self::Rejected(reason) => reason.describe(None, f),
             Self::TimedOut => f.write_str("no task succeeded in time"),
         }
     }
 }
 
-impl<E: fmt::Debug + fmt::Display> Error for InvokeError<E> {}
+impl<E: fmt::Debug + fmt::Display> Error for InvokeError<E> {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        if let Self::Rejected(reason) = self { reason.source() } else { None }
+    }
+}
 
 /// Tasks in input order. Dropping it cancels those that are left.
 pub(crate) struct InOrder<'a, T>(pub VecDeque<RawHandle<'a, T>>);
@@ -159,7 +163,7 @@ pub(crate) fn invoke_any<F: FnOnce() -> Result<T, E> + Send + 'static, T: Send +
                 None
             }
             Ok(None) => Some(InvokeError::TimedOut),
-            Err(rejected) => Some(InvokeError::Rejected(rejected.reason())),
+            Err(rejected) => Some(InvokeError::Rejected(rejected.into_reason())),
         };
         // Only those that have finished already, as this deadline has always passed.
         if let Some(outcome) = first_success(&mut started, Stamp::UNTIMED).map(Ok).or(failure.map(Err)) {

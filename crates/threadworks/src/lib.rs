@@ -4,7 +4,7 @@
 //! ```
 //! use threadworks::{Rejection, ThreadPool};
 //!
-//! let pool = ThreadPool::builder().core_threads(2).max_threads(8).rejection(Rejection::Block).build()?;
+//! let pool = ThreadPool::builder().threads(8).rejection(Rejection::Block).build()?;
 //! let answer = pool.submit(|| 6 * 7)?;
 //! pool.reconfigure(|s| s.max_threads = 16)?;
 //! assert_eq!(answer.join()?, 42);
@@ -39,7 +39,7 @@
 //!
 //! | When | Then |
 //! | --- | --- |
-//! | the pool is shut down | refuse, under every policy |
+//! | the pool is shut down, or is being dropped and the task is not from one of its own | refuse, under every policy |
 //! | `workers < max(core_threads, 1)` | start a worker with the task |
 //! | `active < min(workers, max_threads)` | an idle worker takes it |
 //! | [`Growth::ThreadsFirst`] and `workers < max_threads` | start a worker with it |
@@ -55,6 +55,7 @@
 //! | Feature | Adds |
 //! | --- | --- |
 //! | `tracing` | Each task runs in the span and under the subscriber of the code that submitted it. A periodic task keeps the subscriber but not the span. [`Builder::carry_spans`] turns this off |
+//! | `tokio` | Each task runs in the runtime context of the code that submitted it, so `tokio::spawn` and `Handle::current` work |
 //! | `serde` | `Serialize` for [`Stats`] and the states; both directions for [`Settings`] |
 //! | `tower` | `PoolHandle::service`, a blocking function as a tower `Service` |
 #![cfg_attr(docsrs, feature(doc_cfg))]

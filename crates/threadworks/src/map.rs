@@ -12,7 +12,8 @@ use crate::pool::PoolHandle;
 use crate::scope::Scope;
 use crate::sync::Stamp;
 use crate::task::{
-    Header, RawHandle, RejectReason, RunError, TaskError, ThreadRole, WhenFull, is_cancelled, passing_requests_on,
+    Header, RawHandle, RejectReason, Rejected, RunError, TaskError, ThreadRole, WhenFull, is_cancelled,
+    passing_requests_on,
 };
 
 const WINDOW_PER_THREAD: usize = 32;
@@ -221,7 +222,7 @@ impl PoolHandle {
             let function = Arc::clone(&function);
             pool.submit_with(move || function(item), None, WAIT_FOR_ROOM)
                 .map(|handle| handle.0)
-                .map_err(|no| no.reason())
+                .map_err(Rejected::into_reason)
         };
         Map::new(self, input.into_iter(), Box::new(start))
     }
@@ -249,7 +250,7 @@ impl<'scope> Scope<'scope, '_> {
         let function = Arc::new(function);
         let start = move |item| {
             let function = Arc::clone(&function);
-            self.start(move || function(item), None, WAIT_FOR_ROOM).map_err(|refusal| refusal.reason)
+            self.start(move || function(item), None, WAIT_FOR_ROOM).map_err(RejectReason::from)
         };
         Map::new(self.pool(), input.into_iter(), Box::new(start))
     }

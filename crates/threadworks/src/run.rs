@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use crate::pool::{Link, PoolHandle, WaitingSubmission, try_submit};
 use crate::sync::Stamp;
-use crate::task::{Body, Captures, Job, NewCell, Options, RawHandle, Refusal, RunError, WhenFull};
+use crate::task::{Body, Captures, Job, NewCell, Options, RawHandle, Refusal, RejectReason, RunError, WhenFull};
 
 /// The options that count from the moment at which a task is submitted.
 #[derive(Clone, Copy, Default)]
@@ -26,7 +26,7 @@ impl TimeLimits {
 }
 
 /// The future of [`PoolHandle::run`].
-#[must_use = "the task is not submitted until the future is awaited"]
+#[must_use = "the task is submitted when the future is awaited or started, and cancelled when it is dropped"]
 pub struct Run<T> {
     handle: RawHandle<'static, T>,
     link: Arc<Link>,
@@ -36,9 +36,10 @@ pub struct Run<T> {
 }
 
 enum Phase {
-    Unpolled(TimeLimits),
+    Unsubmitted(TimeLimits),
     WaitingForRoom(Box<WaitingSubmission>),
     Accepted,
+    Refused(RejectReason),
     Finished,
 }
 
@@ -51,36 +52,63 @@ impl<T: Send + 'static> Run<T> {
     ) -> Self {
         let cell = NewCell::new(task, Some(pool.host()), Captures::Owned);
         let job = Some(Job::new(Body::Cell(cell.share()), options.map(Options::boxed)));
-        Self { handle: RawHandle::new(cell), link: pool.link(), job, phase: Phase::Unpolled(limits) }
+        Self { handle: RawHandle::new(cell), link: pool.link(), job, phase: Phase::Unsubmitted(limits) }
     }
 }
 
 impl<T> Run<T> {
-    /// Goes on with the submission until the pool has accepted the task or refused it.
+    /// Submits the task now, as tokio's `spawn_blocking` does, and not at the first poll.
+    ///
+    /// It never blocks. A task that must wait for room takes its place in the line, and a refusal comes when the future
+    /// is awaited. Dropping the future still cancels the task.
+    ///
+    /// ```
+    /// # pollster::block_on(async {
+    /// let pool = threadworks::ThreadPool::fixed(4);
+    /// let squares: Vec<_> = (1..=3).map(|n| pool.run(move || n * n).start()).collect();
+    /// let mut sum = 0;
+    /// for square in squares {
+    ///     sum += square.await?;
+    /// }
+    /// assert_eq!(sum, 14);
+    /// # Ok::<(), threadworks::RunError>(()) }).unwrap();
+    /// ```
+    pub fn start(mut self) -> Self {
+        if matches!(self.phase, Phase::Unsubmitted(_)) {
+            self.go_on_submitting(Waker::noop());
+        }
+        self
+    }
+
+    /// Takes the submission as far as it can go now.
+    fn go_on_submitting(&mut self, waker: &Waker) {
+        match self.poll_submit(waker) {
+            Poll::Ready(Ok(())) => self.phase = Phase::Accepted,
+            Poll::Ready(Err(refusal)) => (self.phase, self.job) = (Phase::Refused(refusal.into()), None),
+            Poll::Pending => {}
+        }
+    }
+
     fn poll_submit(&mut self, waker: &Waker) -> Poll<Result<(), Refusal>> {
         let pool = &self.link.pool;
-        if matches!(self.phase, Phase::Unpolled(_) | Phase::WaitingForRoom(_)) {
-            // From here on the task may run and end with no further poll.
-            _ = self.handle.set_waker(waker);
+        // From here on the task may run and end with no further poll.
+        _ = self.handle.set_waker(waker);
+        let limits = match &mut self.phase {
+            Phase::Unsubmitted(limits) => *limits,
+            Phase::WaitingForRoom(submission) => return submission.poll(pool, &mut self.job, waker),
+            Phase::Accepted | Phase::Refused(_) | Phase::Finished => unreachable!("the submission is over"),
+        };
+        let options = self.job.as_mut().and_then(|job| job.options.as_mut());
+        let when_full = options.map_or(WhenFull::Policy, |options| limits.start(options, WhenFull::Policy));
+        if try_submit(pool, &mut self.job)? {
+            return Poll::Ready(Ok(()));
         }
-        match &mut self.phase {
-            Phase::Unpolled(limits) => {
-                let options = self.job.as_mut().and_then(|job| job.options.as_mut());
-                let when_full = options.map_or(WhenFull::Policy, |options| limits.start(options, WhenFull::Policy));
-                if try_submit(pool, &mut self.job)? {
-                    return Poll::Ready(Ok(()));
-                }
-                let mut submission = WaitingSubmission::new(pool, when_full)?;
-                let progress = submission.poll(pool, &mut self.job, waker);
-                if progress.is_pending() {
-                    self.phase = Phase::WaitingForRoom(Box::new(submission));
-                }
-                progress
-            }
-            Phase::WaitingForRoom(submission) => submission.poll(pool, &mut self.job, waker),
-            Phase::Accepted => Poll::Ready(Ok(())),
-            Phase::Finished => panic!("a `run` future was polled after it gave its result"),
+        let mut submission = WaitingSubmission::new(pool, when_full)?;
+        let progress = submission.poll(pool, &mut self.job, waker);
+        if progress.is_pending() {
+            self.phase = Phase::WaitingForRoom(Box::new(submission));
         }
+        progress
     }
 }
 
@@ -89,18 +117,20 @@ impl<T> Future for Run<T> {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
-        let is_first_poll = matches!(this.phase, Phase::Unpolled(_));
-        if let Err(refusal) = ready!(this.poll_submit(context.waker())) {
-            (this.phase, this.job) = (Phase::Finished, None);
-            return Poll::Ready(Err(RunError::Rejected(refusal.reason)));
+        let is_submitting = matches!(this.phase, Phase::Unsubmitted(_) | Phase::WaitingForRoom(_));
+        let is_first_poll = matches!(this.phase, Phase::Unsubmitted(_));
+        if is_submitting {
+            this.go_on_submitting(context.waker());
         }
-        this.phase = Phase::Accepted;
-        if is_first_poll && !this.handle.header().is_resolved() {
-            return Poll::Pending;
-        }
-        let result = ready!(this.handle.poll(context.waker()));
+        let result = match this.phase {
+            Phase::Unsubmitted(_) | Phase::WaitingForRoom(_) => return Poll::Pending,
+            Phase::Accepted if is_first_poll && !this.handle.header().is_resolved() => return Poll::Pending,
+            Phase::Accepted => ready!(this.handle.poll(context.waker())).map_err(RunError::Task),
+            Phase::Refused(reason) => Err(RunError::Rejected(reason)),
+            Phase::Finished => panic!("a `run` future was polled after it gave its result"),
+        };
         this.phase = Phase::Finished;
-        Poll::Ready(result.map_err(RunError::Task))
+        Poll::Ready(result)
     }
 }
 
@@ -109,7 +139,7 @@ impl<T> Drop for Run<T> {
         let is_accepted = match &mut self.phase {
             Phase::WaitingForRoom(submission) => submission.abandon(&self.link.pool),
             Phase::Accepted => true,
-            Phase::Unpolled(_) | Phase::Finished => false,
+            Phase::Unsubmitted(_) | Phase::Refused(_) | Phase::Finished => false,
         };
         if is_accepted {
             self.handle.cancel();
@@ -126,8 +156,10 @@ impl<T> fmt::Debug for Run<T> {
 impl PoolHandle {
     /// Runs blocking work from async code, on any runtime.
     ///
-    /// The task is admitted at the first poll. Under `Block` and `CallerRuns` the future awaits room: it never blocks
-    /// the async thread or runs the task there. Dropping the future cancels the task, so work whose client has gone
+    /// The task is submitted at the first poll, or at [`start`](Run::start). Under `Block` and `CallerRuns` the future
+    /// awaits room: it never blocks the async thread or runs the task there.
+    ///
+    /// Dropping the future cancels the task, so work whose client has gone
     /// never starts; if it has started, it is asked to cancel and keeps its slot until it returns.
     ///
     /// ```

@@ -67,8 +67,8 @@ impl<'a, In> TaskBuilder<'a, In> {
         self
     }
 
-    /// Under [`Order::Priority`](crate::Order::Priority), higher starts first, and `DiscardOldest` evicts the oldest of
-    /// the lowest. Under `Order::Fifo` it has no effect. Default: 0.
+    /// Higher starts first, and `DiscardOldest` evicts the oldest of the lowest. Default: 0. Tasks with one
+    /// [key](Self::key) keep their order, and a pool may be built with [another order](crate::Builder::order).
     pub fn priority(mut self, priority: i32) -> Self {
         self.options.priority = priority;
         self
@@ -79,14 +79,15 @@ impl<'a, In> TaskBuilder<'a, In> {
     /// A task whose key is busy counts as queued. Nothing bypasses a key: where the policy would run the task on the
     /// caller, the caller waits for room instead, or is refused if it is one of the pool's own workers.
     ///
-    /// Keys of different types are different keys, so `1_u32` is not `1_u64`; but a `&str` is the same as a `String`.
+    /// Integers of any type are one key if their values are equal. So is text, whether in a `&str`, a `String`, a `Box`, an
+    /// `Arc` or a `Cow`, and so are paths and bytes. Any other key, such as a tuple, equals only one of its own type.
     pub fn key(mut self, key: impl Hash + Eq + Send + 'static) -> Self {
         self.options.set_key(key, &self.pool.shared().keys);
         self
     }
 
     /// Makes the task one of a group, such as a tenant's. Groups that have tasks waiting take turns, and the tasks
-    /// without a group are one more party. Under [`Order::Priority`](crate::Order::Priority), priority comes first.
+    /// without a group are one more party. Priority comes before turns.
     ///
     /// [`group_threads`](crate::Settings::group_threads) and
     /// [`group_queue_capacity`](crate::Settings::group_queue_capacity) limit each group. Groups are told apart as
@@ -198,7 +199,7 @@ impl TaskBuilder<'_> {
         self.pool.submit_with(task, Some(self.options), WhenFull::Refuse)
     }
 
-    /// See [`PoolHandle::run`]. Times count from the first poll.
+    /// See [`PoolHandle::run`]. Times count from the first poll, or from [`start`](Run::start).
     pub fn run<F, T>(self, task: F) -> Run<T>
     where
         F: FnOnce() -> T + Send + 'static,

@@ -12,7 +12,7 @@ use super::render::{plain, say, say_warnings, text};
 pub struct Set {
     /// The pool's name
     pool: String,
-    /// Settings such as max_threads=32 or keep_alive=60s; they apply together or not at all
+    /// Settings such as threads=8, max_threads=32 or keep_alive=60s; they apply together or not at all
     #[arg(required_unless_present = "unset", value_name = "KEY=VALUE", value_parser = assignment)]
     settings: Vec<(String, String)>,
     /// Change nothing unless a setting still has this value; may be repeated
@@ -88,7 +88,11 @@ impl Set {
             say(format_args!("{after:#}"));
             return Ok(());
         }
-        for (key, _) in &self.settings {
+        let keys = self.settings.iter().flat_map(|(key, _)| match key.as_str() {
+            "threads" => vec!["core_threads", "max_threads"],
+            key => vec![key],
+        });
+        for key in keys {
             let [from, to] = [&before, &after].map(|pool| text(&pool["settings"][key]));
             say(format_args!("{}: {key} {from} -> {to}", plain(&self.pool)));
         }

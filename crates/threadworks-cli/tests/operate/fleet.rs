@@ -39,6 +39,12 @@ fn set_status_and_revert_work_on_all_replicas() {
     await_max([4, 4, 6]);
     run(&mut command("set orders --unset max_threads --all"), 0);
     await_max([4, 4, 4]);
+    let both = run(&mut command("set orders threads=3 --all"), 0);
+    assert!(both.contains("core_threads") && both.contains("max_threads 4 -> 3"), "{both}");
+    await_max([3, 3, 3]);
+    run(&mut command("set orders --unset threads --all"), 0);
+    await_max([4, 4, 4]);
+    assert!(run(&mut command("set orders threads=4"), 0).contains("orders: max_threads 4 -> 4"));
     assert!(run(&mut command("set orders max_threads=6 --expires-in 1h"), 2).contains("--all"));
     assert_eq!(json(&mut command("status --all"), 0)["instances"][2]["pools"][0]["name"], "orders");
 }

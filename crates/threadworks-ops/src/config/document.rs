@@ -77,9 +77,8 @@ impl Document {
                 continue;
             }
             let at_item = |problem: String| item.fault(about_pool(pool.key, &problem));
-            let key = Key::named(item.key).map_err(at_item)?;
-            patch.set(key, &item.value()).map_err(at_item)?;
-            key_lines.insert(key, item.line());
+            patch.set_named(item.key, &item.value()).map_err(at_item)?;
+            key_lines.extend(Key::meant_by(item.key).map_err(at_item)?.into_iter().map(|key| (key, item.line())));
         }
         self.places.insert(pool.key.to_owned(), self.pools.len());
         self.pools.push(PoolTable { name: pool.key.to_owned(), patch, line: pool.line(), key_lines });

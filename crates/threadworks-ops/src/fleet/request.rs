@@ -38,17 +38,23 @@ impl Request {
     pub fn to_change(pool: &str, body: &[u8]) -> Result<Self, BadRequest> {
         let Members { values, expect } = Members::parse(body)?;
         let mut assignment = Assignment { pool: pool.to_owned(), ..Assignment::default() };
-        let mut others = Vec::new();
+        let (mut others, mut unset) = (Vec::new(), Vec::new());
         for (name, value) in values {
             let invalid = |problem| BadRequest::Invalid(format!("{name}: {problem}"));
             match name.as_str() {
                 "instances" => assignment.instances = read_instances(&value).map_err(invalid)?,
                 "expires_in" => assignment.expires_in = read_life(&value).map_err(invalid)?,
-                _ if value.is_null() && Key::named(&name).is_ok() => _ = assignment.values.insert(name, value),
-                _ => others.push((name, value)),
+                _ => match Key::meant_by(&name) {
+                    Ok(keys) if value.is_null() => unset.extend(keys),
+                    _ => others.push((name, value)),
+                },
             }
         }
         let ChangeRequest { patch, expect, reason } = ChangeRequest::from_members(Members { values: others, expect })?;
+        if let Some(key) = patch.keys().find(|key| unset.contains(key)) {
+            return Err(BadRequest::Invalid(format!("{key}: it is both set and unset")));
+        }
+        assignment.values.extend(unset.iter().map(|key| (key.to_string(), Value::Null)));
         assignment.values.extend(patch.to_json());
         if assignment.values.is_empty() {
             return Err(BadRequest::Invalid("the change has no setting".to_owned()));

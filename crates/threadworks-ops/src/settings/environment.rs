@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 
 use super::patch::Patch;
-use super::table::Key;
+use super::table::{Key, THREADS};
 use crate::spelling::quoted;
 
 #[derive(Debug, Default)]
@@ -36,16 +36,20 @@ impl Environment {
     }
 
     fn set(&mut self, pool_and_key: &str, value: &str) -> Result<(), String> {
-        let split = |key: Key| Some((pool_and_key.strip_suffix(&spell(key.name()))?.strip_suffix('_')?, key));
-        let mut readings: Vec<_> = Key::all().filter_map(split).collect();
+        let split = |key: &'static str| Some((pool_and_key.strip_suffix(&spell(key))?.strip_suffix('_')?, key));
+        let mut readings: Vec<_> = Key::all().map(Key::name).filter_map(split).collect();
         readings.sort();
+        // Only as a last resort, or `A_MAX_THREADS` would also be for a pool `A_MAX`.
         if readings.is_empty() {
-            let keys: Vec<_> = Key::all().map(|key| spell(key.name())).collect();
+            readings.extend(split(THREADS));
+        }
+        if readings.is_empty() {
+            let keys: Vec<_> = [THREADS].into_iter().chain(Key::all().map(Key::name)).map(spell).collect();
             return Err(format!("expected {}, a pool's name, and then one of {}", self.start, keys.join(", ")));
         }
         self.readings.insert(readings.iter().map(|&(pool, _)| pool.to_owned()).collect());
         for (pool, key) in readings {
-            self.pools.entry(pool.to_owned()).or_default().set(key, &value.into())?;
+            self.pools.entry(pool.to_owned()).or_default().set_named(key, &value.into())?;
         }
         Ok(())
     }

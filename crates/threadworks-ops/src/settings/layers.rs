@@ -107,12 +107,15 @@ impl Resolved {
         resolved
     }
 
-    /// As with the pool's builder, a thread count that no layer gives yields to the one that is given.
+    /// As with the pool's builder, a thread count that no layer gives yields to the one that is given, and a
+    /// `core_threads` that is given by itself means queue-first growth. The fleet re-tunes a pool, and does not build it.
     pub fn over_defaults(layers: &[(Layer, &Patch)]) -> Self {
         let given = Self::over_code(&DEFAULTS, layers).settings;
         let mut defaults = DEFAULTS.clone();
         defaults.core_threads = defaults.core_threads.min(given.max_threads);
         defaults.max_threads = defaults.max_threads.max(given.core_threads);
+        let mut building = layers.iter().rev().filter(|(layer, _)| *layer != Layer::Fleet);
+        defaults.growth = building.find_map(|(_, patch)| patch.implied_growth()).unwrap_or(defaults.growth);
         Self { lowest: Layer::Default, ..Self::over_code(&defaults, layers) }
     }
 

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use serde_json::{Map, Value};
-use threadworks::Settings;
+use threadworks::{Growth, Settings};
 
-use super::table::Key;
+use super::table::{Key, THREADS};
 
 /// Read once, since the default thread counts follow the CPUs, which can change while the program runs.
 pub(super) static DEFAULTS: LazyLock<Settings> = LazyLock::new(Settings::default);
@@ -16,11 +16,13 @@ pub struct Patch {
     keys: BTreeSet<Key>,
     /// Every field that `keys` does not name has its default.
     values: Settings,
+    /// Both sizes were given at once, as `threads`.
+    has_threads: bool,
 }
 
 impl Default for Patch {
     fn default() -> Self {
-        Self { keys: BTreeSet::new(), values: DEFAULTS.clone() }
+        Self { keys: BTreeSet::new(), values: DEFAULTS.clone(), has_threads: false }
     }
 }
 
@@ -41,10 +43,29 @@ impl Patch {
 
     /// Reads one key's value. The error names the key.
     pub fn set(&mut self, key: Key, value: &Value) -> Result<(), String> {
-        if !self.keys.insert(key) {
-            return Err(format!("{key}: it is given twice"));
+        self.read(key, value).map_err(|problem| format!("{key}: {problem}"))
+    }
+
+    /// Reads a value for the name that a user has typed. The error gives that name.
+    pub fn set_named(&mut self, name: &str, value: &Value) -> Result<(), String> {
+        let keys = Key::meant_by(name)?;
+        let is_threads = name == THREADS;
+        let given_size = keys.iter().find(|key| Key::SIZES.contains(key) && self.keys.contains(key));
+        if let Some(key) = given_size.filter(|_| is_threads != self.has_threads) {
+            return Err(format!("{key} cannot be given beside {THREADS}, which sets both sizes"));
         }
-        key.read(value, &mut self.values).map_err(|problem| format!("{key}: {problem}"))
+        self.has_threads |= is_threads;
+        keys.into_iter().try_for_each(|key| self.read(key, value)).map_err(|problem| format!("{name}: {problem}"))
+    }
+
+    fn read(&mut self, key: Key, value: &Value) -> Result<(), String> {
+        if self.keys.insert(key) { key.read(value, &mut self.values) } else { Err("it is given twice".to_owned()) }
+    }
+
+    /// The growth that goes with the way in which this gives `core_threads`, if it does.
+    pub fn implied_growth(&self) -> Option<Growth> {
+        let growth = if self.has_threads { Growth::ThreadsFirst } else { Growth::QueueFirst };
+        self.keys.contains(&Key::CORE_THREADS).then_some(growth)
     }
 
     pub fn keys(&self) -> impl Iterator<Item = Key> {

@@ -8,7 +8,6 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::patch::Patch;
-use super::table::Key;
 use crate::spelling::{expected, quoted};
 
 const LONGEST_REASON: usize = 500;
@@ -52,7 +51,7 @@ impl ChangeRequest {
             request.set(&name, value).map_err(BadRequest::Invalid)?;
         }
         for (name, value) in expect {
-            let outcome = Key::named(&name).and_then(|key| request.expect.set(key, &value));
+            let outcome = request.expect.set_named(&name, &value);
             outcome.map_err(|problem| BadRequest::Invalid(format!("expect: {problem}")))?;
         }
         Ok(request)
@@ -65,7 +64,7 @@ impl ChangeRequest {
                 let wanted = format!("text of at most {LONGEST_REASON} characters");
                 return Err(format!("reason: {}", expected(&wanted, &other)));
             }
-            (name, value) => self.patch.set(Key::named(name)?, &value)?,
+            (name, value) => self.patch.set_named(name, &value)?,
         }
         Ok(())
     }

@@ -24,7 +24,7 @@ macro_rules! row {
     };
 }
 
-/// In the order of the form.
+/// In the order of the form. [`Key`] has constants for the first two.
 const TABLE: &[Row] = &[
     row!(core_threads: usize, "Core threads"),
     row!(max_threads: usize, "Max threads"),
@@ -38,6 +38,9 @@ const TABLE: &[Row] = &[
     row!(core_timeout: bool, "Core timeout"),
     row!(timing: bool, "Time tasks"),
 ];
+
+/// Not a setting of its own: it gives one value to both sizes.
+pub const THREADS: &str = "threads";
 
 struct Row {
     name: &'static str,
@@ -62,6 +65,9 @@ pub enum Input {
 pub struct Key(usize);
 
 impl Key {
+    pub const CORE_THREADS: Self = Self(0);
+    pub const SIZES: [Self; 2] = [Self::CORE_THREADS, Self(1)];
+
     pub fn all() -> impl Iterator<Item = Self> {
         (0..TABLE.len()).map(Self)
     }
@@ -69,8 +75,13 @@ impl Key {
     pub fn named(name: &str) -> Result<Self, String> {
         Self::all().find(|key| key.name() == name).ok_or_else(|| {
             let names: Vec<_> = Self::all().map(Self::name).collect();
-            format!("unknown key {}; the settings are {}", quoted(name), names.join(", "))
+            format!("unknown key {}; the settings are {THREADS}, {}", quoted(name), names.join(", "))
         })
+    }
+
+    /// The keys that a name which a user has typed stands for.
+    pub fn meant_by(name: &str) -> Result<Vec<Self>, String> {
+        Ok(if name == THREADS { Self::SIZES.into() } else { vec![Self::named(name)?] })
     }
 
     /// The keys that a message about settings names.

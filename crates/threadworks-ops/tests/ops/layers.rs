@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use threadworks::{Rejection, ThreadPool};
+use threadworks::{Growth, Rejection, ThreadPool};
 
 use crate::fixture::*;
 use crate::followed::Followed;
@@ -12,6 +12,42 @@ const SMALL: &str = "[pools.a]\ncore_threads = 2\nmax_threads = 4\n";
 
 fn four_threads() -> ThreadPool {
     ThreadPool::builder().name("a").threads(4).build().unwrap()
+}
+
+#[test]
+fn a_pool_that_the_config_builds_grows_queue_first_only_with_a_core_of_its_own() {
+    for (table, core, max, growth) in [
+        ("threads = 8", Some(8), 8, Growth::ThreadsFirst),
+        ("max_threads = 640", None, 640, Growth::ThreadsFirst),
+        ("core_threads = 2\nmax_threads = 8", Some(2), 8, Growth::QueueFirst),
+        ("core_threads = 2\nmax_threads = 8\ngrowth = 'threads-first'", Some(2), 8, Growth::ThreadsFirst),
+        ("threads = 8\ngrowth = 'queue-first'", Some(8), 8, Growth::QueueFirst),
+    ] {
+        let ops = threadworks_ops::Ops::builder().start().unwrap();
+        ops.apply_config(format!("[pools.a]\n{table}\n")).unwrap();
+        let settings = ops.pool("a").unwrap().settings();
+        assert_eq!((settings.max_threads, settings.growth), (max, growth), "{table}");
+        assert!(core.is_none_or(|core| core == settings.core_threads), "{table}");
+    }
+}
+
+#[test]
+fn threads_sets_both_sizes_and_is_refused_beside_either() {
+    let pool = four_threads();
+    let ops = served().pool(&pool).start().unwrap();
+    assert_eq!(patch(&ops, "a", r#"{"threads": 2, "expect": {"threads": 4}}"#).0, 200);
+    assert_eq!((pool.settings().core_threads, pool.settings().max_threads), (2, 2));
+    for (body, words) in [
+        (r#"{"threads": 3, "max_threads": 9}"#, "max_threads cannot be given beside threads"),
+        (r#"{"core_threads": 1, "threads": 3}"#, "core_threads cannot be given beside threads"),
+        (r#"{"threads": "many"}"#, r#""threads: "#),
+    ] {
+        let (status, answer) = patch(&ops, "a", body);
+        assert!(status >= 400 && answer.contains(words), "{answer}");
+    }
+    let error = ops.apply_config("[pools.b]\ntiming = true\nthreads = 0\n").unwrap_err().to_string();
+    assert!(error.contains("line 3") && error.contains("at least 1"), "{error}");
+    assert_eq!(pool.settings().max_threads, 2);
 }
 
 #[test]

@@ -120,7 +120,12 @@ impl Story<'_> {
             })
         })?;
         let hanging = "SELECT count(*) FROM pg_stat_activity WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid))";
-        ensure!(forgotten.query_one(hanging, &[])?.get::<_, i64>(0) == 0, "a query outlived its timeout");
+        // A transaction keeps its first view of `pg_stat_activity`, so each look begins by clearing that.
+        let mut count_hanging = || {
+            forgotten.execute("SELECT pg_stat_clear_snapshot()", &[])?;
+            forgotten.query_one(hanging, &[]).map(|row| row.get::<_, i64>(0))
+        };
+        wait_until("the queries that timed out are cancelled", || count_hanging().is_ok_and(|count| count == 0))?;
         self.say("Six queries hung behind a forgotten transaction. Their timeouts cancelled them.");
         Ok(())
     }

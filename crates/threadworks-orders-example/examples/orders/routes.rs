@@ -8,7 +8,6 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use postgres::error::SqlState;
 use serde_json::{Value, json};
 use threadworks::{PoolHandle, RejectReason, RunError, TaskError};
 use threadworks_ops::Ops;
@@ -70,6 +69,7 @@ impl From<RunError> for Failure {
     fn from(error: RunError) -> Self {
         match error {
             RunError::Rejected(RejectReason::Saturated) => Self(StatusCode::TOO_MANY_REQUESTS, error.to_string()),
+            RunError::Task(TaskError::TimedOut) => Self(StatusCode::GATEWAY_TIMEOUT, error.to_string()),
             RunError::Task(TaskError::Panicked(_)) => Self(StatusCode::INTERNAL_SERVER_ERROR, "it failed".to_owned()),
             _ => Self(StatusCode::SERVICE_UNAVAILABLE, error.to_string()),
         }
@@ -79,11 +79,7 @@ impl From<RunError> for Failure {
 impl From<postgres::Error> for Failure {
     fn from(error: postgres::Error) -> Self {
         tracing::warn!(?error, "a query has failed");
-        if error.code() == Some(&SqlState::QUERY_CANCELED) {
-            Self(StatusCode::GATEWAY_TIMEOUT, "the database took too long".to_owned())
-        } else {
-            Self(StatusCode::SERVICE_UNAVAILABLE, "the database cannot be used".to_owned())
-        }
+        Self(StatusCode::SERVICE_UNAVAILABLE, "the database cannot be used".to_owned())
     }
 }
 

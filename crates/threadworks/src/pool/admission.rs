@@ -1,11 +1,9 @@
-//! The admission table: a pure function from counts to a decision.
+//! The admission table: a pure function from counts to a decision, for a pool that is open to the task.
 
-use super::RunState;
 use crate::settings::{Growth, Settings};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Counts {
-    pub state: RunState,
     /// Those being started included.
     pub workers: usize,
     /// Runnable or running.
@@ -30,7 +28,6 @@ pub(super) enum Start {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Admission {
-    Refuse,
     StartWorker,
     IdleWorker,
     Queue,
@@ -39,12 +36,10 @@ pub(super) enum Admission {
 
 /// The first row that fits decides.
 pub(super) fn look_up(counts: Counts, settings: &Settings, prospect: Prospect) -> Admission {
-    let Counts { state, workers, .. } = counts;
+    let workers = counts.workers;
     let runnable = prospect.start == Start::Free;
     let may_grow = runnable && workers < settings.max_threads;
-    if state != RunState::Running {
-        Admission::Refuse
-    } else if runnable && workers < settings.core_threads.max(1) {
+    if runnable && workers < settings.core_threads.max(1) {
         Admission::StartWorker
     } else if runnable && counts.active() < workers.min(settings.max_threads) {
         Admission::IdleWorker

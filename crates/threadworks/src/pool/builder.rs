@@ -1,5 +1,6 @@
 //! Building a pool.
 
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -9,7 +10,7 @@ use super::timer::need_timer_for;
 use super::{Offer, PoolHandle, Shared, ThreadPool, Worker};
 use crate::queue::{Order, OrderChoice, WorkQueue};
 use crate::rate::Rate;
-use crate::settings::{ConfigError, Growth, Rejection, Settings};
+use crate::settings::{ConfigError, GivenSizes, Growth, Rejection, Settings};
 use crate::sync::{JoinHandle, note_cpus};
 use crate::task::{Carrier, Panic};
 
@@ -20,13 +21,11 @@ const MAX_STACK_BYTES: u64 = 16 << 30;
 ///
 /// ```
 /// use std::time::Duration;
-/// use threadworks::{Growth, Rejection, ThreadPool};
+/// use threadworks::{Rejection, ThreadPool};
 ///
 /// let pool = ThreadPool::builder()
 ///     .name("reports")
-///     .core_threads(2)
 ///     .max_threads(16)
-///     .growth(Growth::ThreadsFirst)
 ///     .keep_alive(Duration::from_secs(30))
 ///     .queue_capacity(100)
 ///     .rejection(Rejection::Block)
@@ -38,15 +37,14 @@ const MAX_STACK_BYTES: u64 = 16 << 30;
 pub struct Builder {
     config: Config,
     settings: Settings,
-    core_threads: Option<usize>,
-    max_threads: Option<usize>,
+    sizes: GivenSizes,
     order: OrderChoice,
 }
 
 impl Default for Builder {
     fn default() -> Self {
-        let order = OrderChoice::BuiltIn(Order::Fifo);
-        Self { config: Config::new(), settings: Settings::default(), core_threads: None, max_threads: None, order }
+        let order = OrderChoice::BuiltIn(Order::default());
+        Self { config: Config::new(), settings: Settings::default(), sizes: GivenSizes::default(), order }
     }
 }
 
@@ -59,25 +57,30 @@ impl Builder {
 
     /// All the settings at once, such as those read from a file.
     pub fn settings(mut self, settings: Settings) -> Self {
-        (self.core_threads, self.max_threads) = (Some(settings.core_threads), Some(settings.max_threads));
+        let (core_threads, max_threads) = (Some(settings.core_threads), Some(settings.max_threads));
+        self.sizes = GivenSizes { threads: None, core_threads, max_threads, growth: Some(settings.growth) };
         self.settings = settings;
         self
     }
 
-    /// Sets both `core_threads` and `max_threads`.
-    pub fn threads(self, threads: usize) -> Self {
-        self.core_threads(threads).max_threads(threads)
+    /// Sets both `core_threads` and `max_threads`. If the maximum is raised later, the pool grows before it queues.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.sizes = GivenSizes { threads: Some(threads), growth: self.sizes.growth, ..GivenSizes::default() };
+        self
     }
 
     /// See [`Settings::core_threads`]. Left unset, it is the number of CPUs or `max_threads`, whichever is less.
+    ///
+    /// Setting it chooses Java's model, [`Growth::QueueFirst`]: the pool grows past its core only once its queue is full.
+    /// [`growth`](Self::growth) overrides that.
     pub fn core_threads(mut self, threads: usize) -> Self {
-        self.core_threads = Some(threads);
+        self.sizes.core_threads = Some(threads);
         self
     }
 
     /// See [`Settings::max_threads`]. Left unset, it is the number of CPUs or `core_threads`, whichever is more.
     pub fn max_threads(mut self, threads: usize) -> Self {
-        self.max_threads = Some(threads);
+        self.sizes.max_threads = Some(threads);
         self
     }
 
@@ -140,7 +143,7 @@ impl Builder {
         self
     }
 
-    /// The order in which waiting tasks start. Default: [`Order::Fifo`].
+    /// The order in which waiting tasks start. Default: [`Order::Priority`].
     pub fn order(mut self, order: Order) -> Self {
         self.order = OrderChoice::BuiltIn(order);
         self
@@ -152,9 +155,10 @@ impl Builder {
         self
     }
 
-    /// See [`Settings::growth`].
+    /// See [`Settings::growth`]. Left unset, it is `QueueFirst` if [`core_threads`](Self::core_threads) is set, and
+    /// otherwise `ThreadsFirst`.
     pub fn growth(mut self, growth: Growth) -> Self {
-        self.settings.growth = growth;
+        self.sizes.growth = Some(growth);
         self
     }
 
@@ -208,7 +212,8 @@ impl Builder {
 
     /// Starts workers' threads in place of the standard library. The timer thread and its helpers are not started this way.
     ///
-    /// The factory runs on the thread that submits the task, or that makes room for it. That thread waits until
+    /// The factory runs on the thread that submits the task, or that makes room for it. If that has another priority or
+    /// other CPUs than the pool, a thread that has the pool's stands in for it. The submitter waits until
     /// [`Worker::run`] is called or the worker is dropped; put slow set-up into [`on_thread_start`](Self::on_thread_start).
     /// If the factory returns an error, panics or drops the worker, the task goes to a worker that is already there,
     /// room permitting, or is refused as `SpawnFailed`. The next task that needs a thread tries again.
@@ -227,7 +232,7 @@ impl Builder {
         mut self,
         factory: impl Fn(Worker) -> io::Result<JoinHandle<()>> + Send + Sync + 'static,
     ) -> Self {
-        self.config.factory = Some(Box::new(factory));
+        self.config.factory = Some(Arc::new(factory));
         self
     }
 
@@ -310,13 +315,14 @@ impl Builder {
 
     /// Makes the pool. It starts no worker until it has a task. `group_threads` or a rate starts its timer thread now.
     ///
+    /// The pool's threads get the priority and the CPUs of the calling thread, whichever thread's task starts them. On
+    /// Linux that takes one idle thread, which all pools that are built alike share.
+    ///
     /// # Errors
     /// The settings are impossible. The error names the field and the values. Or the timer thread cannot be started.
     pub fn build(self) -> Result<ThreadPool, ConfigError> {
         let cpus = self.settings.max_threads.min(self.config.ceilings.max_threads);
-        let max_threads = self.max_threads.unwrap_or_else(|| self.core_threads.map_or(cpus, |core| core.max(cpus)));
-        let core_threads = self.core_threads.unwrap_or(cpus.min(max_threads));
-        let settings = Settings { core_threads, max_threads, ..self.settings };
+        let settings = self.sizes.apply(cpus, self.settings);
         check_name(&self.config.name)?;
         if let Some(bytes) = self.config.stack_size.filter(|&bytes| bytes as u64 > MAX_STACK_BYTES) {
             let message = format!("stack_size ({bytes}) exceeds {MAX_STACK_BYTES} bytes");

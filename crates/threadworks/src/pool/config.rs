@@ -10,7 +10,7 @@ use crate::settings::{Ceilings, ConfigError, Rejection, Settings};
 use crate::sync::JoinHandle;
 use crate::task::Carriers;
 
-type Factory = dyn Fn(Worker) -> io::Result<JoinHandle<()>> + Send + Sync;
+pub(super) type Factory = dyn Fn(Worker) -> io::Result<JoinHandle<()>> + Send + Sync;
 type RejectionHandler = dyn Fn(&PoolHandle, Offer<'_>) + Send + Sync;
 
 pub(super) struct Config {
@@ -19,7 +19,7 @@ pub(super) struct Config {
     pub name: Arc<str>,
     pub hooks: Hooks,
     pub carriers: Carriers,
-    pub factory: Option<Box<Factory>>,
+    pub factory: Option<Arc<Factory>>,
     pub stack_size: Option<usize>,
     pub rejection_handler: Option<Box<RejectionHandler>>,
     pub ceilings: Ceilings,

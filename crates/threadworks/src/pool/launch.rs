@@ -6,11 +6,12 @@
 use std::sync::Arc;
 use std::{fmt, io};
 
+use super::config::Factory;
 use super::dispatch::{Dispatch, Reservation};
 use super::status::WorkerStatus;
 use super::threads::ThreadPermit;
 use super::{Shared, guest, worker};
-use crate::sync::{JoinHandle, Mutex, Parker, Stamp, drop_at_thread_exit, park_until, thread};
+use crate::sync::{JoinHandle, Mutex, Parker, ProcessThread, Stamp, ThreadId, drop_at_thread_exit, park_until, thread};
 use crate::task::{Area, Job, catch};
 
 /// A worker that needs a thread: what a [thread factory](crate::Builder::thread_factory) is given.
@@ -25,6 +26,8 @@ pub struct Worker {
 /// What the launcher and the new thread tell each other. Each says one thing, once.
 struct Handshake {
     launcher: Parker,
+    /// The thread that is in the factory, which is the launcher or one that stands in for it.
+    factory_thread: Mutex<Option<ThreadId>>,
     arrival: Mutex<Option<Arrival>>,
     instruction: Mutex<Option<Instruction>>,
 }
@@ -73,7 +76,7 @@ impl Worker {
     /// returns at once, and the start counts as failed.
     pub fn run(mut self) {
         let own = Parker::current();
-        if own.thread() == self.handshake.launcher.thread() {
+        if *self.handshake.factory_thread.lock() == Some(own.thread()) {
             return;
         }
         self.handshake.arrive(Arrival::Arrived(own));
@@ -96,12 +99,34 @@ impl fmt::Debug for Worker {
     }
 }
 
-fn plain_thread(worker: Worker) -> io::Result<JoinHandle<()>> {
+fn plain_thread(pool: &Shared, worker: Worker) -> io::Result<JoinHandle<()>> {
     let mut builder = thread::Builder::new().name(worker.name().to_owned());
     if let Some(bytes) = worker.stack_size() {
         builder = builder.stack_size(bytes);
     }
-    builder.spawn(move || worker.run())
+    pool.threads.start(builder, move || worker.run())
+}
+
+fn call_factory(pool: &Shared, factory: &Factory, worker: Worker) -> io::Result<JoinHandle<()>> {
+    *worker.handshake.factory_thread.lock() = Some(thread::current().id());
+    catch(|| factory(worker)).unwrap_or_else(|panic| {
+        let error = io::Error::other(format!("the thread factory panicked: {panic}"));
+        pool.report(panic);
+        Err(error)
+    })
+}
+
+/// Calls the factory on a thread that has the pool's priority and CPUs, since the worker's will inherit them.
+fn thread_from_factory(pool: &Arc<Shared>, factory: &Arc<Factory>, worker: Worker) -> io::Result<JoinHandle<()>> {
+    let Some(starter) = pool.threads.needed_starter() else { return call_factory(pool, &**factory, worker) };
+    let (pool, factory, _counted) = (Arc::clone(pool), Arc::clone(factory), ProcessThread::auxiliary()?);
+    let stand_in = starter.spawn(thread::Builder::new(), move || {
+        pool.visit(|dispatch| dispatch.roster.add_launcher());
+        let thread = call_factory(&pool, &*factory, worker);
+        pool.visit(|dispatch| dispatch.roster.remove_launcher());
+        thread
+    })?;
+    stand_in.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// Starts the reserved worker. If that works, `first_job` may give it a job, under the lock.
@@ -110,8 +135,8 @@ pub(super) fn launch(
     reservation: Reservation,
     first_job: impl FnOnce(&mut Dispatch) -> Option<Job>,
 ) -> io::Result<()> {
-    let (arrival, instruction) = Default::default();
-    let handshake = Arc::new(Handshake { launcher: Parker::current(), arrival, instruction });
+    let (factory_thread, arrival, instruction) = Default::default();
+    let handshake = Arc::new(Handshake { launcher: Parker::current(), factory_thread, arrival, instruction });
     let status = Arc::new(WorkerStatus::new(&pool.config.name, reservation.number));
     pool.visit(|dispatch| dispatch.roster.begin_launch(&reservation, &status));
     let started = start_thread(pool, Arc::clone(&status), &handshake);
@@ -142,15 +167,11 @@ fn start_thread(pool: &Arc<Shared>, status: Arc<WorkerStatus>, handshake: &Arc<H
     let worker = Worker { pool: Arc::clone(pool), status, handshake: Arc::clone(handshake), permit: Some(permit) };
     let Some(factory) = &pool.config.factory else {
         // A plain thread is sure to call `run`, so there is no need to wait for it.
-        pool.threads.add(permit_id, plain_thread(worker)?);
+        pool.threads.add(permit_id, plain_thread(pool, worker)?);
         return Ok(());
     };
 
-    let thread = catch(|| factory(worker)).unwrap_or_else(|panic| {
-        let error = io::Error::other(format!("the thread factory panicked: {panic}"));
-        pool.report(panic);
-        Err(error)
-    })?;
+    let thread = thread_from_factory(pool, factory, worker)?;
     if let Arrival::Abandoned = wait_for(|| handshake.arrival.lock().clone()) {
         pool.report_all(pool.threads.abandon(thread));
         return Err(io::Error::other("the thread factory dropped the worker without running it on a new thread"));

@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use super::dispatch::{Dispatch, Event, Watch};
+use super::dispatch::{Closing, Dispatch, Event, Watch};
 use super::{PoolHandle, RunState, Shared, guest};
 use crate::sync::{Stamp, Waiter, park_until, thread};
 use crate::task::{Area, Task};
@@ -26,13 +26,13 @@ fn wait_for(pool: &Shared, event: Event, deadline: Stamp) -> bool {
 
 impl PoolHandle {
     /// Returns the tasks taken from the queue, and how many were running at that moment.
-    pub(super) fn close(&self, to: RunState) -> (Vec<Task>, usize) {
+    pub(super) fn close(&self, how: Closing) -> (Vec<Task>, usize) {
         let (pool, origin, mut returned) = (self.shared(), self.host(), Vec::new());
         let mut take_queued = |dispatch: &mut Dispatch| dispatch.take_queued_tasks(&origin, &mut returned);
         let (running, progress) = pool.visit(|dispatch| {
             let running = dispatch.still_running();
-            let has_closed = dispatch.close(to, &pool.config);
-            (running, has_closed.then(|| to < RunState::Stop || take_queued(dispatch)))
+            let has_closed = dispatch.close(how, &pool.config);
+            (running, has_closed.then(|| how != Closing::Stop || take_queued(dispatch)))
         });
         let Some(mut has_taken_all) = progress else { return (Vec::new(), running) };
         while !has_taken_all {
@@ -40,7 +40,7 @@ impl PoolHandle {
             has_taken_all = pool.visit(&mut take_queued);
         }
         guest::end_all(pool, Area::GivenUp);
-        if to == RunState::Stop {
+        if how == Closing::Stop {
             guest::end_all(pool, Area::Expired);
         }
         pool.visit(Dispatch::finish_closing);
@@ -76,12 +76,12 @@ impl PoolHandle {
         Idle(Watching { pool: self.clone(), watch: Watch::new(Event::Idle) })
     }
 
-    /// Refuses new tasks and lets running and queued ones finish, without waiting for them.
+    /// Refuses new tasks, even those that its own tasks submit, and lets running and queued ones finish. It does not wait.
     ///
     /// Blocked submitters are refused. Scheduled tasks that are due still run, and the others end as `Shutdown`,
     /// unless the pool was built to [run them](crate::Builder::run_delayed_after_shutdown).
     pub fn shutdown(&self) {
-        self.close(RunState::Shutdown);
+        self.close(Closing::Shutdown);
     }
 
     /// As [`shutdown`](Self::shutdown), but also asks running tasks to cancel and takes the queued ones out.
@@ -90,7 +90,7 @@ impl PoolHandle {
     /// still be run, but their handles already say `Shutdown`. Tasks of a scope are dropped instead. The handle of a
     /// running task that sees the request gives [`Interrupted`](crate::TaskError::Interrupted).
     pub fn shutdown_now(&self) -> Vec<Task> {
-        self.close(RunState::Stop).0
+        self.close(Closing::Stop).0
     }
 
     /// Waits at most `timeout` for the pool to terminate after a shutdown, and says whether it has.

@@ -3,14 +3,18 @@
 use std::ops::Deref;
 use std::time::Duration;
 
-use super::{Builder, PoolHandle, RunState};
-use crate::settings::Rejection;
+use super::dispatch::Closing;
+use super::{Builder, PoolHandle};
+use crate::settings::{Growth, Rejection};
 use crate::task::Task;
 
 /// A thread pool, and the duty to shut it down. Most of its methods are those of [`PoolHandle`], to which it derefs.
 ///
-/// Dropping it is [`shutdown`](PoolHandle::shutdown) and a wait for termination, so `main` cannot return over
-/// unfinished work. Dropped inside one of its own tasks, it does not wait. Dropped while unwinding, it is
+/// Dropping it lets the pool *drain* and waits for termination, so `main` cannot return over unfinished work. Draining
+/// is [`shutdown`](PoolHandle::shutdown), except that the pool's own tasks may still submit, so a tree of tasks is
+/// finished. To end a chain of tasks that would go on for ever, call `shutdown`.
+///
+/// Dropped inside one of its own tasks, it does not wait. Dropped while unwinding, it is
 /// [`shutdown_now`](PoolHandle::shutdown_now) and does not wait. In async code, await
 /// [`terminated`](PoolHandle::terminated) first, or use [`shutdown_background`](Self::shutdown_background).
 #[derive(Debug)]
@@ -46,7 +50,7 @@ impl ThreadPool {
         Self::preset(Self::builder().threads(threads.max(1)))
     }
 
-    /// [`fixed(1)`](Self::fixed): tasks run one at a time, in order, unless one joins another or the pool is resized.
+    /// [`fixed(1)`](Self::fixed): tasks run one at a time, unless one joins another or the pool is resized.
     pub fn single() -> Self {
         Self::fixed(1)
     }
@@ -54,28 +58,28 @@ impl ThreadPool {
     /// A pool with no queue that starts a thread whenever none is idle, up to 512, and then blocks the submitter.
     /// Threads exit after 60 s without work.
     pub fn cached() -> Self {
-        Self::preset(Self::builder().core_threads(0).max_threads(512).queue_capacity(0))
+        Self::preset(Self::builder().core_threads(0).max_threads(512).growth(Growth::ThreadsFirst).queue_capacity(0))
     }
 
     fn preset(builder: Builder) -> Self {
         builder.rejection(Rejection::Block).build().expect("a preset's settings are valid")
     }
 
-    /// Shuts down and lets the pool drain for at most `timeout`. Then stops it, and waits no more.
+    /// Lets the pool [drain](ThreadPool) for at most `timeout`. Then stops it, and waits no more.
     pub fn shutdown_timeout(mut self, timeout: Duration) -> ShutdownReport {
         self.drains_on_drop = false;
-        self.shutdown();
+        self.close(Closing::Drain);
         if self.await_termination(timeout) {
             return ShutdownReport { never_started: Vec::new(), still_running: 0 };
         }
-        let (never_started, still_running) = self.close(RunState::Stop);
+        let (never_started, still_running) = self.close(Closing::Stop);
         ShutdownReport { never_started, still_running }
     }
 
-    /// Shuts down without waiting. Accepted tasks still run, for as long as the process lives.
+    /// Lets the pool [drain](ThreadPool), for as long as the process lives, and does not wait.
     pub fn shutdown_background(mut self) {
         self.drains_on_drop = false;
-        self.shutdown();
+        self.close(Closing::Drain);
     }
 }
 
@@ -92,7 +96,7 @@ impl Drop for ThreadPool {
         if self.drains_on_drop && std::thread::panicking() {
             drop(self.shutdown_now());
         } else if self.drains_on_drop {
-            self.shutdown();
+            self.close(Closing::Drain);
             self.await_termination(Duration::MAX);
         }
     }

@@ -39,10 +39,11 @@ fn call_with_options(performer: &Performer<'_>, job: &mut Job, mut options: Box<
     if let Some(worker) = performer.worker {
         worker.show(&options);
     }
-    let context = options.enter_context(|panic| pool.report(panic));
-    let (info, timeout) = (TaskInfo::of(&options), options.timeout());
-    let ending = time(performer, info.name(), job.queued_at, || call(performer, &mut job.body, &info, timeout));
-    drop(context);
+    let run = |options: &Options| {
+        let (info, timeout) = (TaskInfo::of(options), options.timeout());
+        time(performer, info.name(), job.queued_at, || call(performer, &mut job.body, &info, timeout))
+    };
+    let ending = options.in_context(|panic| pool.report(panic), run);
     pool.hooks().guarded(|| options.recycle());
     ending
 }

@@ -12,7 +12,8 @@ use crate::sync::AtomicUsize;
 pub enum RunState {
     /// Accepts tasks and runs them.
     Running,
-    /// After `shutdown`: accepts nothing, and runs what it has.
+    /// After `shutdown`: accepts nothing, and runs what it has. A pool that is being dropped is in this state too, and
+    /// still accepts what its own tasks submit.
     Shutdown,
     /// After `shutdown_now`: has given up its queue, and has asked running tasks to cancel.
     Stop,

@@ -19,7 +19,7 @@ use super::timings::TimingStore;
 use crate::queue::OrderChoice;
 use crate::settings::Settings;
 use crate::sync::{Mutex, Parker};
-use crate::task::{KeyTable, Panic, Refusal, RejectReason, ThreadRole};
+use crate::task::{KeyTable, Panic, Refusal, RejectReason};
 
 pub(crate) struct Shared {
     dispatch: CachePadded<Mutex<Dispatch>>,
@@ -37,7 +37,7 @@ pub(crate) struct Shared {
 
 impl Shared {
     pub(super) fn new(config: Config, settings: Settings, order: OrderChoice) -> Arc<Self> {
-        let (front, published, threads) = (Arc::new(Front::new(&order)), PublishedState::default(), Threads::default());
+        let (front, published, threads) = (Arc::new(Front::new(&order)), PublishedState::default(), Threads::new());
         let timings = TimingStore::new(settings.timing);
         let dispatch = Dispatch::new(settings, order, &config, &front, &published, &threads.workers);
         Arc::new_cyclic(|this| Self {
@@ -98,6 +98,7 @@ impl Shared {
             }
             Chore::Report(panic) => self.report(panic),
             Chore::Tidy => {
+                self.threads.release_starter();
                 self.hooks().terminated();
                 self.visit(Dispatch::terminate);
             }
@@ -108,7 +109,7 @@ impl Shared {
 
     /// Whether a wait for this pool, made from the calling thread, would be a wait for that thread.
     pub(super) fn is_inside(&self) -> bool {
-        ThreadRole::belongs_to(self.config.id) || self.visit(|dispatch| dispatch.waits_for_this_thread())
+        self.visit(|dispatch| dispatch.is_inside())
     }
 
     /// A refusal that the dispatch has counted.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::sync::{JoinHandle, Mutex, ProcessThread, drop_at_thread_exit, has_returned, thread};
+use crate::sync::{JoinHandle, Mutex, ProcessThread, Starter, drop_at_thread_exit, has_returned, thread};
 use crate::task::Panic;
 use crate::text::clip;
 
@@ -32,12 +32,13 @@ impl WorkerThreads {
     }
 }
 
-#[derive(Default)]
 pub(super) struct Threads {
     pub workers: WorkerThreads,
     handles: Arc<Mutex<Handles>>,
     /// Held while the last threads are joined, so that a second waiter does not return before them.
     joining: Mutex<()>,
+    /// Until the pool ends.
+    starter: Mutex<Option<Arc<Starter>>>,
 }
 
 #[derive(Default)]
@@ -71,6 +72,32 @@ impl Drop for ThreadPermit {
 }
 
 impl Threads {
+    /// They will be scheduled as the calling thread is.
+    pub fn new() -> Self {
+        let (workers, handles, joining) = Default::default();
+        Self { workers, handles, joining, starter: Mutex::new(Starter::like_this_thread()) }
+    }
+
+    /// The starter, unless the calling thread can start the pool's threads by itself.
+    pub fn needed_starter(&self) -> Option<Arc<Starter>> {
+        let starter = self.starter.lock().clone();
+        starter.filter(|starter| starter.is_needed_here())
+    }
+
+    /// The pool will start no more threads. The starter's own thread is joined here, if no other pool shares it.
+    pub fn release_starter(&self) {
+        let starter = self.starter.lock().take();
+        drop(starter);
+    }
+
+    /// Starts a thread with the pool's priority and CPUs.
+    pub fn start(&self, builder: thread::Builder, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+        match self.needed_starter() {
+            Some(starter) => starter.spawn(builder, work),
+            None => builder.spawn(work),
+        }
+    }
+
     fn permit(&self, counted: ProcessThread) -> ThreadPermit {
         let mut handles = self.handles.lock();
         handles.last_id += 1;
@@ -101,7 +128,7 @@ impl Threads {
         let permit_id = permit.id;
         // The thread may finish, and the pool terminate, before its handle has been added.
         let _not_yet_joining = self.joining.lock();
-        let thread = thread::Builder::new().name(name).spawn(move || {
+        let thread = self.start(thread::Builder::new().name(name), move || {
             let _permit = drop_at_thread_exit(permit);
             work();
         })?;

@@ -88,6 +88,6 @@ pub(crate) fn schedule(
     pool.config.carriers.capture(&mut job, span_use, |panic| pool.report(panic));
     // A refused job is dropped here, after the visit.
     let mut job = Some(job);
-    let scheduled = pool.visit(|dispatch| dispatch.schedule(&mut job, scheduling, pool.config.max_scheduled));
+    let scheduled = pool.visit(|dispatch| dispatch.schedule(&mut job, scheduling, &pool.config));
     scheduled.map_err(|reason| pool.refusal(reason, None))
 }

@@ -9,10 +9,10 @@ use crate::task::{Job, Rank};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Order {
-    /// In order of arrival.
-    #[default]
+    /// In order of arrival, whatever their priorities.
     Fifo,
     /// Higher [`priority`](crate::TaskBuilder::priority) first, and equals in order of arrival.
+    #[default]
     Priority,
 }
 

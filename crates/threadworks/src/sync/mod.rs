@@ -9,8 +9,10 @@ mod model;
 #[cfg(not(threadworks_loom))]
 mod native;
 mod process_threads;
+mod scheduling;
 mod spin;
 mod stamp;
+mod starter;
 mod waiter;
 
 #[cfg(threadworks_loom)]
@@ -22,6 +24,7 @@ pub(crate) use native::*;
 pub(crate) use process_threads::ProcessThread;
 pub(crate) use spin::{after_spinning, note_cpus, snooze, spin_until};
 pub(crate) use stamp::{AtomicStamp, Stamp, nanos_of};
+pub(crate) use starter::Starter;
 pub(crate) use waiter::{Parkers, Waiter, unlist_this_thread};
 
 /// Parks the calling thread until it is unparked or `deadline` passes. It may also return for no reason.

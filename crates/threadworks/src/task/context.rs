@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use super::runtime::{EnteredRuntime, Runtime};
 use super::trace::{EnteredTrace, HiddenTrace, Trace};
 use super::{Job, Options, Panic, catch};
 
@@ -51,6 +52,9 @@ impl Carriers {
         if self.carries_spans && Trace::is_anyone_subscribed() {
             capture_trace(job, span_use, &report);
         }
+        if let Some(runtime) = Runtime::current() {
+            job.options_mut().runtime = Some(runtime);
+        }
         if !self.user.is_empty() {
             self.capture_user_context(job.options_mut(), &report);
         }
@@ -76,15 +80,23 @@ fn capture_trace(job: &mut Job, span_use: SpanUse, report: &dyn Fn(Panic)) {
 
 impl Options {
     pub fn has_context(&self) -> bool {
-        self.trace.is_some() || self.owned.as_ref().is_some_and(|owned| !owned.context.is_empty())
+        let has_users = self.owned.as_ref().is_some_and(|owned| !owned.context.is_empty());
+        self.trace.is_some() || self.runtime.is_some() || has_users
     }
 
-    /// Moves the captured context onto this thread, until the guard is dropped.
-    pub fn enter_context<R: Fn(Panic)>(&mut self, report: R) -> Option<EnteredContext<R>> {
-        if !self.has_context() {
-            return None;
+    /// Moves the captured context onto this thread while `code` runs.
+    #[inline(always)]
+    pub fn in_context<T>(&mut self, report: impl Fn(Panic), code: impl FnOnce(&Self) -> T) -> T {
+        let runtime = self.runtime.take();
+        let _entered = (runtime.is_some() || self.has_context()).then(|| self.enter(runtime.as_ref(), report));
+        code(self)
+    }
+
+    fn enter<'a, R: Fn(Panic)>(&mut self, runtime: Option<&'a Runtime>, report: R) -> EnteredContext<'a, R> {
+        let mut entered = EnteredContext { runtime: None, trace: None, guards: Vec::new(), report };
+        if let Some(runtime) = runtime {
+            entered.runtime = catch(|| runtime.enter()).map_err(&entered.report).ok();
         }
-        let mut entered = EnteredContext { trace: None, guards: Vec::new(), report };
         if let Some(trace) = self.trace.take() {
             entered.trace = catch(|| trace.enter()).map_err(&entered.report).ok();
         }
@@ -93,23 +105,33 @@ impl Options {
                 entered.guards.extend(catch(restore).map_err(&entered.report).ok());
             }
         }
-        Some(entered)
+        entered
+    }
+}
+
+/// As [`Options::in_context`], for a task that may have no options.
+pub(super) fn in_context<T>(options: &mut Option<Box<Options>>, report: impl Fn(Panic), code: impl FnOnce() -> T) -> T {
+    match options {
+        Some(options) => options.in_context(report, |_| code()),
+        None => code(),
     }
 }
 
 /// Restored context. Dropping it undoes each part, last first.
-pub(crate) struct EnteredContext<R: Fn(Panic)> {
+struct EnteredContext<'a, R: Fn(Panic)> {
+    runtime: Option<EnteredRuntime<'a>>,
     trace: Option<EnteredTrace>,
     guards: Vec<Box<dyn Any>>,
     report: R,
 }
 
-impl<R: Fn(Panic)> Drop for EnteredContext<R> {
+impl<R: Fn(Panic)> Drop for EnteredContext<'_, R> {
     fn drop(&mut self) {
         while let Some(guard) = self.guards.pop() {
             catch(|| drop(guard)).unwrap_or_else(&self.report);
         }
         catch(|| self.trace = None).unwrap_or_else(&self.report);
+        catch(|| self.runtime = None).unwrap_or_else(&self.report);
     }
 }
 

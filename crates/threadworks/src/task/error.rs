@@ -47,7 +47,8 @@ impl Error for TaskError {}
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum RunError {
-    /// The pool refused the task.
+    /// The pool refused the task. The message names the pool, and [`source`](Error::source) gives why a thread could not
+    /// be started.
     Rejected(RejectReason),
     /// The pool accepted the task, and it ended without a value.
     Task(TaskError),
@@ -56,13 +57,20 @@ pub enum RunError {
 impl fmt::Display for RunError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Rejected(reason) => write!(f, "the task was refused: {reason}"),
+            Self::Rejected(reason) => reason.describe(None, f),
             Self::Task(error) => error.fmt(f),
         }
     }
 }
 
-impl Error for RunError {}
+impl Error for RunError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match self {
+            Self::Rejected(reason) => reason.source(),
+            Self::Task(_) => None,
+        }
+    }
+}
 
 impl From<TaskError> for RunError {
     fn from(error: TaskError) -> Self {
@@ -70,9 +78,9 @@ impl From<TaskError> for RunError {
     }
 }
 
-/// Drops the closure and keeps the reason.
+/// Drops the closure and keeps the rest.
 impl<F> From<Rejected<F>> for RunError {
     fn from(rejected: Rejected<F>) -> Self {
-        Self::Rejected(rejected.reason())
+        Self::Rejected(rejected.into_reason())
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::context::in_context;
 use super::{AnyCell, Captures, Ending, Header, InlineClosure, KeyName, Needs, Options, Panic, Place, catch};
 use crate::sync::Stamp;
 
@@ -90,14 +91,13 @@ impl Job {
     pub fn dispose(&mut self, report: impl Fn(Panic)) -> bool {
         let mut options = self.options.take();
         // In its own context, as when it runs: a periodic task schedules its next run as it is dropped.
-        let _context = options.as_mut().and_then(|options| options.enter_context(&report));
-        let was_there = match &self.body {
+        let was_there = in_context(&mut options, &report, || match &self.body {
             Body::Closure(_) => {
                 catch(|| drop(self.take())).unwrap_or_else(&report);
                 true
             }
             Body::Cell(cell) => cell.drop_closure(),
-        };
+        });
         catch(|| drop(options)).unwrap_or_else(&report);
         was_there
     }

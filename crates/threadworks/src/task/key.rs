@@ -4,8 +4,12 @@
 //! table takes no part in any wait, so it stands outside the `sync` seam.
 
 use std::any::Any;
+use std::borrow::{Borrow, Cow};
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, Hash, RandomState};
+use std::num::NonZero;
+use std::ops::Deref;
+use std::path::Path;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
 use super::label::label;
@@ -22,34 +26,53 @@ pub(crate) struct KeyId {
     kind: KeyKind,
 }
 
-/// Keys of different types are different keys.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum KeyKind {
-    U32,
-    U64,
-    Usize,
-    I32,
-    I64,
+    NotNegative,
+    /// The number is that of an `i64`.
+    Negative,
     InTable,
 }
 
 impl KeyId {
-    /// The compiler knows the key's type, and reduces this to one of its answers.
+    /// `None` unless the key is an integer that fits 64 bits. The compiler knows the key's type, and reduces this to one
+    /// of its answers.
     #[inline(always)]
     pub(super) fn of_integer(key: &dyn Any) -> Option<Self> {
-        let (kind, number) = if let Some(&key) = key.downcast_ref::<u32>() {
-            (KeyKind::U32, u64::from(key))
-        } else if let Some(&key) = key.downcast_ref::<u64>() {
-            (KeyKind::U64, key)
-        } else if let Some(&key) = key.downcast_ref::<usize>() {
-            (KeyKind::Usize, key as u64)
-        } else if let Some(&key) = key.downcast_ref::<i32>() {
-            (KeyKind::I32, key as u64)
-        } else {
-            (KeyKind::I64, *key.downcast_ref::<i64>()? as u64)
-        };
-        Some(Self { number, kind })
+        let value = integer_value(key)?;
+        match u64::try_from(value) {
+            Ok(number) => Some(Self { number, kind: KeyKind::NotNegative }),
+            Err(_) => Some(Self { number: i64::try_from(value).ok()? as u64, kind: KeyKind::Negative }),
+        }
     }
+}
+
+/// The value of an integer of any type, unless it is above `i128::MAX`.
+#[inline(always)]
+fn integer_value(key: &dyn Any) -> Option<i128> {
+    macro_rules! try_each {
+        ($($type:ty),+) => {$(
+            let non_zero = || key.downcast_ref::<NonZero<$type>>().map(|value| value.get());
+            if let Some(value) = key.downcast_ref::<$type>().copied().or_else(non_zero) {
+                return value.try_into().ok();
+            }
+        )+};
+    }
+    try_each!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize);
+    None
+}
+
+/// The owned form of a key that is any other holder of a `B`: for a `&str` or an `Arc<str>`, a `String`.
+fn to_owned<B: ToOwned + ?Sized + 'static>(key: &dyn Any) -> Option<B::Owned> {
+    fn held_in<H: Deref + 'static>(key: &dyn Any) -> Option<&H::Target> {
+        key.downcast_ref::<H>().map(H::deref)
+    }
+    let borrowed = held_in::<&B>(key)
+        .or_else(|| held_in::<Box<B>>(key))
+        .or_else(|| held_in::<Arc<B>>(key))
+        .or_else(|| held_in::<Cow<B>>(key))
+        .or_else(|| held_in::<&B::Owned>(key).or_else(|| held_in::<Arc<B::Owned>>(key)).map(Borrow::borrow));
+    borrowed.map(B::to_owned)
 }
 
 /// All that it takes to find a key's text, for as long as some task has the key.
@@ -122,10 +145,19 @@ pub(super) struct Lease {
 
 impl KeyTable {
     pub(super) fn lease<K: Hash + Eq + Send + 'static>(&self, key: K) -> KeyLease {
-        // `"a" == String::from("a")`, so the two must be one key although their types differ.
-        match (&key as &dyn Any).downcast_ref::<&'static str>() {
-            Some(text) => self.lease_typed(String::from(*text)),
-            None => self.lease_typed(key),
+        // Equal values must be one key, so each kind of value is kept as one type.
+        if let Some(text) = to_owned::<str>(&key) {
+            self.lease_typed(text)
+        } else if let Some(path) = to_owned::<Path>(&key) {
+            self.lease_typed(path)
+        } else if let Some(bytes) = to_owned::<[u8]>(&key) {
+            self.lease_typed(bytes)
+        } else if let Some(integer) = integer_value(&key) {
+            self.lease_typed(integer)
+        } else if let Some(integer) = (&key as &dyn Any).downcast_ref::<NonZero<u128>>() {
+            self.lease_typed(integer.get())
+        } else {
+            self.lease_typed(key)
         }
     }
 
@@ -146,8 +178,8 @@ impl KeyTable {
     pub fn label(&self, name: KeyName) -> Option<String> {
         let KeyId { number, kind } = name.id;
         match kind {
-            KeyKind::U32 | KeyKind::U64 | KeyKind::Usize => Some(number.to_string()),
-            KeyKind::I32 | KeyKind::I64 => Some((number as i64).to_string()),
+            KeyKind::NotNegative => Some(number.to_string()),
+            KeyKind::Negative => Some((number as i64).to_string()),
             KeyKind::InTable => {
                 let shard = self.shards[(name.hash % SHARDS as u64) as usize].get()?;
                 let key =

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::context::in_context;
 use super::{
     Body, Captures, Host, InlineClosure, Job, NewCell, Panic, RawHandle, Refusal, Rejected, RunningTask, TaskHandle,
     WhenFull, catch,
@@ -89,15 +90,14 @@ impl Task {
         // A task that no pool has seen has no context of its own, and its executor may choose one.
         let _hidden = self.origin.is_some().then(|| job.hide_thread_context(report));
         let Job { body, mut options, .. } = job;
-        let context = options.as_mut().and_then(|options| options.enter_context(report));
         match body {
-            Body::Closure(mut closure) => RunningTask::default().enter(|| closure.call()),
+            Body::Closure(mut closure) => {
+                in_context(&mut options, report, || RunningTask::default().enter(|| closure.call()));
+            }
             Body::Cell(cell) => {
                 let header = cell.header();
-                let Some(ending) = RunningTask::new(Some(header), None).enter(|| cell.run(&|_| {})) else {
-                    return;
-                };
-                drop(context);
+                let run = || RunningTask::new(Some(header), None).enter(|| cell.run(&|_| {}));
+                let Some(ending) = in_context(&mut options, report, run) else { return };
                 catch(|| drop(options)).unwrap_or_else(report);
                 header.end_and_wake(ending);
             }

@@ -24,8 +24,11 @@ mod panic;
 mod place;
 mod queued;
 mod raw_handle;
+mod reason;
 mod rejected;
 mod role;
+#[cfg_attr(not(feature = "tokio"), path = "runtime_off.rs")]
+mod runtime;
 pub(crate) mod spare_options;
 mod state;
 #[cfg_attr(not(feature = "tracing"), path = "trace_off.rs")]
@@ -53,7 +56,8 @@ pub(crate) use panic::catch;
 pub(crate) use place::{Area, Place, Rank};
 pub(crate) use queued::{HeldFor, QueuedJob, ScheduledJob};
 pub(crate) use raw_handle::RawHandle;
+pub use reason::RejectReason;
 pub(crate) use rejected::Refusal;
-pub use rejected::{RejectReason, Rejected};
+pub use rejected::Rejected;
 pub(crate) use role::ThreadRole;
 pub(crate) use state::{Captures, Ending};

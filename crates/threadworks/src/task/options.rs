@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use super::context::Captured;
 use super::key::KeyLease;
+use super::runtime::Runtime;
 use super::trace::Trace;
 use super::{KeyId, KeyName, KeyTable};
 use crate::sync::Stamp;
@@ -78,6 +79,7 @@ pub(crate) struct Options {
     /// Where the options were begun. Those that only carry context have none.
     pub location: Option<&'static Location<'static>>,
     pub(super) trace: Option<Trace>,
+    pub(super) runtime: Option<Runtime>,
     pub(super) owned: Option<Box<UserValues>>,
 }
 
@@ -142,7 +144,7 @@ impl Options {
         let leases = self.owned.as_ref().map(|owned| {
             Box::new(UserValues { key: owned.key.clone(), group: owned.group.clone(), context: Vec::new() })
         });
-        Self { name: self.name.clone(), trace: None, owned: leases, ..*self }
+        Self { name: self.name.clone(), trace: None, runtime: None, owned: leases, ..*self }
     }
 
     /// The task has come from another pool, and its key and group must now be told apart from this pool's.

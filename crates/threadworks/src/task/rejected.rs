@@ -4,33 +4,7 @@ use std::error::Error;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{fmt, io};
 
-/// Why a task was refused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum RejectReason {
-    /// The task can neither start nor wait, as the queue or its group's share of it is full. Or the limit on scheduled
-    /// tasks is reached.
-    Saturated,
-    /// The pool has been shut down.
-    Shutdown,
-    /// The task needed a new thread, and none could be started.
-    SpawnFailed,
-    /// A periodic task was given a period of zero.
-    ZeroPeriod,
-}
-
-impl fmt::Display for RejectReason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Saturated => "the pool is saturated",
-            Self::Shutdown => "the pool is shut down",
-            Self::SpawnFailed => "a thread could not be started",
-            Self::ZeroPeriod => "the period must be longer than zero",
-        })
-    }
-}
-
-impl Error for RejectReason {}
+use super::RejectReason;
 
 /// A refusal before the closure is attached to it.
 #[derive(Debug)]
@@ -38,6 +12,12 @@ pub(crate) struct Refusal {
     pub reason: RejectReason,
     pub pool: Option<Arc<str>>,
     pub cause: Option<io::Error>,
+}
+
+impl From<Refusal> for RejectReason {
+    fn from(Refusal { reason, pool, cause }: Refusal) -> Self {
+        pool.map_or(reason, |pool| reason.with_origin(pool, cause))
+    }
 }
 
 impl Refusal {
@@ -88,6 +68,11 @@ impl<F> Rejected<F> {
         self.into_parts().0.of(())
     }
 
+    /// Drops the closure, and gives the reason with its pool and its cause.
+    pub(crate) fn into_reason(self) -> RejectReason {
+        self.into_parts().0.into()
+    }
+
     pub(crate) fn into_parts(self) -> (Refusal, F) {
         let Parts { refusal, task } = *self.0;
         (refusal, task.into_inner().unwrap_or_else(PoisonError::into_inner))
@@ -103,10 +88,7 @@ impl<F> fmt::Debug for Rejected<F> {
 
 impl<F> fmt::Display for Rejected<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0.refusal.pool {
-            Some(pool) => write!(f, "pool {pool:?} refused the task: {}", self.reason()),
-            None => write!(f, "the task was refused: {}", self.reason()),
-        }
+        self.reason().describe(self.0.refusal.pool.as_deref(), f)
     }
 }
 

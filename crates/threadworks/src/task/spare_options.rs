@@ -38,7 +38,7 @@ impl Options {
 
     /// Drops the user's values, and keeps the box for another task.
     pub fn recycle(mut self: Box<Self>) {
-        (self.name, self.trace, self.owned) = (None, None, None);
+        (self.name, self.trace, self.runtime, self.owned) = (None, None, None, None);
         // This fails while the thread's locals are being destroyed, and then the box is freed.
         _ = OWN_BATCH.try_with(|batch| {
             let mut batch = batch.borrow_mut();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use threadworks::{RunState, Stats, ThreadPool};
+use threadworks::{PoolHandle, RunState, Stats};
 
 use crate::futures::Polled;
 use crate::ledger::{Ledger, Mark, Record, Told};
@@ -58,7 +58,7 @@ pub fn soon(condition: impl Fn() -> bool) -> bool {
 }
 
 /// Waits for a pool that has been shut down.
-pub fn termination(pool: &ThreadPool, rig: &Arc<Rig>) {
+pub fn termination(pool: &PoolHandle, rig: &Arc<Rig>) {
     if pool.stats().accepted % 2 == 0 {
         Polled::new(pool.terminated(), rig).finish();
     }
@@ -139,7 +139,7 @@ pub fn ledger(ledger: &Ledger, before: &Stats) {
     for (id, record) in ledger.records().iter().enumerate() {
         let told = *record.told.get().unwrap_or_else(|| panic!("task {id} was never answered: {record:?}"));
         assert!(is_consistent(record, told), "task {id}: {record:?}");
-        let must_run = record.has(Mark::Due) && ledger.plan.closing.0 == Closing::Shutdown;
+        let must_run = record.has(Mark::Due) && matches!(ledger.plan.closing.0, Closing::Shutdown | Closing::Drain);
         assert!(!must_run || told != Told::Shutdown, "task {id} was due, yet a graceful shutdown dropped it");
         expected.add(record, told);
     }

@@ -7,10 +7,10 @@ use std::sync::{Arc, OnceLock, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use threadworks::{PoolHandle, RunState, TaskError, WorkerLocal};
+use threadworks::{PoolHandle, RejectReason, RunState, TaskError, WorkerLocal};
 
 use crate::audit;
-use crate::plan::{MOST_SUBMITTERS, Plan, Twist};
+use crate::plan::{Closing, MOST_SUBMITTERS, Plan, Twist};
 use crate::rig::{self, Counter, Rig, WorkersState};
 
 /// Records beyond the quota, for the moves that are under way and for children.
@@ -377,7 +377,7 @@ impl Token {
         let id = child.id;
         match ledger.submitting(id, || ledger.pool.submit(move || child.run())) {
             Ok(handle) => ledger.resolved(id, handle.join()),
-            Err(_) => ledger.tell(id, Told::Refused),
+            Err(rejected) => self.child_was_refused(id, rejected.reason()),
         }
     }
 
@@ -387,7 +387,17 @@ impl Token {
         let id = successor.id;
         ledger.mark(id, Mark::Child);
         let result = ledger.submitting(id, || ledger.pool.execute(move || successor.run_for_effect()));
-        ledger.tell(id, if result.is_ok() { Told::Accepted } else { Told::Refused });
+        match result {
+            Ok(()) => ledger.tell(id, Told::Accepted),
+            Err(rejected) => self.child_was_refused(id, rejected.reason()),
+        }
+    }
+
+    fn child_was_refused(&self, id: usize, reason: RejectReason) {
+        let is_pools_own = self.ledger.record(self.id).has(Mark::RanInPool);
+        let is_owed_a_place = is_pools_own && self.ledger.plan.closing.0 == Closing::Drain;
+        assert!(reason != RejectReason::Shutdown || !is_owed_a_place, "a draining pool refused its own task {id}");
+        self.ledger.tell(id, Told::Refused);
     }
 }
 

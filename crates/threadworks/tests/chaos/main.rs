@@ -26,7 +26,7 @@ use plan::{Plan, Venue};
 use process::{Footprint, Watchdog, say};
 use rig::Rig;
 use submitter::Submitter;
-use threadworks::ThreadPool;
+use threadworks::{PoolHandle, ThreadPool};
 
 /// Played however long they take, so that a busy machine checks as many plans as a quiet one.
 const FEWEST_ROUNDS: u64 = 60;
@@ -36,8 +36,8 @@ fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, parse)
 }
 
-/// Plays one round and returns how many tasks the pool accepted.
-fn play(plan: Plan, pool: &ThreadPool, rig: &Arc<Rig>, rng: &mut Rng) -> u64 {
+/// Plays one round and returns how many tasks the pool accepted. A pool whose owner is given is closed meanwhile.
+fn play(plan: Plan, pool: &PoolHandle, owner: Option<ThreadPool>, rig: &Arc<Rig>, rng: &mut Rng) -> u64 {
     let before = pool.stats();
     rig.follow(&plan);
     let ledger = Arc::new(Ledger::new(plan, pool.handle(), Arc::clone(rig)));
@@ -46,7 +46,7 @@ fn play(plan: Plan, pool: &ThreadPool, rig: &Arc<Rig>, rng: &mut Rng) -> u64 {
             .map(|number| Submitter::new(&ledger, number, rng.fork()))
             .map(|submitter| threads.spawn(move || submitter.work()))
             .collect();
-        meddler::meddle(&ledger, rng, || submitters.iter().all(|thread| thread.is_finished()));
+        meddler::meddle(&ledger, owner, rng, || submitters.iter().all(|thread| thread.is_finished()));
     });
     match ledger.plan.venue {
         Venue::NewPool => audit::termination(pool, rig),
@@ -74,12 +74,12 @@ fn every_task_is_accounted_for_whatever_happens() {
             Venue::NewPool => {
                 let (pool, rig) = Rig::build(&plan, seed);
                 watchdog.observe(&pool);
-                play(plan, &pool, &rig, &mut rng)
+                play(plan, &pool.handle(), Some(pool), &rig, &mut rng)
             }
             Venue::Veteran => {
                 watchdog.observe(&veteran);
                 veteran.reconfigure(|settings| *settings = plan.settings.clone()).unwrap();
-                play(plan, &veteran, &veterans_rig, &mut rng)
+                play(plan, &veteran, None, &veterans_rig, &mut rng)
             }
         };
         rounds += 1;

@@ -5,16 +5,20 @@ use std::thread;
 use std::time::Duration;
 
 use fastrand::Rng;
-use threadworks::{RunState, Stats, Task};
+use threadworks::{RunState, Stats, Task, ThreadPool};
 
 use crate::audit::{self, outcomes};
 use crate::ledger::{Act, GROUPS, Ledger, STOPPABLE, Told};
-use crate::plan::{self, Closing, Twist, Venue, micros};
+use crate::plan::{self, Closing, Twist, micros};
 use crate::process;
 
-pub fn meddle(ledger: &Arc<Ledger>, rng: &mut Rng, submitters_are_done: impl Fn() -> bool) {
+pub fn meddle(
+    ledger: &Arc<Ledger>,
+    mut owner: Option<ThreadPool>,
+    rng: &mut Rng,
+    submitters_are_done: impl Fn() -> bool,
+) {
     let (plan, pool) = (&ledger.plan, &ledger.pool);
-    let mut closing = (plan.venue == Venue::NewPool).then_some(plan.closing);
     let mut last = (pool.state(), pool.stats());
     while !submitters_are_done() {
         thread::sleep(micros(rng, 600));
@@ -26,11 +30,13 @@ pub fn meddle(ledger: &Arc<Ledger>, rng: &mut Rng, submitters_are_done: impl Fn(
         if plan.has(Twist::Reconfiguration) {
             reconfigure(ledger, rng);
         }
-        if let Some((how, _)) = closing.take_if(|(_, when)| ledger.began.elapsed() >= *when) {
-            close(ledger, rng, how);
+        if let Some(owner) = owner.take_if(|_| ledger.began.elapsed() >= plan.closing.1) {
+            close(ledger, rng, owner);
         }
     }
-    closing.into_iter().for_each(|(how, _)| close(ledger, rng, how));
+    if let Some(owner) = owner {
+        close(ledger, rng, owner);
+    }
     let shelved = std::mem::take(&mut *ledger.rig.shelf.lock().unwrap());
     run_or_drop(ledger, rng, shelved);
 }
@@ -81,30 +87,33 @@ fn reconfigure(ledger: &Ledger, rng: &mut Rng) {
 }
 
 /// Closes the pool, perhaps with a task that is due and that the timer thread has had no time to see.
-fn close(ledger: &Arc<Ledger>, rng: &mut Rng, how: Closing) {
+fn close(ledger: &Arc<Ledger>, rng: &mut Rng, owner: ThreadPool) {
     if !ledger.plan.has(Twist::ZeroDelays) {
-        return shut_down(ledger, rng, how);
+        return shut_down(ledger, rng, owner);
     }
     let token = ledger.issue(Act::Return);
     let id = token.id;
     ledger.scheduling(id, Duration::ZERO);
     let due = ledger.pool.schedule(Duration::ZERO, move || token.run());
-    shut_down(ledger, rng, how);
+    shut_down(ledger, rng, owner);
     match due {
         Ok(handle) => ledger.resolved(id, handle.join()),
         Err(_) => ledger.tell(id, Told::Refused),
     }
 }
 
-fn shut_down(ledger: &Ledger, rng: &mut Rng, how: Closing) {
-    if how != Closing::ShutdownNow {
+fn shut_down(ledger: &Ledger, rng: &mut Rng, owner: ThreadPool) {
+    let how = ledger.plan.closing.0;
+    if matches!(how, Closing::Shutdown | Closing::OneThenTheOther) {
         ledger.pool.shutdown();
     }
-    if how != Closing::Shutdown {
+    if matches!(how, Closing::ShutdownNow | Closing::OneThenTheOther) {
         let tasks = ledger.pool.shutdown_now();
         tasks.iter().for_each(|_| _ = ledger.handed_back.bump());
         run_or_drop(ledger, rng, tasks);
     }
+    // As a drop, but the meddler has more to do than wait.
+    owner.shutdown_background();
 }
 
 fn run_or_drop(ledger: &Ledger, rng: &mut Rng, tasks: Vec<Task>) {

@@ -50,6 +50,8 @@ pub enum Closing {
     Shutdown,
     ShutdownNow,
     OneThenTheOther,
+    /// The owner gives the pool up, and its tasks may still submit.
+    Drain,
 }
 
 /// One step of a submitter.
@@ -254,7 +256,7 @@ impl Plan {
             length,
             quota: 20_000,
             closing: (
-                pick(rng, &[Closing::Shutdown, Closing::ShutdownNow, Closing::OneThenTheOther]),
+                pick(rng, &[Closing::Shutdown, Closing::ShutdownNow, Closing::OneThenTheOther, Closing::Drain]),
                 length.mul_f64(rng.f64() * 1.2),
             ),
             fault_rate: pick(rng, &[0, 0, 8, 128]),

@@ -153,8 +153,8 @@ impl Rig {
             TaskHooks::Installed => builder.before_task(move |_| before()).after_task(move |_, _| after()),
         };
         let builder = match plan.queue {
-            Queue::Fifo => builder,
-            Queue::Priority => builder.order(Order::Priority),
+            Queue::Fifo => builder.order(Order::Fifo),
+            Queue::Priority => builder,
             Queue::Unreliable => builder.queue(Unreliable(BTreeSet::new(), Arc::clone(&rig))),
         };
         let builder = match plan.factory {

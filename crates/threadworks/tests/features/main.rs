@@ -14,6 +14,8 @@ mod options;
 mod rate;
 mod rig;
 mod run;
+#[cfg(feature = "tokio")]
+mod runtime;
 mod schedule;
 mod scope;
 #[cfg(feature = "tower")]

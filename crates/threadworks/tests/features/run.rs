@@ -136,3 +136,46 @@ fn terminated_resolves_for_every_waiter_after_the_hook() {
     assert_eq!(log.entries(), ["hook", "woken", "woken"]);
     assert!(poll_once(&mut pool.terminated()).is_ready());
 }
+
+#[test]
+fn started_tasks_run_side_by_side_before_any_is_awaited() {
+    let (pool, gate) = (ThreadPool::fixed(4), crate::support::Gate::new());
+    let started: Vec<_> = (0..4).map(|_| pool.run(gate.task()).start().start()).collect();
+    gate.wait_for_arrivals(4);
+    gate.open();
+    started.into_iter().for_each(|task| block_on(task).unwrap());
+    assert_eq!(pool.stats().accepted, 4);
+}
+
+#[test]
+fn start_never_blocks_and_its_tasks_enter_in_order_unpolled() {
+    let (pool, log) = (pool(1, 1, Rejection::Block), Log::default());
+    let busy = stall(&pool);
+    let mut started: Vec<_> = (0..5).map(|n| pool.run(log.task(n)).start()).collect();
+    assert_eq!((pool.stats().queued, pool.stats().blocked), (1, 4));
+    drop((started.remove(3), started.remove(0)));
+    drop(busy);
+    eventually("the rest have run", || log.entries() == [1, 2, 4]);
+    started.into_iter().for_each(|task| block_on(task).unwrap());
+}
+
+#[test]
+fn a_started_task_that_waits_for_room_wakes_whoever_awaits_it_later() {
+    let pool = pool(1, 0, Rejection::Block);
+    let busy = stall(&pool);
+    let (refused, served) = (pool.task().wait_for_room(MOMENT).run(|| 6).start(), pool.run(|| 7).start());
+    assert!(matches!(block_on(refused), Err(RunError::Rejected(RejectReason::Saturated))));
+    let waiter = std::thread::spawn(move || block_on(served));
+    drop(busy);
+    assert_eq!(waiter.join().unwrap().unwrap(), 7);
+}
+
+#[test]
+fn a_refusal_at_start_comes_when_the_future_is_awaited() {
+    let pool = pool(1, 0, Rejection::Abort);
+    let busy = stall(&pool);
+    let refused = pool.run(|| ()).start();
+    drop(busy);
+    pool.wait_idle();
+    assert!(matches!(block_on(refused), Err(RunError::Rejected(RejectReason::Saturated))));
+}

@@ -119,3 +119,45 @@ fn a_stream_of_tasks_is_run_or_returned_at_shutdown_now() {
         returned
     });
 }
+
+#[test]
+fn a_drop_runs_what_a_task_submits_meanwhile() {
+    for workers in [1, 2] {
+        check(3 - workers, move || {
+            let (pool, probe) = (warm(threads(workers)), Probe::default());
+            let (own, grandchild) = (pool.handle(), probe.task());
+            pool.execute(move || own.clone().execute(move || own.execute(grandchild).unwrap()).unwrap()).unwrap();
+            assert_eq!(close_in_race(pool).completed, 3);
+            probe.assert_ended(Fate::Ran);
+        });
+    }
+}
+
+#[test]
+fn a_drop_runs_or_refuses_what_another_thread_submits_beside_a_task_that_submits() {
+    check_race(1, [Fate::Refused, Fate::Ran], || {
+        let (pool, [child, outsiders]) = (warm(threads(1)), [(); 2].map(|()| Probe::default()));
+        let (own, task, outsiders_task) = (pool.handle(), child.task(), outsiders.task());
+        pool.execute(move || own.execute(task).unwrap()).unwrap();
+        let outsider = beside(&pool, |pool| pool.execute(outsiders_task).map_or(Fate::Refused, |()| Fate::Ran));
+        close_in_race(pool);
+        let fate = outsider.join();
+        child.assert_ended(Fate::Ran);
+        outsiders.assert_ended(fate);
+        fate
+    });
+}
+
+#[test]
+fn a_shutdown_during_a_drop_runs_or_refuses_what_a_task_submits() {
+    check_race(1, [0, 1], || {
+        let (pool, probe) = (warm(threads(1)), Probe::default());
+        let (own, task) = (pool.handle(), probe.task());
+        pool.execute(move || _ = own.execute(task)).unwrap();
+        let closer = beside(&pool, |pool| pool.shutdown());
+        let refused = close_in_race(pool).rejected;
+        closer.join();
+        probe.assert_ended(if refused == 1 { Fate::Refused } else { Fate::Ran });
+        refused
+    });
+}

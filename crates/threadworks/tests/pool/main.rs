@@ -4,6 +4,8 @@
 mod admission;
 mod blocking;
 mod ceilings;
+mod defaults;
+mod draining;
 mod executors;
 mod factory;
 mod faults;

@@ -9,7 +9,7 @@ use crate::{burst, held, sized};
 fn the_defaults_are_as_documented() {
     let s = ThreadPool::builder().build().unwrap().settings();
     assert_eq!((s.keep_alive, s.core_timeout, s.queue_capacity), (Duration::from_secs(60), false, 1024));
-    assert_eq!((s.growth, s.rejection, s.timing), (Growth::QueueFirst, Rejection::Abort, false));
+    assert_eq!((s.growth, s.rejection, s.timing), (Growth::ThreadsFirst, Rejection::Abort, false));
     assert_eq!(s, Settings::default());
 }
 

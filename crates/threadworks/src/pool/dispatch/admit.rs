@@ -37,6 +37,10 @@ impl Dispatch {
         if self.front.try_accept(slot) {
             return Step::Accepted;
         }
+        if !self.is_open_to_this_thread() {
+            self.count_rejected();
+            return Step::Refused(RejectReason::Shutdown);
+        }
         self.gate.close();
         self.serve_waiters();
         let needs = slot.as_ref().map_or(Needs::default(), Job::needs);
@@ -47,7 +51,6 @@ impl Dispatch {
             admission = self.decide_for(needs, submission);
         }
         let step = match admission {
-            Admission::Refuse => Step::Refused(RejectReason::Shutdown),
             Admission::StartWorker => Step::Launch(self.roster.reserve(Purpose::FirstTask)),
             Admission::IdleWorker => self.queue_or_await_launch(slot, Placement::IdleWorker, submission),
             Admission::Queue => self.queue_or_await_launch(slot, Placement::Waits, submission),
@@ -63,7 +66,7 @@ impl Dispatch {
         // No task gets ahead of one of its key that waits, whether for the first worker or for room in its group alone.
         let is_behind_waiter = needs.key.is_some_and(|key| self.blocked.by_needs.has_key(key));
         let behind_waiter = if self.may_queue() { Admission::Saturated } else { Admission::Queue };
-        if is_behind_waiter && admission != Admission::Refuse { behind_waiter } else { admission }
+        if is_behind_waiter { behind_waiter } else { admission }
     }
 
     pub(super) fn queue_or_await_launch(

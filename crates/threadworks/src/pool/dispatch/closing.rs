@@ -8,18 +8,30 @@ use crate::pool::config::Config;
 use crate::sync::{Stamp, thread};
 use crate::task::{Area, Ending, Host, Job, RejectReason, Task};
 
-/// Whether a scheduled job will be over at some time if it is kept.
-fn has_an_end(job: &Job) -> bool {
-    job.queued_at != Stamp::NEVER && !job.header().is_some_and(|header| header.state().is_periodic())
+/// The ways in which a pool is closed, from the gentlest. It only moves on to a harsher one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::pool) enum Closing {
+    /// As `Shutdown`, but until the pool is idle its own tasks may still submit.
+    Drain,
+    Shutdown,
+    Stop,
+}
+
+/// Whether a pool that is shut down waits for this scheduled job. It never waits for one that has no end.
+pub(super) fn is_kept_at_shutdown(job: &Job, config: &Config) -> bool {
+    let is_periodic = job.header().is_some_and(|header| header.state().is_periodic());
+    config.runs_delayed_after_shutdown && job.queued_at != Stamp::NEVER && !is_periodic
 }
 
 impl Dispatch {
-    /// Enters `Shutdown` or `Stop`, and says whether the pool was short of that. The caller must then, after `Stop`,
+    /// Closes the pool, and says whether it was not yet closed that harshly. The caller must then, after `Stop`,
     /// [take the queued tasks](Self::take_queued_tasks), end what is left in `Area::GivenUp`, and call `finish_closing`.
-    pub fn close(&mut self, to: RunState, config: &Config) -> bool {
-        if self.roster.state() >= to {
+    pub fn close(&mut self, how: Closing, config: &Config) -> bool {
+        if self.closing >= Some(how) || self.roster.state() >= RunState::Tidying {
             return false;
         }
+        self.closing = Some(how);
+        let to = if how == Closing::Stop { RunState::Stop } else { RunState::Shutdown };
         self.gate.close();
         self.closers.push(thread::current().id());
         // What is due by now counts as queued. A pool that is to stop starts no worker for it.
@@ -31,9 +43,19 @@ impl Dispatch {
         while self.queue_next_due_job(now) {}
         self.roster.advance(to);
         self.helpers.wake_idle(usize::MAX, &mut self.chores);
-        self.refuse_blocked_tasks(RejectReason::Shutdown);
-        self.give_up_scheduled_jobs(|job| to < RunState::Stop && config.runs_delayed_after_shutdown && has_an_end(job));
+        self.refuse_blocked_tasks(RejectReason::Shutdown, |blocked| how != Closing::Drain || !blocked.is_from_inside);
+        self.give_up_scheduled_jobs(|job| to < RunState::Stop && is_kept_at_shutdown(job, config));
         true
+    }
+
+    /// Whether tasks are left that may submit more. Once a draining pool is idle, it stays so and its threads leave.
+    pub(super) fn is_draining(&self) -> bool {
+        self.closing == Some(Closing::Drain) && !self.is_idle()
+    }
+
+    /// Whether the calling thread may give the pool a task.
+    pub(super) fn is_open_to_this_thread(&self) -> bool {
+        self.closing.is_none() || (self.is_draining() && self.is_inside())
     }
 
     /// Adds the tasks that a stopped pool has queued to `returned`. Says whether that was all: a task that passed the

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Dispatch, Event, Watch};
 use crate::pool::RunState;
 use crate::sync::{Stamp, ThreadId, Waiter, thread};
-use crate::task::{Area, CancelSignal, Ending, Header, HeldFor, Host, Job, Needs, RunHere};
+use crate::task::{Area, CancelSignal, Ending, Header, HeldFor, Host, Job, Needs, RunHere, ThreadRole};
 
 /// A worker that joins a task and leaves it queued looks again this often, if the rate or the workers may change that.
 const RECHECK: Duration = Duration::from_millis(50);
@@ -203,10 +203,11 @@ impl Dispatch {
         self.watchers.remove(watch, &mut self.chores)
     }
 
-    /// Whether the pool is waiting for something that the calling thread is in the middle of.
-    pub fn waits_for_this_thread(&self) -> bool {
+    /// Whether the calling thread is the pool's, or is in the middle of something that the pool waits for.
+    pub fn is_inside(&self) -> bool {
         let thread = thread::current().id();
-        self.guests.iter().any(|guest| guest.thread == thread)
+        ThreadRole::belongs_to(self.pool_id)
+            || self.guests.iter().any(|guest| guest.thread == thread)
             || self.closers.contains(&thread)
             || self.roster.is_this_thread_launching()
     }

@@ -29,7 +29,7 @@ impl Dispatch {
     /// Whether a runnable task waits that a worker should be started for.
     pub(super) fn lacks_workers(&self, pressure: Pressure) -> bool {
         let counts = self.counts();
-        if counts.state >= RunState::Stop {
+        if self.roster.state() >= RunState::Stop {
             false
         } else if pressure == Pressure::Saturated || (self.blocked.anyone_waits() && self.settings.holds_tasks_back()) {
             counts.workers < counts.tasks.min(self.settings.max_threads)

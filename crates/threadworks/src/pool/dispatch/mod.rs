@@ -36,6 +36,7 @@ use blocked::BlockedLine;
 pub(super) use blocked::{Turn, Verdict};
 pub(super) use chores::Chore;
 use chores::Chores;
+pub(super) use closing::Closing;
 pub(super) use ending::Ended;
 use ending::Guest;
 use held::Pressure;
@@ -63,6 +64,7 @@ use crate::sync::{Stamp, ThreadId};
 use crate::task::KeyId;
 
 pub(super) struct Dispatch {
+    pool_id: u64,
     front: Arc<Front>,
     gate: Gatekeeper,
     backlog: Backlog,
@@ -77,6 +79,8 @@ pub(super) struct Dispatch {
     tally: Stats,
     /// Threads that are running or ending a task without a slot, once for each such task.
     guests: Vec<Guest>,
+    /// `None` while the pool is running.
+    closing: Option<Closing>,
     /// Threads that are dropping the jobs that a shutdown gave up, or are in `on_terminated`.
     closers: Vec<ThreadId>,
     timer: Timer,
@@ -97,6 +101,7 @@ impl Dispatch {
         worker_threads: &WorkerThreads,
     ) -> Self {
         Self {
+            pool_id: config.id,
             front: Arc::clone(front),
             gate: Gatekeeper::new(Arc::clone(&front.gate)),
             backlog: Backlog::new(order, &settings),
@@ -109,6 +114,7 @@ impl Dispatch {
             watchers: Watchers::default(),
             tally: Stats::default(),
             guests: Vec::new(),
+            closing: None,
             closers: Vec::new(),
             timer: Timer::default(),
             helpers: Helpers::default(),
@@ -156,7 +162,7 @@ impl Dispatch {
     fn counts(&self) -> Counts {
         let (workers, load) = (self.roster.workers(), self.load());
         let held = self.held().min(load);
-        Counts { state: self.roster.state(), workers, tasks: load - held + self.roster.first_tasks(), held }
+        Counts { workers, tasks: load - held + self.roster.first_tasks(), held }
     }
 
     pub fn settings(&self) -> &Settings {

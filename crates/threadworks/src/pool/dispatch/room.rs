@@ -65,7 +65,7 @@ impl Dispatch {
                 Placement::NewWorker
             }
             Admission::IdleWorker => Placement::IdleWorker,
-            Admission::Queue | Admission::Saturated | Admission::Refuse => Placement::Waits,
+            Admission::Queue | Admission::Saturated => Placement::Waits,
         }
     }
 
@@ -76,7 +76,7 @@ impl Dispatch {
                 // Each tries to start a worker of its own. After a failure, futures of one key would try out of order.
                 let has_failed = self.roster.has_failed_to_grow();
                 self.blocked.hand_back(|blocked| !has_failed || blocked.job.needs().key.is_none(), &mut self.chores);
-                self.refuse_blocked_tasks(RejectReason::SpawnFailed);
+                self.refuse_blocked_tasks(RejectReason::SpawnFailed, |_| true);
             }
             return;
         }
@@ -110,6 +110,6 @@ impl Dispatch {
     fn room_for(&self, needs: Needs) -> Option<Admission> {
         let may_grow = !self.roster.has_failed_to_grow() || self.roster.workers() + self.counts().tasks == 0;
         let admission = self.decide(needs, may_grow);
-        (!matches!(admission, Admission::Refuse | Admission::Saturated)).then_some(admission)
+        (admission != Admission::Saturated).then_some(admission)
     }
 }

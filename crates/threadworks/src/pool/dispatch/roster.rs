@@ -43,7 +43,7 @@ pub(in crate::pool) struct Roster {
     has_failed_to_grow: bool,
     /// Every thread from its reservation to its last visit, the timer and its helpers too.
     threads: usize,
-    /// For each reserved worker, the thread that is to start it, once that is known.
+    /// For each reserved worker, the thread that is to start it, once that is known, and any that stands in for that.
     launchers: Vec<ThreadId>,
     /// A status stays until its thread's last visit, so that its timings can still be collected.
     statuses: BTreeMap<usize, Arc<WorkerStatus>>,
@@ -108,7 +108,7 @@ impl Roster {
         self.first_tasks += usize::from(purpose == Purpose::FirstTask);
         self.threads += 1;
         if purpose != Purpose::QueuedJobs {
-            self.launchers.push(thread::current().id());
+            self.add_launcher();
         }
         let number = self.numbers_freed.pop_first().unwrap_or_else(|| {
             self.numbers_used += 1;
@@ -120,7 +120,7 @@ impl Roster {
     /// The calling thread is about to make a reserved worker's thread.
     pub fn begin_launch(&mut self, reservation: &Reservation, status: &Arc<WorkerStatus>) {
         if reservation.purpose == Purpose::QueuedJobs {
-            self.launchers.push(thread::current().id());
+            self.add_launcher();
         }
         self.statuses.insert(status.number, Arc::clone(status));
     }
@@ -129,11 +129,19 @@ impl Roster {
         self.launchers.contains(&thread::current().id())
     }
 
-    fn end_launch(&mut self, reservation: &Reservation) {
+    pub fn add_launcher(&mut self) {
+        self.launchers.push(thread::current().id());
+    }
+
+    pub fn remove_launcher(&mut self) {
         let launcher = thread::current().id();
         if let Some(index) = self.launchers.iter().position(|&other| other == launcher) {
             self.launchers.swap_remove(index);
         }
+    }
+
+    fn end_launch(&mut self, reservation: &Reservation) {
+        self.remove_launcher();
         self.starting -= 1;
         self.first_tasks -= usize::from(reservation.purpose == Purpose::FirstTask);
     }

@@ -83,7 +83,7 @@ impl Dispatch {
     }
 
     fn block(&mut self, slot: &mut Option<Job>, submission: &mut Submission, until: Stamp) -> Step {
-        let turn = self.blocked.join(take(slot), submission, until);
+        let turn = self.blocked.join(take(slot), submission, until, self.is_inside());
         self.timer.wake_by(self.blocked.next_alarm(), &mut self.chores);
         Step::Wait(turn, until)
     }
@@ -121,9 +121,9 @@ impl Dispatch {
     }
 
     /// A thread takes its closure back and tries again. A future is refused now, as it may not be polled for long.
-    pub(super) fn refuse_blocked_tasks(&mut self, reason: RejectReason) {
-        self.blocked.hand_back(|blocked| blocked.caller != Caller::Future, &mut self.chores);
-        self.blocked.take(|_| true).into_iter().for_each(|blocked| self.refuse_future(blocked, reason));
+    pub(super) fn refuse_blocked_tasks(&mut self, reason: RejectReason, is_concerned: impl Fn(&Blocked) -> bool) {
+        self.blocked.hand_back(|blocked| is_concerned(blocked) && blocked.caller != Caller::Future, &mut self.chores);
+        self.blocked.take(is_concerned).into_iter().for_each(|blocked| self.refuse_future(blocked, reason));
     }
 
     fn refuse_future(&mut self, Blocked { job, turn, .. }: Blocked, reason: RejectReason) {

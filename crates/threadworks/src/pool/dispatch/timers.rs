@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use super::closing::is_kept_at_shutdown;
 use super::held::Pressure;
 use super::{Chores, Dispatch, Errand, HelperLocal, HelperStep};
 use crate::pool::RunState;
-use crate::pool::admission::{Counts, look_up};
+use crate::pool::config::Config;
+use crate::queue::Placement;
 use crate::sync::{Parker, Stamp, thread};
 use crate::task::{Area, Job, RejectReason};
 
@@ -94,18 +96,21 @@ impl Dispatch {
         is_needed
     }
 
-    /// Takes the job, to be queued at its `queued_at`, unless the `most` that may be scheduled are.
+    /// Takes the job, to be queued at its `queued_at`, unless the most that may be scheduled are.
     pub fn schedule(
         &mut self,
         slot: &mut Option<Job>,
         scheduling: Scheduling,
-        most: usize,
+        config: &Config,
     ) -> Result<(), RejectReason> {
         let is_new = scheduling != Scheduling::LaterRun;
-        let refusal = if self.roster.state() != RunState::Running {
+        // A draining pool takes only a job that it would have kept, had that come earlier.
+        let is_kept = |job: &Job| is_kept_at_shutdown(job, config);
+        let is_open = self.closing.is_none() || (self.is_open_to_this_thread() && slot.as_ref().is_some_and(is_kept));
+        let refusal = if !is_open {
             Some(RejectReason::Shutdown)
         } else {
-            (is_new && self.backlog.scheduled.len() >= most).then_some(RejectReason::Saturated)
+            (is_new && self.backlog.scheduled.len() >= config.max_scheduled).then_some(RejectReason::Saturated)
         };
         if let Some(reason) = refusal {
             self.tally.rejected += u64::from(is_new);
@@ -134,10 +139,8 @@ impl Dispatch {
         }
         let Some(job) = slot else { return false };
         self.gate.close();
-        // A delayed task that has been kept past `shutdown` gets its worker as before.
-        let state = if self.roster.state() == RunState::Shutdown { RunState::Running } else { self.roster.state() };
-        let admission = look_up(Counts { state, ..self.counts() }, &self.settings, self.prospect(job.needs()));
-        let placement = self.provide_for(admission);
+        let is_stopped = self.roster.state() >= RunState::Stop;
+        let placement = if is_stopped { Placement::Waits } else { self.provide_for(self.decide(job.needs(), true)) };
         self.enqueue(job, placement);
         true
     }

@@ -84,12 +84,13 @@ impl Dispatch {
         None
     }
 
-    /// After a shutdown, idle workers stay only for jobs that time alone holds back. A job that waits for its key or its
+    /// Once no more tasks can come, idle workers stay only for jobs that time alone holds back. A job that waits for its key or its
     /// group is taken by the worker that has that.
     pub(super) fn wants_a_worker_gone(&self) -> bool {
         self.roster.is_overstaffed(self.settings.max_threads)
             || match self.roster.state() {
                 RunState::Running => false,
+                RunState::Shutdown if self.is_draining() => false,
                 RunState::Shutdown => {
                     self.backlog.ready() + self.backlog.scheduled.len() == 0 && self.has_idle_worker()
                 }

@@ -24,6 +24,8 @@ pub(super) struct Blocked {
     pub job: Job,
     pub when_full: WhenFull,
     pub caller: Caller,
+    /// Whether one of the pool's own tasks or threads submitted it.
+    pub is_from_inside: bool,
     /// When it stops waiting. A thread minds that itself, and the timer does for a future.
     pub until: Stamp,
     pub turn: Arc<Turn>,
@@ -59,7 +61,7 @@ impl BlockedLine {
         self.line.values().next().map(|blocked| blocked.job.queued_at)
     }
 
-    pub fn join(&mut self, job: Job, submission: &mut Submission, until: Stamp) -> Arc<Turn> {
+    pub fn join(&mut self, job: Job, submission: &mut Submission, until: Stamp, is_from_inside: bool) -> Arc<Turn> {
         let number = *submission.number.get_or_insert_with(|| {
             self.last_number += 1;
             self.last_number
@@ -72,7 +74,7 @@ impl BlockedLine {
             self.alarms.insert((until, number));
         }
         self.workers += usize::from(caller == Caller::OwnWorker);
-        self.line.insert(number, Blocked { job, when_full, caller, until, turn: Arc::clone(&turn) });
+        self.line.insert(number, Blocked { job, when_full, caller, is_from_inside, until, turn: Arc::clone(&turn) });
         turn
     }
 

@@ -1,14 +1,22 @@
 //! The settings that can change while a pool runs.
 
+#[cfg(feature = "serde")]
+mod file;
+mod sizes;
+
 use std::fmt;
 use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
+pub(crate) use sizes::GivenSizes;
+
 use crate::rate::Rate;
 
 /// A pool's limits and policies. Change them with [`reconfigure`](crate::PoolHandle::reconfigure).
+///
+/// With the `serde` feature, whatever a file leaves out is chosen as by the [`Builder`](crate::Builder).
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(default, deny_unknown_fields))]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Settings {
     /// Up to this many workers, each task starts a new one, and idle ones stay. Default: the CPUs available.
@@ -22,18 +30,19 @@ pub struct Settings {
     pub core_timeout: bool,
     /// The most tasks that wait. Zero is a direct hand-off and `usize::MAX` is unbounded. Default: 1,024.
     pub queue_capacity: usize,
-    /// Whether the queue or the threads fill first. Default: the queue.
+    /// Whether the queue or the threads fill first. Default: the threads, but see
+    /// [`Builder::core_threads`](crate::Builder::core_threads).
     pub growth: Growth,
     /// What a saturated pool does with one more task. Default: refuse it.
     pub rejection: Rejection,
     /// Whether tasks' waits and run times are recorded, for [`timings`](crate::PoolHandle::timings). Default: no.
     pub timing: bool,
     /// The most tasks of one [group](crate::TaskBuilder::group) that run at once. Default: `usize::MAX`, no limit.
-    #[cfg_attr(feature = "serde", serde(with = "optional_limit"))]
+    #[cfg_attr(feature = "serde", serde(serialize_with = "file::write_limit"))]
     pub group_threads: usize,
     /// The most tasks of one group that wait. A group that has this many is saturated, and the others are not. These
     /// tasks also count towards `queue_capacity`, so keep that several times larger. Default: `usize::MAX`, no limit.
-    #[cfg_attr(feature = "serde", serde(with = "optional_limit"))]
+    #[cfg_attr(feature = "serde", serde(serialize_with = "file::write_limit"))]
     pub group_queue_capacity: usize,
     /// How often tasks may start. One that must wait counts as queued, and holds no thread. Idle time earns no burst.
     /// Default: no limit.
@@ -49,7 +58,7 @@ impl Default for Settings {
             keep_alive: Duration::from_secs(60),
             core_timeout: false,
             queue_capacity: 1024,
-            growth: Growth::QueueFirst,
+            growth: Growth::ThreadsFirst,
             rejection: Rejection::Abort,
             timing: false,
             group_threads: usize::MAX,
@@ -101,20 +110,6 @@ fn validate_rate(rate: Rate) -> Result<(), ConfigError> {
     Err(ConfigError::new("rate_limit", format!("rate_limit ({rate}) {fault}")))
 }
 
-/// Writes "no limit" as an absent value, since TOML has no number as large as `usize::MAX`.
-#[cfg(feature = "serde")]
-mod optional_limit {
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-    pub fn serialize<S: Serializer>(limit: &usize, serializer: S) -> Result<S::Ok, S::Error> {
-        Some(*limit).filter(|&limit| limit != usize::MAX).serialize(serializer)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
-        Ok(Option::deserialize(deserializer)?.unwrap_or(usize::MAX))
-    }
-}
-
 /// Limits on a pool's settings. They are set when it is built, and no later change can pass them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -158,9 +153,9 @@ impl Ceilings {
 #[non_exhaustive]
 pub enum Growth {
     /// Only once the queue is full, as in Java. With a long queue, `max_threads` is then seldom reached.
-    #[default]
     QueueFirst,
     /// As soon as no worker is idle. Tasks queue only at `max_threads`.
+    #[default]
     ThreadsFirst,
 }
 

@@ -1,0 +1,80 @@
+//! Starting a pool's threads with the priority and the CPUs of the thread that built the pool.
+//!
+//! A thread inherits those from the one that starts it, and without a privilege it cannot raise its priority again. So
+//! a *starter* thread keeps them from the moment that a pool is built, and starts threads for submitters that have others.
+//! Pools that were built alike share one, so most programs have one in all. It runs no user code.
+
+use std::io;
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use super::scheduling::Scheduling;
+use super::{JoinHandle, ProcessThread, thread};
+
+type Errand = Box<dyn FnOnce() + Send>;
+
+static STARTERS: Mutex<Vec<(Scheduling, Weak<Starter>)>> = Mutex::new(Vec::new());
+
+pub(crate) struct Starter {
+    scheduling: Scheduling,
+    /// The thread ends at `None`.
+    errands: Sender<Option<Errand>>,
+    thread: Option<std::thread::JoinHandle<()>>,
+    /// A child that this process forks has none of its threads.
+    process: u32,
+    _counted: ProcessThread,
+}
+
+impl Starter {
+    /// One that is scheduled as the calling thread is. `None` if this system needs none, or no thread can be started.
+    pub fn like_this_thread() -> Option<Arc<Self>> {
+        let scheduling = Scheduling::of_this_thread()?;
+        let mut starters = STARTERS.lock().unwrap_or_else(PoisonError::into_inner);
+        starters.retain(|(_, starter)| starter.strong_count() > 0);
+        let mut alike =
+            starters.iter().filter(|(kept, _)| *kept == scheduling).filter_map(|(_, starter)| starter.upgrade());
+        if let Some(starter) = alike.find(|starter| starter.has_thread()) {
+            return Some(starter);
+        }
+        let starter = Arc::new(Self::start(scheduling.clone()).ok()?);
+        starters.push((scheduling, Arc::downgrade(&starter)));
+        Some(starter)
+    }
+
+    fn start(scheduling: Scheduling) -> io::Result<Self> {
+        let (counted, (errands, inbox)) = (ProcessThread::auxiliary()?, mpsc::channel::<Option<Errand>>());
+        let work = move || inbox.iter().map_while(|errand| errand).for_each(|errand| errand());
+        let thread = std::thread::Builder::new().name("thread-starter".to_owned()).spawn(work)?;
+        Ok(Self { scheduling, errands, thread: Some(thread), process: std::process::id(), _counted: counted })
+    }
+
+    fn has_thread(&self) -> bool {
+        self.process == std::process::id()
+    }
+
+    /// Whether a thread that the caller started by itself would be scheduled otherwise.
+    pub fn is_needed_here(&self) -> bool {
+        Scheduling::of_this_thread().is_some_and(|own| own != self.scheduling) && self.has_thread()
+    }
+
+    pub fn spawn<T: Send + 'static>(
+        &self,
+        builder: thread::Builder,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> io::Result<JoinHandle<T>> {
+        let (reply, started) = mpsc::channel();
+        _ = self.errands.send(Some(Box::new(move || _ = reply.send(builder.spawn(work)))));
+        started.recv().map_err(io::Error::other)?
+    }
+}
+
+impl Drop for Starter {
+    fn drop(&mut self) {
+        let thread = self.thread.take();
+        if self.has_thread() && self.errands.send(None).is_ok() {
+            _ = thread.map(|thread| thread.join());
+        } else {
+            std::mem::forget(thread);
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! What one thread's priority and CPUs mean for other threads.
+#![cfg(all(target_os = "linux", not(threadworks_loom)))]
+
+#[path = "support/own_process.rs"]
+#[allow(dead_code)]
+mod own_process;
+#[path = "support/mod.rs"]
+mod support;
+
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{fs, mem, thread};
+
+use own_process::in_own_process;
+use support::eventually;
+use threadworks::{Builder, ThreadPool};
+
+const JOINS: u64 = 50;
+
+fn allowed_cpus() -> Vec<usize> {
+    // SAFETY: all zeros is an empty set, whose size is passed with it, and each index is within it.
+    unsafe {
+        let mut set: libc::cpu_set_t = mem::zeroed();
+        assert_eq!(libc::sched_getaffinity(0, size_of_val(&set), &mut set), 0);
+        (0..libc::CPU_SETSIZE as usize).filter(|&cpu| libc::CPU_ISSET(cpu, &set)).collect()
+    }
+}
+
+fn pin_this_thread_to(cpu: usize) {
+    // SAFETY: as in `allowed_cpus`, which gave the index.
+    unsafe {
+        let mut set: libc::cpu_set_t = mem::zeroed();
+        libc::CPU_SET(cpu, &mut set);
+        assert_eq!(libc::sched_setaffinity(0, size_of_val(&set), &set), 0);
+    }
+}
+
+fn sleeps_of_this_thread() -> u64 {
+    let status = fs::read_to_string("/proc/thread-self/status").unwrap();
+    let count = status.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:")).unwrap();
+    count.trim().parse().unwrap()
+}
+
+#[test]
+fn a_pinned_worker_does_not_turn_spinning_off() {
+    in_own_process(&[], || {
+        let &[first, second, ..] = allowed_cpus().as_slice() else { return };
+        if thread::available_parallelism().unwrap().get() == 1 {
+            return;
+        }
+        let pool = ThreadPool::builder().threads(1).on_thread_start(move || pin_this_thread_to(first)).build().unwrap();
+        pool.submit(|| ()).unwrap().join().unwrap();
+        pin_this_thread_to(second);
+        eventually("most joins end while this thread spins", || {
+            let before = sleeps_of_this_thread();
+            (0..JOINS).for_each(|_| pool.submit(|| ()).unwrap().join().unwrap());
+            sleeps_of_this_thread() - before < JOINS / 10
+        });
+    });
+}
+
+fn priority_and_cpus() -> (i32, Vec<usize>) {
+    // SAFETY: it takes no pointer.
+    (unsafe { libc::getpriority(libc::PRIO_PROCESS, 0) }, allowed_cpus())
+}
+
+fn move_this_thread_to_the_background() {
+    // SAFETY: it takes no pointer.
+    assert_eq!(unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, 19) }, 0);
+    pin_this_thread_to(allowed_cpus()[0]);
+}
+
+/// Root could raise a thread's priority again, which a service cannot.
+fn give_up_root() {
+    const NOBODY: libc::uid_t = 65534;
+    // SAFETY: it takes no pointer. It fails, as it may, if this is not root.
+    unsafe { libc::setuid(NOBODY) };
+}
+
+fn with_factory(builder: Builder) -> Builder {
+    builder.thread_factory(|worker| thread::Builder::new().spawn(move || worker.run()))
+}
+
+#[test]
+fn a_worker_has_the_priority_and_the_cpus_of_its_pool_whoever_starts_it() {
+    in_own_process(&[], || {
+        give_up_root();
+        let background = ThreadPool::builder().threads(1).on_thread_start(move_this_thread_to_the_background);
+        let background = background.build().unwrap();
+        for builder in [ThreadPool::builder(), with_factory(ThreadPool::builder())] {
+            let pool = builder.build().unwrap();
+            let other = pool.handle();
+            let both = background.submit(move || (priority_and_cpus().0, other.submit(priority_and_cpus).unwrap()));
+            let (submitters_nice, task) = both.unwrap().join().unwrap();
+            assert_eq!((submitters_nice, task.join().unwrap()), (19, priority_and_cpus()));
+        }
+    });
+}
+
+#[test]
+fn the_timer_thread_has_them_too() {
+    in_own_process(&[], || {
+        give_up_root();
+        let (pool, (report, reported)) = (ThreadPool::single(), mpsc::channel());
+        // The timer starts the callback's thread, which so shows what the timer has.
+        let task = move || {
+            let _guard = threadworks::on_cancel(move || report.send(priority_and_cpus()));
+            threadworks::sleep(support::DEADLINE).unwrap_err();
+        };
+        thread::scope(|threads| {
+            threads.spawn(|| {
+                move_this_thread_to_the_background();
+                pool.task().timeout(Duration::from_millis(50)).execute(task).unwrap();
+            });
+        });
+        assert_eq!(reported.recv().unwrap(), priority_and_cpus());
+    });
+}
+
+#[test]
+fn a_pool_that_is_built_in_the_background_stays_there() {
+    in_own_process(&[], || {
+        let _foreground = ThreadPool::single();
+        let build = || {
+            move_this_thread_to_the_background();
+            (ThreadPool::single(), priority_and_cpus())
+        };
+        let (pool, of_builder) = thread::spawn(build).join().unwrap();
+        assert_eq!(pool.submit(priority_and_cpus).unwrap().join().unwrap(), of_builder);
+    });
+}
+
+#[test]
+fn a_factory_that_stands_in_for_a_background_thread_and_submits_is_refused_and_does_not_hang() {
+    in_own_process(&[], || {
+        let (own, (report, reported)) = (std::sync::Arc::new(std::sync::OnceLock::new()), mpsc::channel());
+        let in_factory = own.clone();
+        let builder = ThreadPool::builder().threads(1).thread_factory(move |worker| {
+            let pool: &threadworks::PoolHandle = in_factory.get().unwrap();
+            report.send(pool.execute(|| ()).is_err()).unwrap();
+            thread::Builder::new().spawn(move || worker.run())
+        });
+        let pool = builder.build().unwrap();
+        own.set(pool.handle()).unwrap();
+        move_this_thread_to_the_background();
+        pool.submit(|| ()).unwrap().join().unwrap();
+        assert!(reported.recv().unwrap());
+    });
+}
+
+#[test]
+fn pools_share_one_thread_for_this_which_goes_with_the_last_of_them() {
+    in_own_process(&[], || {
+        let threads = || fs::read_dir("/proc/self/task").unwrap().count();
+        let before = threads();
+        let pools = [(); 10].map(|()| ThreadPool::single());
+        assert_eq!(threads(), before + 1);
+        let handles = pools.map(|pool| pool.handle());
+        eventually("it is gone", || threads() == before);
+        drop(handles);
+    });
+}
