@@ -74,18 +74,19 @@ impl<T> Drop for InOrder<'_, T> {
     }
 }
 
-/// `Ok(None)` if the time ran out before the task was accepted.
+/// `Ok(None)` if the time ran out, or the calling task was asked to cancel, before this one was accepted.
 fn start<F: FnOnce() -> T + Send + 'static, T: Send + 'static>(
     execute: Execute<'_>,
     task: F,
     deadline: Stamp,
 ) -> Result<Option<RawHandle<'static, T>>, Rejected<F>> {
-    if deadline.has_passed() {
+    let is_too_late = || deadline.has_passed() || is_cancelled();
+    if is_too_late() {
         return Ok(None);
     }
     match Task::with_handle(task, WhenFull::Batch(deadline), execute) {
         Ok(handle) => Ok(Some(handle.0)),
-        Err(rejected) if rejected.reason() == RejectReason::Saturated && deadline.has_passed() => Ok(None),
+        Err(rejected) if rejected.reason() == RejectReason::Saturated && is_too_late() => Ok(None),
         Err(rejected) => Err(rejected),
     }
 }
@@ -99,6 +100,7 @@ pub(crate) fn invoke_all<F: FnOnce() -> T + Send + 'static, T: Send + 'static>(
     let mut started = InOrder(VecDeque::new());
     let mut total = 0;
     for task in tasks {
+        // After a request, the started tasks are cancelled once below, and not again for each of the rest.
         if !is_cancelled() {
             let handle = passing_requests_on(|| started.interrupt(), || start(execute, task, deadline))?;
             started.0.extend(handle);
@@ -154,14 +156,12 @@ pub(crate) fn invoke_any<F: FnOnce() -> Result<T, E> + Send + 'static, T: Send +
         std::iter::from_fn(|| tasks.next(until)).find_map(|handle| last.judge(handle))
     };
     for task in tasks {
-        if is_cancelled() {
-            return Err(InvokeError::Task(TaskError::Cancelled));
-        }
         let failure = match passing_requests_on(|| started.interrupt(), || start(execute, task, deadline)) {
             Ok(Some(handle)) => {
                 started.push(handle);
                 None
             }
+            Ok(None) if is_cancelled() => Some(InvokeError::Task(TaskError::Cancelled)),
             Ok(None) => Some(InvokeError::TimedOut),
             Err(rejected) => Some(InvokeError::Rejected(rejected.into_reason())),
         };

@@ -164,12 +164,12 @@ impl<'a, I: Iterator, T> Map<'a, I, T> {
     }
 
     fn start_item(&self, item: I::Item) -> Result<RawHandle<'a, T>, RunError> {
-        let in_flight = &self.in_flight;
-        if is_cancelled() {
-            in_flight.interrupt();
-            return Err(TaskError::Cancelled.into());
+        let (in_flight, start) = (&self.in_flight, || (!is_cancelled()).then(|| (self.start)(item)));
+        match passing_requests_on(|| in_flight.interrupt(), start) {
+            Some(Ok(handle)) => Ok(handle),
+            Some(Err(reason)) if !is_cancelled() => Err(RunError::Rejected(reason)),
+            _ => Err(TaskError::Cancelled.into()),
         }
-        passing_requests_on(|| in_flight.interrupt(), || (self.start)(item)).map_err(RunError::Rejected)
     }
 }
 

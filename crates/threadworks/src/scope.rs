@@ -20,7 +20,7 @@ use crate::pool::{PoolHandle, Shared, submit};
 use crate::sync::{Mutex, Stamp};
 use crate::task::{
     AnyCell, Body, Captures, Header, Job, NewCell, Options, Panic, RawHandle, Refusal, Rejected, TaskError, WhenFull,
-    catch, interrupt, is_cancelled, passing_requests_on,
+    catch, interrupt, is_cancelled, note_broken_scope, passing_requests_on,
 };
 
 /// Submits tasks that may borrow whatever outlives the scope. See [`PoolHandle::scope`].
@@ -38,6 +38,8 @@ struct ScopedTasks {
     /// Tasks that never ran, and those that were cut short, of which no handle has told.
     dropped: Failures,
     interrupted: Failures,
+    /// Whether any task may have stopped half way, even if its handle has told of that.
+    is_broken: bool,
     /// The task that opened the scope has been asked to cancel, and so is each task that is added.
     is_cancelled: bool,
 }
@@ -95,7 +97,7 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         &'scope self,
         task: impl FnOnce() -> T + Send + 'scope,
     ) -> Result<ScopedHandle<'scope, T>, Rejected<()>> {
-        self.start(task, None, WhenFull::Batch(Stamp::NEVER)).map(ScopedHandle).map_err(|refusal| refusal.of(()))
+        self.start(task, None, WhenFull::Scope).map(ScopedHandle).map_err(|refusal| refusal.of(()))
     }
 
     pub(crate) fn pool(&self) -> &'env PoolHandle {
@@ -147,6 +149,7 @@ impl<'scope, 'env> Scope<'scope, 'env> {
     fn remove(&self, cell: &dyn AnyCell) {
         let (panic, header) = (cell.clear_result(), cell.header());
         let mut tasks = self.tasks.lock();
+        tasks.is_broken |= header.state().may_be_half_done();
         match header.unfinished_error().filter(|_| !header.state().is_acknowledged()) {
             Some(error @ (TaskError::Interrupted | TaskError::TimedOut)) => tasks.interrupted.add(error),
             Some(error) => tasks.dropped.add(error),
@@ -220,6 +223,9 @@ impl PoolHandle {
         };
         let outcome = passing_requests_on(|| scope.cancel_tasks(), run);
         let tasks = std::mem::take(&mut *scope.tasks.lock());
+        if tasks.is_broken {
+            note_broken_scope();
+        }
         conclude(self.shared(), outcome, tasks)
     }
 }

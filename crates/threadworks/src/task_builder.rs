@@ -10,7 +10,6 @@ use crate::pool::PoolHandle;
 use crate::run::{Run, TimeLimits};
 use crate::schedule::{PeriodicHandle, Repeat, Repetition};
 use crate::scope::{Scope, ScopedHandle};
-use crate::sync::Stamp;
 use crate::task::{Name, Options, Rejected, TaskHandle, WhenFull};
 
 /// One task's options, from [`PoolHandle::task`] or [`Scope::task`]. `In` is that scope, if there is one.
@@ -77,7 +76,8 @@ impl<'a, In> TaskBuilder<'a, In> {
     /// Tasks with equal keys run one at a time, in the order in which they were accepted. Other keys never wait for them.
     ///
     /// A task whose key is busy counts as queued. Nothing bypasses a key: where the policy would run the task on the
-    /// caller, the caller waits for room instead, or is refused if it is one of the pool's own workers.
+    /// caller, the caller waits for room instead, or is refused if it is one of the pool's own workers and
+    /// the task is not of a scope.
     ///
     /// Integers of any type are one key if their values are equal. So is text, whether in a `&str`, a `String`, a `Box`, an
     /// `Arc` or a `Cow`, and so are paths and bytes. Any other key, such as a tuple, equals only one of its own type.
@@ -143,7 +143,7 @@ impl<'scope, 'env> TaskBuilder<'env, &'scope Scope<'scope, 'env>> {
         mut self,
         task: impl FnOnce() -> T + Send + 'scope,
     ) -> Result<ScopedHandle<'scope, T>, Rejected<()>> {
-        let when_full = self.limits.start(&mut self.options, WhenFull::Batch(Stamp::NEVER));
+        let when_full = self.limits.start(&mut self.options, WhenFull::Scope);
         self.scope.start(task, Some(self.options), when_full).map(ScopedHandle).map_err(|refusal| refusal.of(()))
     }
 }

@@ -7,13 +7,13 @@ mod own_process;
 #[path = "support/mod.rs"]
 mod support;
 
-use std::sync::mpsc;
+use std::sync::{OnceLock, mpsc};
 use std::time::Duration;
 use std::{fs, mem, thread};
 
 use own_process::in_own_process;
 use support::eventually;
-use threadworks::{Builder, ThreadPool};
+use threadworks::{Builder, PoolHandle, ThreadPool};
 
 const JOINS: u64 = 50;
 
@@ -133,15 +133,14 @@ fn a_pool_that_is_built_in_the_background_stays_there() {
 #[test]
 fn a_factory_that_stands_in_for_a_background_thread_and_submits_is_refused_and_does_not_hang() {
     in_own_process(&[], || {
-        let (own, (report, reported)) = (std::sync::Arc::new(std::sync::OnceLock::new()), mpsc::channel());
-        let in_factory = own.clone();
+        static OWN: OnceLock<PoolHandle> = OnceLock::new();
+        let (report, reported) = mpsc::channel();
         let builder = ThreadPool::builder().threads(1).thread_factory(move |worker| {
-            let pool: &threadworks::PoolHandle = in_factory.get().unwrap();
-            report.send(pool.execute(|| ()).is_err()).unwrap();
+            report.send(OWN.get().unwrap().execute(|| ()).is_err()).unwrap();
             thread::Builder::new().spawn(move || worker.run())
         });
         let pool = builder.build().unwrap();
-        own.set(pool.handle()).unwrap();
+        OWN.set(pool.handle()).unwrap();
         move_this_thread_to_the_background();
         pool.submit(|| ()).unwrap().join().unwrap();
         assert!(reported.recv().unwrap());

@@ -33,11 +33,10 @@ impl From<threadworks_sizing::Recommendation> for Sizes {
 }
 
 pub fn snippet(PoolName(name): &PoolName, sizes: Sizes) -> String {
-    let Sizes { core_threads, max_threads, queue_capacity } = sizes;
+    // The two sizes are equal. With `core_threads` in its table, a pool would not use a maximum that is raised later.
+    let Sizes { max_threads: threads, queue_capacity, .. } = sizes;
     let bare = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
     // Without control characters, a JSON string is a TOML string.
     let key = if bare { name.clone() } else { serde_json::Value::from(name.as_str()).to_string() };
-    format!(
-        "[pools.{key}]\ncore_threads = {core_threads}\nmax_threads = {max_threads}\nqueue_capacity = {queue_capacity}"
-    )
+    format!("[pools.{key}]\nthreads = {threads}\nqueue_capacity = {queue_capacity}")
 }

@@ -53,7 +53,7 @@ impl Drop for Running {
 #[test]
 fn set_changes_a_pool_and_status_shows_it() {
     let name = "订单/a?b\x1b[2J";
-    let pool = ThreadPool::builder().name(name).threads(1).build().unwrap();
+    let pool = ThreadPool::builder().name(name).core_threads(1).max_threads(1).build().unwrap();
     let ops = Ops::builder().pool(&pool).token("alice", TOKEN).listen("127.0.0.1:0").start().unwrap();
     let url = ops.local_addr().unwrap().to_string();
     let set = |setting| threadworks(&["set", name, "max_threads=8", setting, "--url", &url]);

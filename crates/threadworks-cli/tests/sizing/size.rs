@@ -8,7 +8,7 @@ fn it_answers_and_shows_its_working() {
     let text = stdout(&output);
     assert!(output.status.success() && text.starts_with("80 threads\n"), "{text}");
     assert!(text.contains("8 × (1 + 18 ms / 2 ms) = 80\n") && text.contains("80 / 20 ms = 4,000 tasks/s"), "{text}");
-    assert!(text.contains("[pools.main]\ncore_threads = 80\nmax_threads = 80\nqueue_capacity = 4000\n"), "{text}");
+    assert!(text.contains("[pools.main]\nthreads = 80\nqueue_capacity = 4000\n"), "{text}");
 }
 
 #[test]

@@ -10,7 +10,7 @@ fn a_made_up_task_gets_a_table_the_formula_a_snippet_and_a_page() {
     let output = threadworks(args).arg(&path).output().unwrap();
     let (text, page) = (stdout(&output), fs::read_to_string(path).unwrap());
     assert!(output.status.success() && text.starts_with("Threads"), "{output:?}");
-    for part in ["recommended", "\nMeasured ", "\nFormula ", "[pools.\"<b>&co\"]\ncore_threads = "] {
+    for part in ["recommended", "\nMeasured ", "\nFormula ", "[pools.\"<b>&co\"]\nthreads = "] {
         assert!(text.contains(part), "no {part:?} in {text}");
     }
     assert!(String::from_utf8_lossy(&output.stderr).contains(", run 1\n"), "{output:?}");

@@ -104,7 +104,7 @@ fn of_many_who_expect_the_same_value_one_wins() {
 
 #[test]
 fn raising_the_maximum_of_a_stuck_queue_first_pool_points_to_core_threads() {
-    let pool = pool("a");
+    let pool = threadworks::ThreadPool::builder().name("a").core_threads(1).max_threads(1).build().unwrap();
     let ops = served().pool(&pool).start().unwrap();
     assert!(!patch(&ops, "a", r#"{"max_threads": 2}"#).1.contains("raise core_threads"));
     let _stuck = Stuck::on(&pool);

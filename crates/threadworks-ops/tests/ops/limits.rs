@@ -91,8 +91,8 @@ fn a_variable_that_reads_two_ways_goes_to_the_pool_that_exists() {
 fn timeouts_are_counted() {
     let pool = ThreadPool::builder().name("a").threads(1).build().unwrap();
     let ops = served().pool(&pool).start().unwrap();
-    let task = pool.task().timeout(Duration::from_millis(1)).submit(|| threadworks::sleep(DEADLINE).is_err());
-    assert!(task.unwrap().join().unwrap());
+    let task = pool.task().timeout(Duration::from_millis(1)).submit(|| threadworks::sleep(DEADLINE));
+    assert!(matches!(task.unwrap().join(), Err(threadworks::TaskError::TimedOut)));
     eventually("the count", || get(&ops, "/api/pools/a")["stats"]["timed_out"] == 1);
     assert!(ops.metrics().contains("\nthreadworks_tasks_timed_out_total{pool=\"a\"} 1\n"));
 }

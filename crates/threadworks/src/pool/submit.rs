@@ -11,7 +11,10 @@ use super::nesting::{Depth, nested};
 use super::timer::need_timer;
 use super::{Link, PoolHandle, Shared, guest};
 use crate::sync::{Stamp, after_spinning, park_until, spin_until};
-use crate::task::{Job, Refusal, RejectReason, SpanUse, Task, ThreadRole, WhenFull, passing_requests_on};
+use crate::task::{
+    Cancelled, Job, Refusal, RejectReason, SpanUse, Task, ThreadRole, WhenFull, has_seen_request,
+    park_unless_cancelled, passing_requests_on,
+};
 
 /// A task that a saturated pool offers to its [rejection handler](crate::Builder::on_rejected).
 ///
@@ -54,7 +57,13 @@ fn submit_under_lock(pool: &Arc<Shared>, job: &mut Option<Job>, when_full: WhenF
     };
     let mut submission = Submission::new(when_full, caller, Depth::of_this_thread(pool.config.stack_size));
     while let Some((turn, until)) = admit(pool, job, &mut submission)? {
-        *job = wait_for_room(pool, &turn, until);
+        let can_be_cancelled = matches!(when_full, WhenFull::Batch(_));
+        if wait_for_room(&turn, until, can_be_cancelled).is_err() {
+            submission.when_full = WhenFull::Refuse;
+        }
+        if let Verdict::TryAgain(handed_back) = stop_waiting(pool, &turn) {
+            *job = Some(handed_back);
+        }
     }
     Ok(())
 }
@@ -95,7 +104,8 @@ fn admit(
                 let how = if has_hook { HandOver::ThroughBacklog } else { HandOver::Direct };
                 submission.launch_error = launch(pool, reservation, |dispatch| dispatch.hand_over(slot, how)).err();
             }
-            Step::RunHere(job, signal) if matches!(submission.when_full, WhenFull::Batch(_)) => {
+            // The submitter would be waiting for it if it were queued, unless it has no handle or is a clean-up.
+            Step::RunHere(job, signal) if job.header().is_some() && !has_seen_request() => {
                 passing_requests_on(|| signal.raise_for_good().deliver(), || nested(|| guest::run(pool, job, &signal)));
             }
             Step::RunHere(job, signal) => nested(|| guest::run(pool, job, &signal)),
@@ -106,19 +116,20 @@ fn admit(
     Ok(None)
 }
 
-/// Blocks until the job is accepted. If that has not happened by `until`, or the job is handed back, it is returned.
-fn wait_for_room(pool: &Shared, turn: &Turn, until: Stamp) -> Option<Job> {
-    if !spin_until(Duration::ZERO, || turn.is_over()) {
-        after_spinning(|| {
-            while !turn.is_over() && !until.has_passed() {
-                park_until(until);
-            }
-        });
+/// Blocks until the job has a verdict or `until` has passed.
+fn wait_for_room(turn: &Turn, until: Stamp, can_be_cancelled: bool) -> Result<(), Cancelled> {
+    if spin_until(Duration::ZERO, || turn.is_over()) {
+        return Ok(());
     }
-    match stop_waiting(pool, turn) {
-        Verdict::TryAgain(job) => Some(job),
-        Verdict::Accepted | Verdict::Refused(_) => None,
-    }
+    after_spinning(|| {
+        if can_be_cancelled {
+            return park_unless_cancelled(until, || turn.is_over());
+        }
+        while !turn.is_over() && !until.has_passed() {
+            park_until(until);
+        }
+        Ok(())
+    })
 }
 
 /// Takes the job out of the line, unless it has a verdict.

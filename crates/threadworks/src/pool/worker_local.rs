@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use super::PoolHandle;
 use super::front::Front;
 use super::worker_states::{self, Owner, Slot};
-use crate::task::{ThreadRole, catch, report_to_own_pool, watch_for_request};
+use crate::task::{ThreadRole, broken_scopes, catch, report_to_own_pool, watch_for_request};
 
 type Build<S, E> = dyn Fn() -> Result<S, E> + Send + Sync;
 type IsBroken<S> = dyn Fn(&S) -> bool + Send + Sync;
@@ -72,7 +72,8 @@ impl<S: 'static, E: 'static> WorkerLocal<S, E> {
     /// Calls `code` with this worker's state.
     ///
     /// If `code` panics, or the task sees a request to cancel meanwhile, the state may have been left in the middle of
-    /// something. It is then dropped, and the next call builds another.
+    /// something. It is then dropped, and the next call builds another. The same goes if that happens to a task of a
+    /// [scope](PoolHandle::scope) inside `code`, which may have borrowed the state.
     ///
     /// On a thread that is not one of the pool's workers, or inside another `with` on the same state, a fresh state is
     /// built for this call alone.
@@ -93,8 +94,10 @@ impl<S: 'static, E: 'static> WorkerLocal<S, E> {
                 None
             }
         };
+        let broken_before = broken_scopes();
         let (result, has_seen_request) = watch_for_request(|| catch(|| self.make_ready(&mut state).map(code)));
-        let (kept, unsound) = if result.is_err() || has_seen_request { (None, state) } else { (state, None) };
+        let is_sound = result.is_ok() && !has_seen_request && broken_scopes() == broken_before;
+        let (kept, unsound) = if is_sound { (state, None) } else { (None, state) };
         worker_states::replace(&owner, kept.map_or(Slot::Empty, |state| Slot::Kept(state)));
         // Not while unwinding, where a second panic would abort the process.
         catch(|| drop(unsound)).unwrap_or_else(report_to_own_pool);

@@ -28,6 +28,8 @@ pub(crate) struct RunningTask<'a> {
     pub(super) has_seen_request: Cell<bool>,
     /// Its live [`on_cancel`](crate::on_cancel) guards. While it has one, a request is seen as soon as it is made.
     pub(super) guards: Cell<usize>,
+    /// How many of its scopes have had a task that may have stopped half way through something that it borrowed.
+    broken_scopes: Cell<usize>,
 }
 
 impl<'a> RunningTask<'a> {
@@ -102,6 +104,19 @@ pub(crate) fn watch_for_request<R>(code: impl FnOnce() -> R) -> (R, bool) {
     })
 }
 
+/// Whether the calling task knows that it has been asked to cancel.
+pub(crate) fn has_seen_request() -> bool {
+    RunningTask::with_current(|task| task.has_seen_request.get())
+}
+
+pub(crate) fn note_broken_scope() {
+    RunningTask::with_current(|task| task.broken_scopes.set(task.broken_scopes.get() + 1));
+}
+
+pub(crate) fn broken_scopes() -> usize {
+    RunningTask::with_current(|task| task.broken_scopes.get())
+}
+
 /// Gives a panic to the pool that runs the calling task. Without one, only the process's panic hook has seen it.
 pub(crate) fn report_to_own_pool(panic: Panic) {
     RunningTask::with_current(|task| {
@@ -136,11 +151,15 @@ pub fn is_cancelled() -> bool {
 /// # Errors
 /// The task has been asked to cancel, before or during the sleep.
 pub fn sleep(duration: Duration) -> Result<(), Cancelled> {
-    let deadline = Stamp::after(duration);
+    park_unless_cancelled(Stamp::after(duration), || false)
+}
+
+/// Parks until `deadline`, or until this thread is unparked and `is_done`.
+pub(crate) fn park_unless_cancelled(deadline: Stamp, is_done: impl Fn() -> bool) -> Result<(), Cancelled> {
     RunningTask::with_current(|task| {
         let wait = || {
             while !task.sees_request() {
-                if deadline.has_passed() {
+                if is_done() || deadline.has_passed() {
                     return Ok(());
                 }
                 park_until(deadline);

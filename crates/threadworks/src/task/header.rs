@@ -160,7 +160,8 @@ impl Header {
 
     /// Resolves the handle of a task that is still running. `None` if the task has its result already.
     pub(super) fn time_out(&self) -> Option<Wakeups> {
-        self.resolve(State::time_out)
+        // A task that `shutdown_now` has returned runs with a handle that has resolved.
+        if self.has_ended() { Some(Wakeups::default()) } else { self.resolve(State::time_out) }
     }
 
     /// Makes one of the state's two transitions that resolve the handle. Threads stay listed, since a scope goes on

@@ -42,7 +42,10 @@ pub(crate) use children::passing_requests_on;
 pub(crate) use closure::InlineClosure;
 pub(crate) use context::{Carrier, Carriers, SpanUse};
 pub use current::{Cancelled, is_cancelled, sleep};
-pub(crate) use current::{Runner, RunningTask, report_to_own_pool, watch_for_request};
+pub(crate) use current::{
+    Runner, RunningTask, broken_scopes, has_seen_request, note_broken_scope, park_unless_cancelled, report_to_own_pool,
+    watch_for_request,
+};
 pub use error::{RunError, TaskError};
 pub use handle::TaskHandle;
 pub(crate) use header::{Header, Host, RunHere, Wakeups};

@@ -91,6 +91,14 @@ impl Snapshot {
         self.has(TIMED_OUT)
     }
 
+    /// Whether it has run and may have stopped half way, whoever knows of that.
+    pub fn may_be_half_done(self) -> bool {
+        match self.ending() {
+            Some(Ending::Completed) => self.has(TIMED_OUT | CANCEL_REQUESTED),
+            ending => matches!(ending, Some(Ending::Interrupted | Ending::Panicked)),
+        }
+    }
+
     pub fn has_timeout(self) -> bool {
         self.has(HAS_TIMEOUT)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use threadworks::{PoolHandle, Rejection, RunError, TaskError, TaskSet, ThreadPool, sleep};
+use threadworks::{InvokeError, PoolHandle, Rejection, RunError, TaskError, TaskSet, ThreadPool, sleep};
 
 use crate::rig::*;
 use crate::support::{Counter, Gate};
@@ -155,4 +155,40 @@ fn a_request_leaves_alone_the_tasks_that_are_not_waited_for() {
     let parent = parent.unwrap();
     parent.cancel();
     assert_eq!(join(parent).unwrap(), Ok(()));
+}
+
+#[test]
+fn a_request_reaches_a_child_that_a_full_pool_has_its_parent_run_but_not_a_later_clean_up() {
+    for policy in [Rejection::Block, Rejection::CallerRuns] {
+        let (pool, started) = (pool(2, 0, policy), Counter::new());
+        let (_busy, own, child) = (stall(&pool), pool.handle(), sleeper(&started));
+        let parent = pool.submit(move || {
+            let child = own.submit(child).unwrap().join();
+            (child, own.submit(|| sleep(MOMENT)).unwrap().join())
+        });
+        let parent = parent.unwrap();
+        started.wait_for(1);
+        parent.cancel();
+        assert!(matches!(join(parent).unwrap(), (Err(TaskError::Interrupted), Ok(Ok(())))), "{policy}");
+    }
+}
+
+#[test]
+fn a_request_ends_a_batchs_wait_for_room_in_a_pool_that_is_stuck() {
+    let batches: [fn(&PoolHandle) -> bool; 3] = [
+        |pool| {
+            matches!(pool.invoke_all([|| (); 2]).unwrap()[..], [Err(TaskError::Cancelled), Err(TaskError::Cancelled)])
+        },
+        |pool| matches!(pool.invoke_any([|| Ok::<(), ()>(())]), Err(InvokeError::Task(TaskError::Cancelled))),
+        |pool| matches!(pool.map([1], |n| n).collect::<Vec<_>>()[..], [Err(RunError::Task(TaskError::Cancelled))]),
+    ];
+    for is_cancelled in batches {
+        let (parents, stuck) = (ThreadPool::single(), pool(1, 0, Rejection::Abort));
+        let (_busy, pool) = (stall(&stuck), stuck.handle());
+        let parent = parents.submit(move || is_cancelled(&pool)).unwrap();
+        eventually("it waits for room", || stuck.stats().blocked == 1);
+        parent.cancel();
+        assert!(join(parent).unwrap());
+        assert_eq!(stuck.stats().blocked, 0);
+    }
 }

@@ -9,7 +9,9 @@ use std::sync::mpsc;
 use std::thread;
 
 use pollster::block_on;
-use threadworks::{CancelGuard, Rejection, RunError, TaskError, TaskSet, ThreadPool, is_cancelled, on_cancel, sleep};
+use threadworks::{
+    CancelGuard, Executor, Rejection, RunError, TaskError, TaskSet, ThreadPool, is_cancelled, on_cancel, sleep,
+};
 
 use crate::rig::*;
 use crate::support::{Counter, DropCounter, Gate};
@@ -221,4 +223,41 @@ fn a_state_is_kept_if_its_task_saw_the_request_at_another_time() {
     });
     task.unwrap();
     assert_eq!(join(pool.submit(move || second.with(|number| *number)).unwrap()).unwrap(), Ok(0));
+}
+
+#[test]
+fn a_state_that_was_lent_to_a_scoped_task_is_discarded_if_that_is_cut_short() {
+    for is_timeout in [false, true] {
+        let (pool, built) = (ThreadPool::fixed(2), Counter::new());
+        let (own, local) = (pool.handle(), pool.worker_local(move || Ok::<_, Infallible>(built.bump())));
+        let parent = pool.submit(move || {
+            let lend = |state: &mut usize| {
+                let started = Gate::new();
+                own.scope(|s| {
+                    let query = s.task().timeout(if is_timeout { MOMENT } else { HOUR }).submit(|| {
+                        started.open();
+                        sleep(DEADLINE).map(|()| *state)
+                    });
+                    let query = query.unwrap();
+                    started.wait();
+                    if !is_timeout {
+                        query.cancel();
+                    }
+                    _ = query.join();
+                });
+            };
+            local.with(lend).and(local.with(|number| *number))
+        });
+        assert_eq!(join(parent.unwrap()).unwrap(), Ok(1));
+    }
+}
+
+#[test]
+fn a_task_that_a_stopped_pool_returned_has_its_timeout_in_the_next() {
+    let (stopped, next, log) = (ThreadPool::single(), ThreadPool::single(), Log::default());
+    let (_busy, slept) = (stall(&stopped), log.clone());
+    stopped.task().timeout(MOMENT).submit(move || slept.push(sleep(DEADLINE).is_ok())).unwrap();
+    stopped.shutdown_now().into_iter().for_each(|task| next.execute_task(task).unwrap());
+    next.wait_idle();
+    assert_eq!(log.entries(), [false]);
 }

@@ -192,3 +192,14 @@ fn a_scope_walks_a_tree_that_is_far_wider_than_the_queue() {
     pool.scope(|s| walk(s, &seen, 3));
     assert_eq!(seen.load(SeqCst), 1 + 30 + 900 + 27_000);
 }
+
+#[test]
+fn a_worker_whose_scope_has_more_keyed_tasks_than_there_is_room_for_loses_none() {
+    let pool = pool(2, 4, Rejection::Abort);
+    let (own, log) = (pool.handle(), Log::default());
+    let tasks: Vec<_> = (0..200).map(|n| log.task(n)).collect();
+    let parent =
+        pool.submit(move || own.scope(|s| tasks.into_iter().try_for_each(|task| s.task().key(1).execute(task))));
+    join(parent.unwrap()).unwrap().unwrap();
+    assert!(log.entries().into_iter().eq(0..200));
+}

@@ -120,3 +120,20 @@ fn a_series_ends_and_a_delayed_task_is_taken_only_by_a_pool_that_waits_for_those
         assert_eq!((parent.unwrap().join().unwrap(), ran.get()), ((false, keeps_delayed), usize::from(keeps_delayed)));
     }
 }
+
+#[test]
+fn a_timeout_still_fires_for_a_task_that_the_last_timer_submits_as_it_is_dropped() {
+    struct SubmitsAtDrop(PoolHandle, Log<bool>);
+    impl Drop for SubmitsAtDrop {
+        fn drop(&mut self) {
+            let log = self.1.clone();
+            self.0.task().timeout(GLANCE).execute(move || log.push(threadworks::sleep(DEADLINE).is_ok())).unwrap();
+        }
+    }
+    let (pool, slept, hour) = (sized(1, 1, 8).build().unwrap(), Log::new(), Duration::from_secs(3600));
+    (0..5000).for_each(|_| _ = pool.schedule(hour, || ()).unwrap());
+    let capture = SubmitsAtDrop(pool.handle(), slept.clone());
+    pool.schedule(2 * hour, move || drop(capture)).unwrap();
+    drop(pool);
+    assert_eq!(slept.take(), [false]);
+}

@@ -32,7 +32,9 @@ fn remedy(job: &Job, when_full: WhenFull, caller: Caller, settings: &Settings) -
     let Needs { key, group } = job.needs();
     let is_limited =
         key.is_some() || (group.is_some() && settings.group_threads != usize::MAX) || settings.rate_limit.is_some();
+    let is_of_batch = matches!(when_full, WhenFull::Batch(_) | WhenFull::Scope);
     let wait = |until: Stamp| match caller {
+        Caller::OwnWorker | Caller::OwnAuxiliary if is_limited && is_of_batch => Remedy::Overfill,
         Caller::OwnWorker | Caller::OwnAuxiliary if is_limited => Remedy::Refuse,
         // A pool of one thread is relied on to run tasks one at a time, in order.
         Caller::OwnWorker | Caller::OwnAuxiliary if settings.max_threads == 1 => Remedy::Overfill,
@@ -45,7 +47,7 @@ fn remedy(job: &Job, when_full: WhenFull, caller: Caller, settings: &Settings) -
         (WhenFull::Refuse, _) | (WhenFull::Policy, Rejection::Abort) => Remedy::Refuse,
         (WhenFull::Wait(until) | WhenFull::Batch(until), _) => wait(until),
         (WhenFull::Policy, Rejection::CallerRuns) if !is_limited && caller != Caller::Future => Remedy::RunHere,
-        (WhenFull::Policy, Rejection::Block | Rejection::CallerRuns) => wait(Stamp::NEVER),
+        (WhenFull::Scope, _) | (WhenFull::Policy, Rejection::Block | Rejection::CallerRuns) => wait(Stamp::NEVER),
         (WhenFull::Policy, Rejection::Discard) => Remedy::End(Ending::Discarded),
         (WhenFull::Policy, Rejection::DiscardOldest) => Remedy::Evict,
         (WhenFull::Policy, Rejection::Custom) if is_limited => Remedy::Refuse,

@@ -184,7 +184,8 @@ impl Dispatch {
     /// After a shutdown the timer stays while any task is left, since even a running one may have a timeout.
     pub(super) fn timer_is_done(&self) -> bool {
         let under_way = self.guests.len() + self.roster.starting() + self.errands_waiting();
-        self.roster.state() != RunState::Running && self.load() + self.backlog.scheduled.len() + under_way == 0
+        let is_closed = self.closing.is_some() && !self.is_draining();
+        is_closed && self.load() + self.backlog.scheduled.len() + under_way == 0
     }
 
     pub fn timer_step(&mut self, now: Stamp) -> TimerStep {

@@ -55,13 +55,10 @@ impl Burst {
             self.was_large.store(false, Relaxed);
             // By itself, glibc's allocator returns only the top of its heap, and one live block there keeps it all.
             #[cfg(all(target_os = "linux", target_env = "gnu"))]
-            malloc_trim(0);
+            // SAFETY: any thread may call it, with any argument.
+            unsafe {
+                libc::malloc_trim(0)
+            };
         }
     }
-}
-
-// SAFETY: this is the function's signature in glibc, and any thread may call it with any argument.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-unsafe extern "C" {
-    safe fn malloc_trim(pad: usize) -> std::ffi::c_int;
 }
