@@ -211,8 +211,8 @@ impl PoolHandle {
     /// ```
     ///
     /// # Panics
-    /// If `body` does, or if a task did not finish and its handle was not joined: it panicked, was dropped unrun, or saw a
-    /// request to cancel while the caller had none. The first panic is resumed; any others go to `on_panic`.
+    /// If `body` does, or if a task did not finish and its handle was not joined: it panicked, was dropped unrun, or
+    /// saw a request to cancel while the caller had none. The first panic is resumed; any others go to `on_panic`.
     pub fn scope<'env, R>(&'env self, body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R) -> R {
         let scope = Scope { pool: self, tasks: Mutex::default(), lifetimes: PhantomData };
         let run = || {

@@ -79,8 +79,9 @@ impl<'a, In> TaskBuilder<'a, In> {
     /// caller, the caller waits for room instead, or is refused if it is one of the pool's own workers and
     /// the task is not of a scope.
     ///
-    /// Integers of any type are one key if their values are equal. So is text, whether in a `&str`, a `String`, a `Box`, an
-    /// `Arc` or a `Cow`, and so are paths and bytes. Any other key, such as a tuple, equals only one of its own type.
+    /// Integers of any type are one key if their values are equal. So is text, whether in a `&str`, a `String`, a
+    /// `Box`, an `Arc` or a `Cow`, and so are paths and bytes. Any other key, such as a tuple, equals only one of its
+    /// own type.
     pub fn key(mut self, key: impl Hash + Eq + Send + 'static) -> Self {
         self.options.set_key(key, &self.pool.shared().keys);
         self

@@ -214,9 +214,10 @@ impl Builder {
     ///
     /// The factory runs on the thread that submits the task, or that makes room for it. If that has another priority or
     /// other CPUs than the pool, a thread that has the pool's stands in for it. The submitter waits until
-    /// [`Worker::run`] is called or the worker is dropped; put slow set-up into [`on_thread_start`](Self::on_thread_start).
-    /// If the factory returns an error, panics or drops the worker, the task goes to a worker that is already there,
-    /// room permitting, or is refused as `SpawnFailed`. The next task that needs a thread tries again.
+    /// [`Worker::run`] is called or the worker is dropped; put slow set-up into
+    /// [`on_thread_start`](Self::on_thread_start). If the factory returns an error, panics or drops the worker, the
+    /// task goes to a worker that is already there, room permitting, or is refused as `SpawnFailed`. The next task that
+    /// needs a thread tries again.
     ///
     /// ```
     /// use threadworks::{ThreadPool, Worker};

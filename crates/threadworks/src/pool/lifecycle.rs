@@ -76,7 +76,8 @@ impl PoolHandle {
         Idle(Watching { pool: self.clone(), watch: Watch::new(Event::Idle) })
     }
 
-    /// Refuses new tasks, even those that its own tasks submit, and lets running and queued ones finish. It does not wait.
+    /// Refuses new tasks, even those that its own tasks submit, and lets running and queued ones finish. It does not
+    /// wait.
     ///
     /// Blocked submitters are refused. Scheduled tasks that are due still run, and the others end as `Shutdown`,
     /// unless the pool was built to [run them](crate::Builder::run_delayed_after_shutdown).

@@ -22,8 +22,8 @@ impl PoolHandle {
         statuses.iter().filter_map(|status| status.info(timed_since, &self.shared().keys)).collect()
     }
 
-    /// Asks the task that [`workers`](Self::workers) showed with this id to cancel. Says whether it was still running; the
-    /// request never reaches a later task. If the task sees it, its handle gives
+    /// Asks the task that [`workers`](Self::workers) showed with this id to cancel. Says whether it was still running;
+    /// the request never reaches a later task. If the task sees it, its handle gives
     /// [`Interrupted`](crate::TaskError::Interrupted).
     ///
     /// ```

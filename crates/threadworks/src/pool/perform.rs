@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::Shared;
 use super::dispatch::Ended;
 use super::hooks::TaskInfo;
 use super::status::WorkerStatus;
+use super::{Shared, worker_states};
 use crate::stats::Sample;
 use crate::sync::Stamp;
 use crate::task::{Body, Ending, Header, Job, Options, Runner, RunningTask, catch};
@@ -70,10 +70,15 @@ fn as_current_task<R>(
     timeout: Option<Duration>,
     code: impl FnOnce() -> R,
 ) -> R {
-    RunningTask::new(header, Some(runner)).enter(|| match timeout {
+    let task = RunningTask::new(header, Some(runner));
+    let result = task.enter(|| match timeout {
         Some(time) => pool.front.timeouts.run(runner.signal, Stamp::after(time), header, code),
         None => code(),
-    })
+    });
+    if let Some(owners) = task.take_unsound_states() {
+        worker_states::discard(&owners, runner.report);
+    }
+    result
 }
 
 /// The hooks and the closure.

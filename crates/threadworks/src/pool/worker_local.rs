@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use super::PoolHandle;
 use super::front::Front;
 use super::worker_states::{self, Owner, Slot};
-use crate::task::{ThreadRole, broken_scopes, catch, report_to_own_pool, watch_for_request};
+use crate::task::{ThreadRole, broken_scopes, catch, note_use_of_state, report_to_own_pool, watch_for_request};
 
 type Build<S, E> = dyn Fn() -> Result<S, E> + Send + Sync;
 type IsBroken<S> = dyn Fn(&S) -> bool + Send + Sync;
@@ -71,9 +71,9 @@ impl<S: 'static, E: 'static> WorkerLocal<S, E> {
 
     /// Calls `code` with this worker's state.
     ///
-    /// If `code` panics, or the task sees a request to cancel meanwhile, the state may have been left in the middle of
-    /// something. It is then dropped, and the next call builds another. The same goes if that happens to a task of a
-    /// [scope](PoolHandle::scope) inside `code`, which may have borrowed the state.
+    /// A state that may have been left in the middle of something is dropped, and the next call builds another. That is
+    /// so if `code` panics, if the task sees a request to cancel at any time, or if a task of a
+    /// [scope](PoolHandle::scope) inside `code` is cut short.
     ///
     /// On a thread that is not one of the pool's workers, or inside another `with` on the same state, a fresh state is
     /// built for this call alone.
@@ -94,6 +94,7 @@ impl<S: 'static, E: 'static> WorkerLocal<S, E> {
                 None
             }
         };
+        note_use_of_state(&owner);
         let broken_before = broken_scopes();
         let (result, has_seen_request) = watch_for_request(|| catch(|| self.make_ready(&mut state).map(code)));
         let is_sound = result.is_ok() && !has_seen_request && broken_scopes() == broken_before;

@@ -39,6 +39,11 @@ pub(super) fn replace(owner: &Owner, slot: Slot) -> Slot {
     })
 }
 
+#[cold]
+pub(super) fn discard(owners: &[Owner], report: impl Fn(Panic)) {
+    drop_where(|entry| owners.iter().any(|owner| entry.owner.ptr_eq(owner)), report);
+}
+
 /// Drops the states that nobody can use again.
 pub(super) fn drop_orphans(report: impl Fn(Panic)) {
     drop_where(|entry| entry.owner.strong_count() == 0, report);

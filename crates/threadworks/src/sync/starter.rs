@@ -1,8 +1,8 @@
 //! Starting a pool's threads with the priority and the CPUs of the thread that built the pool.
 //!
 //! A thread inherits those from the one that starts it, and without a privilege it cannot raise its priority again. So
-//! a *starter* thread keeps them from the moment that a pool is built, and starts threads for submitters that have others.
-//! Pools that were built alike share one, so most programs have one in all. It runs no user code.
+//! a *starter* thread keeps them from the moment that a pool is built, and starts threads for submitters that have
+//! others. Pools that were built alike share one, so most programs have one in all. It runs no user code.
 
 use std::io;
 use std::sync::mpsc::{self, Sender};

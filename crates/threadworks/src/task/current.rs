@@ -1,9 +1,12 @@
 //! Which task the calling thread is in the middle of.
 
+use std::any::Any;
 use std::cell::Cell;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 use std::{fmt, ptr};
+
+use smallvec::SmallVec;
 
 use super::callback::Callback;
 use super::{CancelSignal, Header, Panic};
@@ -30,7 +33,11 @@ pub(crate) struct RunningTask<'a> {
     pub(super) guards: Cell<usize>,
     /// How many of its scopes have had a task that may have stopped half way through something that it borrowed.
     broken_scopes: Cell<usize>,
+    /// The `WorkerLocal`s whose states it has used. Few tasks have any, and the rest pay for one word.
+    used_states: Cell<Option<Box<UsedStates>>>,
 }
+
+type UsedStates = SmallVec<[Weak<dyn Any>; 2]>;
 
 impl<'a> RunningTask<'a> {
     pub fn new(header: Option<&'a Header>, runner: Option<&'a Runner<'a>>) -> Self {
@@ -76,6 +83,16 @@ impl<'a> RunningTask<'a> {
         has_request
     }
 
+    fn has_seen(&self) -> bool {
+        self.has_seen_request.get() || (self.guards.get() > 0 && self.has_request())
+    }
+
+    /// The states that the task has used, if it has seen a request: it may have stopped between two uses.
+    #[inline(always)]
+    pub fn take_unsound_states(&self) -> Option<Box<UsedStates>> {
+        self.used_states.take().filter(|_| self.has_seen())
+    }
+
     /// Has `callback` set off by a request, also by one that has come already.
     pub(super) fn add_callback(&self, callback: &Arc<Callback>) {
         if let Some(header) = self.header {
@@ -98,7 +115,7 @@ pub(crate) fn watch_for_request<R>(code: impl FnOnce() -> R) -> (R, bool) {
     RunningTask::with_current(|task| {
         let had_seen = task.has_seen_request.replace(false);
         let result = code();
-        let has_seen = task.has_seen_request.get() || (task.guards.get() > 0 && task.has_request());
+        let has_seen = task.has_seen();
         task.has_seen_request.set(had_seen || has_seen);
         (result, has_seen)
     })
@@ -107,6 +124,15 @@ pub(crate) fn watch_for_request<R>(code: impl FnOnce() -> R) -> (R, bool) {
 /// Whether the calling task knows that it has been asked to cancel.
 pub(crate) fn has_seen_request() -> bool {
     RunningTask::with_current(|task| task.has_seen_request.get())
+}
+
+pub(crate) fn note_use_of_state(owner: &Weak<dyn Any>) {
+    RunningTask::with_current(|task| {
+        let mut used = task.used_states.take().unwrap_or_default();
+        used.retain(|other| other.strong_count() > 0 && !other.ptr_eq(owner));
+        used.push(owner.clone());
+        task.used_states.set(Some(used));
+    });
 }
 
 pub(crate) fn note_broken_scope() {

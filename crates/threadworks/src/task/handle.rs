@@ -24,8 +24,8 @@ impl<T> TaskHandle<T> {
     /// Waits for the task and returns its value. If the caller is a task that is asked to cancel, so is this one.
     ///
     /// Called by a worker on a task that is runnable and still queued in the same pool, it runs that task itself, so
-    /// tasks may join their children. A task that waits for its key, its group or its due time cannot be run that way,
-    /// and joining one from the pool's own workers can deadlock. One that waits for the rate is run when that allows.
+    /// tasks may join their children. One that waits for its key, its group, the rate or its due time is run once it
+    /// can start. The join can still deadlock if a task ahead of it with the same key needs a worker and none is free.
     ///
     /// # Errors
     /// The task panicked, timed out, was interrupted or never ran.
@@ -33,8 +33,11 @@ impl<T> TaskHandle<T> {
         self.0.join()
     }
 
-    /// Waits at most `timeout` and says whether the task [is finished](Self::is_finished). It only waits: it passes on no
-    /// request to cancel, and never runs the task itself, so on one of the pool's own workers it may wait in vain.
+    /// Waits at most `timeout` and says whether the task [is finished](Self::is_finished). It passes on no request to
+    /// cancel.
+    ///
+    /// With `Duration::MAX`, a worker runs the task itself as in [`join`](Self::join). With any real limit it does not,
+    /// so it may wait in vain on a pool that has no other worker free.
     pub fn wait_timeout(&self, timeout: Duration) -> bool {
         self.0.wait_timeout(timeout)
     }

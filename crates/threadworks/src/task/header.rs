@@ -34,8 +34,7 @@ pub(crate) trait Host: Send + Sync {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum RunHere {
     Ran,
-    /// It cannot start yet. If only time stands in its way, no other worker may be free when that has passed, so the
-    /// thread must offer again at `retry_at`.
+    /// It cannot start yet. No other worker may be free when it can, so the thread must offer again at `retry_at`.
     NotYet {
         retry_at: Stamp,
     },

@@ -43,8 +43,8 @@ pub(crate) use closure::InlineClosure;
 pub(crate) use context::{Carrier, Carriers, SpanUse};
 pub use current::{Cancelled, is_cancelled, sleep};
 pub(crate) use current::{
-    Runner, RunningTask, broken_scopes, has_seen_request, note_broken_scope, park_unless_cancelled, report_to_own_pool,
-    watch_for_request,
+    Runner, RunningTask, broken_scopes, has_seen_request, note_broken_scope, note_use_of_state, park_unless_cancelled,
+    report_to_own_pool, watch_for_request,
 };
 pub use error::{RunError, TaskError};
 pub use handle::TaskHandle;

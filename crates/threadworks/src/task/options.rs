@@ -25,8 +25,8 @@ pub(crate) enum WhenFull {
     Policy,
     /// Waits for room until this time, whatever the policy.
     Wait(Stamp),
-    /// As `Wait`, but none is refused for coming from the pool's own worker. The wait also ends if the submitter is a task
-    /// that is asked to cancel.
+    /// As `Wait`, but none is refused for coming from the pool's own worker. The wait also ends if the submitter is a
+    /// task that is asked to cancel.
     Batch(Stamp),
     /// As `Batch`, but the wait has no end: each task of a scope runs.
     Scope,

@@ -69,7 +69,11 @@ impl<'a, T> RawHandle<'a, T> {
     }
 
     pub fn wait_timeout(&self, timeout: Duration) -> bool {
-        self.header().wait(Stamp::after(timeout))
+        let deadline = Stamp::after(timeout);
+        if deadline == Stamp::NEVER {
+            self.header().finish();
+        }
+        self.header().wait(deadline)
     }
 
     pub fn join(mut self) -> Result<T, TaskError> {

@@ -1,6 +1,7 @@
 //! A request to cancel reaches the tasks that its task is waiting for.
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
 
 use threadworks::{InvokeError, PoolHandle, Rejection, RunError, TaskError, TaskSet, ThreadPool, sleep};
 
@@ -144,12 +145,12 @@ fn a_parent_whose_children_all_finished_gives_its_value() {
 
 #[test]
 fn a_request_leaves_alone_the_tasks_that_are_not_waited_for() {
-    let (parents, children) = (ThreadPool::single(), ThreadPool::single());
-    let pool = children.handle();
-    let parent = parents.submit(move || {
+    let only_worker = ThreadPool::single();
+    let pool = only_worker.handle();
+    let parent = only_worker.submit(move || {
         sleep(DEADLINE).unwrap_err();
         let cleanup = pool.submit(|| sleep(MOMENT)).unwrap();
-        assert!(cleanup.wait_timeout(DEADLINE));
+        assert!(cleanup.wait_timeout(Duration::MAX));
         cleanup.join().unwrap()
     });
     let parent = parent.unwrap();

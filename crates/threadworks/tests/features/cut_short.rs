@@ -212,17 +212,24 @@ fn a_callback_whose_guard_outlives_the_use_of_a_state_discards_that_too() {
 }
 
 #[test]
-fn a_state_is_kept_if_its_task_saw_the_request_at_another_time() {
-    let (pool, built) = (ThreadPool::single(), Counter::new());
-    let local = pool.worker_local(move || Ok::<_, Infallible>(built.bump()));
-    let (first, second) = (local.clone(), local.clone());
-    let task = pool.task().timeout(MOMENT).execute(move || {
-        first.with(|_| ()).unwrap();
-        sleep(DEADLINE).unwrap_err();
-        first.with(|_| ()).unwrap();
-    });
-    task.unwrap();
-    assert_eq!(join(pool.submit(move || second.with(|number| *number)).unwrap()).unwrap(), Ok(0));
+fn a_state_is_discarded_if_its_task_stops_between_two_uses_and_kept_if_the_task_finishes() {
+    for (stops, expected) in [(true, [2, 1]), (false, [0, 1])] {
+        let (pool, built) = (ThreadPool::single(), Counter::new());
+        let [used, unused] =
+            [built.clone(), built].map(|built| pool.worker_local(move || Ok::<_, Infallible>(built.bump())));
+        let read_both = || {
+            let both = [used.clone(), unused.clone()];
+            join(pool.submit(move || both.map(|local| local.with(|number| *number).unwrap())).unwrap()).unwrap()
+        };
+        assert_eq!(read_both(), [0, 1]);
+        let (own, local) = (pool.handle(), used.clone());
+        let task = pool.task().timeout(MOMENT).execute(move || {
+            local.with(|_| ()).unwrap();
+            eventually("it times out", || if stops { is_cancelled() } else { own.stats().timed_out == 1 });
+        });
+        task.unwrap();
+        assert_eq!(read_both(), expected);
+    }
 }
 
 #[test]

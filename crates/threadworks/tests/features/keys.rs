@@ -164,3 +164,15 @@ fn a_task_has_ended_before_the_next_of_its_key_starts() {
         assert!(join(pool.task().key(1).submit(move || first.is_finished()).unwrap()).unwrap());
     }
 }
+
+#[test]
+fn workers_that_all_join_children_of_one_key_finish() {
+    let pool = ThreadPool::fixed(4);
+    let parents = (0..12).map(|_| {
+        let own = pool.handle();
+        pool.submit(move || own.task().key("account").submit(|| threadworks::sleep(MOMENT / 5)).unwrap().join())
+    });
+    for parent in parents.collect::<Vec<_>>() {
+        join(parent.unwrap()).unwrap().unwrap().unwrap();
+    }
+}

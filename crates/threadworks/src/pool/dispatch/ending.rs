@@ -8,8 +8,9 @@ use crate::pool::RunState;
 use crate::sync::{Stamp, ThreadId, Waiter, thread};
 use crate::task::{Area, CancelSignal, Ending, Header, HeldFor, Host, Job, Needs, RunHere, ThreadRole};
 
-/// A worker that joins a task and leaves it queued looks again this often, if the rate or the workers may change that.
-const RECHECK: Duration = Duration::from_millis(50);
+/// A worker that joins a task and leaves it queued looks again this often. By the time that the task can start, every
+/// other worker may be joining one too.
+const RECHECK: Duration = Duration::from_millis(10);
 
 /// A task whose captures are gone and whose hooks have run. It is yet to be counted and resolved.
 #[derive(Clone, Copy)]
@@ -143,10 +144,7 @@ impl Dispatch {
                 self.blocked.by_needs.reconsider(job.needs());
                 Ok((job, self.add_running_guest()))
             }
-            None if self.backlog.has_rate() => {
-                Err(RunHere::NotYet { retry_at: self.backlog.next_start().min(Stamp::after(RECHECK)) })
-            }
-            None => Err(RunHere::NotYet { retry_at: Stamp::NEVER }),
+            None => Err(RunHere::NotYet { retry_at: self.backlog.next_start().min(Stamp::after(RECHECK)) }),
         }
     }
 

@@ -84,8 +84,8 @@ impl Dispatch {
         None
     }
 
-    /// Once no more tasks can come, idle workers stay only for jobs that time alone holds back. A job that waits for its key or its
-    /// group is taken by the worker that has that.
+    /// Once no more tasks can come, idle workers stay only for jobs that time alone holds back. A job that waits for
+    /// its key or its group is taken by the worker that has that.
     pub(super) fn wants_a_worker_gone(&self) -> bool {
         self.roster.is_overstaffed(self.settings.max_threads)
             || match self.roster.state() {
