@@ -26,11 +26,13 @@ mod queued;
 mod raw_handle;
 mod reason;
 mod rejected;
+mod request;
 mod role;
 #[cfg_attr(not(feature = "tokio"), path = "runtime_off.rs")]
 mod runtime;
 pub(crate) mod spare_options;
 mod state;
+mod state_use;
 #[cfg_attr(not(feature = "tracing"), path = "trace_off.rs")]
 mod trace;
 
@@ -41,11 +43,7 @@ pub(crate) use cell::{AnyCell, NewCell};
 pub(crate) use children::passing_requests_on;
 pub(crate) use closure::InlineClosure;
 pub(crate) use context::{Carrier, Carriers, SpanUse};
-pub use current::{Cancelled, is_cancelled, sleep};
-pub(crate) use current::{
-    Runner, RunningTask, broken_scopes, has_seen_request, note_broken_scope, note_use_of_state, park_unless_cancelled,
-    report_to_own_pool, watch_for_request,
-};
+pub(crate) use current::{Runner, RunningTask, report_to_own_pool};
 pub use error::{RunError, TaskError};
 pub use handle::TaskHandle;
 pub(crate) use header::{Header, Host, RunHere, Wakeups};
@@ -62,5 +60,8 @@ pub(crate) use raw_handle::RawHandle;
 pub use reason::RejectReason;
 pub(crate) use rejected::Refusal;
 pub use rejected::Rejected;
+pub use request::{Cancelled, is_cancelled, sleep};
+pub(crate) use request::{has_seen_request, park_unless_cancelled, watch_for_request};
 pub(crate) use role::ThreadRole;
 pub(crate) use state::{Captures, Ending};
+pub(crate) use state_use::{broken_scopes, note_broken_scope, note_use_of_state};
