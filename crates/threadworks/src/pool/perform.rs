@@ -75,8 +75,8 @@ fn as_current_task<R>(
         Some(time) => pool.front.timeouts.run(runner.signal, Stamp::after(time), header, code),
         None => code(),
     });
-    if let Some(owners) = task.take_unsound_states() {
-        worker_states::discard(&owners, runner.report);
+    if let Some(first) = task.first_unsound_use() {
+        worker_states::drop_used_since(first, runner.report);
     }
     result
 }

@@ -87,19 +87,18 @@ impl<S: 'static, E: 'static> WorkerLocal<S, E> {
         let owner: Owner = Arc::<Recipe<S, E>>::downgrade(&self.0);
         let mut state = match worker_states::replace(&owner, Slot::InUse) {
             Slot::InUse => return Ok(code(&mut (self.0.build)()?)),
-            Slot::Kept(state) => state.downcast::<S>().ok(),
+            Slot::Kept(state, _) => state.downcast::<S>().ok(),
             Slot::Empty => {
                 self.0.has_states.store(true, Relaxed);
                 worker_states::drop_orphans(report_to_own_pool);
                 None
             }
         };
-        note_use_of_state(&owner);
-        let broken_before = broken_scopes();
+        let (this_use, broken_before) = (note_use_of_state(), broken_scopes());
         let (result, has_seen_request) = watch_for_request(|| catch(|| self.make_ready(&mut state).map(code)));
         let is_sound = result.is_ok() && !has_seen_request && broken_scopes() == broken_before;
         let (kept, unsound) = if is_sound { (state, None) } else { (None, state) };
-        worker_states::replace(&owner, kept.map_or(Slot::Empty, |state| Slot::Kept(state)));
+        worker_states::replace(&owner, kept.map_or(Slot::Empty, |state| Slot::Kept(state, this_use)));
         // Not while unwinding, where a second panic would abort the process.
         catch(|| drop(unsound)).unwrap_or_else(report_to_own_pool);
         result.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_payload()))

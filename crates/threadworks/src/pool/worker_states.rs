@@ -8,7 +8,7 @@ use std::cell::RefCell;
 use std::sync::Weak;
 
 use crate::sync::per_thread;
-use crate::task::{Panic, catch};
+use crate::task::{Panic, UseNumber, catch};
 
 per_thread!(STATES: RefCell<Vec<Entry>> = RefCell::new(Vec::new()));
 
@@ -22,7 +22,8 @@ struct Entry {
 
 pub(super) enum Slot {
     Empty,
-    Kept(Box<dyn Any>),
+    /// With its last use.
+    Kept(Box<dyn Any>, UseNumber),
     /// A call further up this thread's stack has it.
     InUse,
 }
@@ -40,8 +41,8 @@ pub(super) fn replace(owner: &Owner, slot: Slot) -> Slot {
 }
 
 #[cold]
-pub(super) fn discard(owners: &[Owner], report: impl Fn(Panic)) {
-    drop_where(|entry| owners.iter().any(|owner| entry.owner.ptr_eq(owner)), report);
+pub(super) fn drop_used_since(first: UseNumber, report: impl Fn(Panic)) {
+    drop_where(|entry| matches!(entry.slot, Slot::Kept(_, last_use) if last_use >= first), report);
 }
 
 /// Drops the states that nobody can use again.

@@ -1,39 +1,35 @@
 //! What a running task has done with its worker's states, from which the worker knows which to discard.
 
-use std::any::Any;
 use std::cell::Cell;
-use std::sync::Weak;
-
-use smallvec::SmallVec;
+use std::num::NonZeroU64;
 
 use super::RunningTask;
+use crate::sync::per_thread;
 
-/// Each stands for one `WorkerLocal`.
-type Owners = SmallVec<[Weak<dyn Any>; 2]>;
+per_thread!(USES: Cell<u64> = Cell::new(0));
+
+/// One use of a state. A thread's later uses have higher numbers.
+pub(crate) type UseNumber = NonZeroU64;
 
 #[derive(Default)]
 pub(super) struct StateUse {
-    /// Few tasks have any, and the rest pay for one word.
-    used: Cell<Option<Box<Owners>>>,
+    first: Cell<Option<UseNumber>>,
     /// How many of its scopes have had a task that may have stopped half way through something that it borrowed.
     broken_scopes: Cell<usize>,
 }
 
 impl RunningTask<'_> {
-    /// The states that the task has used, if it has seen a request: it may have stopped between two uses.
+    /// The task's first use of a state, if it has seen a request: it may have stopped between two uses.
     #[inline(always)]
-    pub fn take_unsound_states(&self) -> Option<Box<Owners>> {
-        self.state_use.used.take().filter(|_| self.has_seen())
+    pub fn first_unsound_use(&self) -> Option<UseNumber> {
+        self.state_use.first.get().filter(|_| self.has_seen())
     }
 }
 
-pub(crate) fn note_use_of_state(owner: &Weak<dyn Any>) {
-    RunningTask::with_current(|task| {
-        let mut used = task.state_use.used.take().unwrap_or_default();
-        used.retain(|other| other.strong_count() > 0 && !other.ptr_eq(owner));
-        used.push(owner.clone());
-        task.state_use.used.set(Some(used));
-    });
+pub(crate) fn note_use_of_state() -> UseNumber {
+    let number = UseNumber::MIN.saturating_add(USES.with(|uses| uses.replace(uses.get() + 1)));
+    RunningTask::with_current(|task| task.state_use.first.set(task.state_use.first.get().or(Some(number))));
+    number
 }
 
 pub(crate) fn note_broken_scope() {
