@@ -52,7 +52,9 @@ impl Job {
     }
 
     pub fn needs(&self) -> Needs {
-        self.options.as_ref().map_or(Needs::default(), |options| options.needs)
+        // A constant, since copying a value that was just written field by field stalls the CPU.
+        static NONE: Needs = Needs { group: None, key: None };
+        *self.options.as_ref().map_or(&NONE, |options| &options.needs)
     }
 
     pub fn group_name(&self) -> Option<KeyName> {
