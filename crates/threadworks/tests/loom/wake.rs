@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use threadworks::{Cancelled, Order, PoolHandle, advance_time};
+use threadworks::{Order, PoolHandle, advance_time};
 
-use crate::kit::{Count, Latch, SECOND, beside, busy, check, close, set_up, threads, warm};
+use crate::kit::{Count, Fate, Latch, SECOND, beside, busy, check, close, fate, set_up, threads, warm};
 
 #[test]
 fn a_task_reaches_a_worker_that_is_going_to_sleep() {
@@ -90,7 +90,7 @@ fn a_timeout_that_is_armed_as_the_timer_scans_still_fires() {
         advance_time(SECOND);
         started.wait();
         advance_time(2 * SECOND);
-        assert_eq!(task.join().unwrap(), Err(Cancelled));
+        assert_eq!(fate(task.join()), Fate::TimedOut);
         assert_eq!(close(pool).timed_out, 1);
     });
 }
