@@ -10,7 +10,7 @@ use crate::completion::{CompletionQueue, cancel_all, interrupt_all};
 use crate::pool::PoolHandle;
 use crate::sync::Stamp;
 use crate::task::{
-    Host, RawHandle, RejectReason, Rejected, Task, TaskError, WhenFull, is_cancelled, passing_requests_on,
+    Header, Host, RawHandle, RejectReason, Rejected, Task, TaskError, WhenFull, is_cancelled, passing_requests_on,
 };
 
 type Execute<'a> = &'a dyn Fn(Task) -> Result<(), Rejected<Task>>;
@@ -60,9 +60,7 @@ impl<T> InOrder<'_, T> {
     /// Waits for every task, and says whether that was before `deadline`.
     fn wait(&self, deadline: Stamp) -> bool {
         if deadline == Stamp::NEVER {
-            // All that this worker can run comes first: a task that it waits for may be waiting for a later one.
-            self.0.iter().for_each(|handle| _ = handle.header().run_here());
-            self.0.iter().for_each(|handle| handle.header().finish());
+            Header::finish_all(self.0.iter().map(RawHandle::header));
         }
         self.0.iter().all(|handle| handle.header().wait(deadline))
     }

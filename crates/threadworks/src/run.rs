@@ -117,9 +117,8 @@ impl<T> Future for Run<T> {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
-        let is_submitting = matches!(this.phase, Phase::Unsubmitted(_) | Phase::WaitingForRoom(_));
         let is_first_poll = matches!(this.phase, Phase::Unsubmitted(_));
-        if is_submitting {
+        if is_first_poll || matches!(this.phase, Phase::WaitingForRoom(_)) {
             this.go_on_submitting(context.waker());
         }
         let result = match this.phase {
@@ -159,8 +158,8 @@ impl PoolHandle {
     /// The task is submitted at the first poll, or at [`start`](Run::start). Under `Block` and `CallerRuns` the future
     /// awaits room: it never blocks the async thread or runs the task there.
     ///
-    /// Dropping the future cancels the task, so work whose client has gone
-    /// never starts; if it has started, it is asked to cancel and keeps its slot until it returns.
+    /// Dropping the future cancels the task, so work whose client has gone never starts; if it has started, it is asked to
+    /// cancel and keeps its slot until it returns.
     ///
     /// ```
     /// # pollster::block_on(async {

@@ -69,9 +69,7 @@ fn ask_to_cancel(cell: &Arc<dyn AnyCell>) {
 
 /// Waits for the tasks to end, also those that have timed out.
 fn wait_for_all(cells: &VecDeque<Arc<dyn AnyCell>>) {
-    // All that this worker can run comes first: a task that it waits for may be waiting for a later one.
-    cells.iter().for_each(|cell| _ = cell.header().run_here());
-    cells.iter().for_each(|cell| cell.header().finish());
+    Header::finish_all(cells.iter().map(|cell| cell.header()));
     for cell in cells.iter().filter(|cell| !cell.header().has_ended()) {
         cell.header().park_until(Header::has_ended, Stamp::NEVER);
     }

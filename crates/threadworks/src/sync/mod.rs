@@ -4,12 +4,12 @@
 
 #[cfg(all(target_os = "linux", target_arch = "x86_64", not(threadworks_loom)))]
 mod counter;
+mod inherited;
 #[cfg(threadworks_loom)]
 mod model;
 #[cfg(not(threadworks_loom))]
 mod native;
 mod process_threads;
-mod scheduling;
 mod spin;
 mod stamp;
 mod starter;

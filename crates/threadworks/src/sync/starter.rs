@@ -8,15 +8,15 @@ use std::io;
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use super::scheduling::Scheduling;
+use super::inherited::Inherited;
 use super::{JoinHandle, ProcessThread, thread};
 
 type Errand = Box<dyn FnOnce() + Send>;
 
-static STARTERS: Mutex<Vec<(Scheduling, Weak<Starter>)>> = Mutex::new(Vec::new());
+static STARTERS: Mutex<Vec<Weak<Starter>>> = Mutex::new(Vec::new());
 
 pub(crate) struct Starter {
-    scheduling: Scheduling,
+    inherited: Inherited,
     /// The thread ends at `None`.
     errands: Sender<Option<Errand>>,
     thread: Option<std::thread::JoinHandle<()>>,
@@ -28,24 +28,23 @@ pub(crate) struct Starter {
 impl Starter {
     /// One that is scheduled as the calling thread is. `None` if this system needs none, or no thread can be started.
     pub fn like_this_thread() -> Option<Arc<Self>> {
-        let scheduling = Scheduling::of_this_thread()?;
+        let inherited = Inherited::of_this_thread()?;
         let mut starters = STARTERS.lock().unwrap_or_else(PoisonError::into_inner);
-        starters.retain(|(_, starter)| starter.strong_count() > 0);
-        let mut alike =
-            starters.iter().filter(|(kept, _)| *kept == scheduling).filter_map(|(_, starter)| starter.upgrade());
-        if let Some(starter) = alike.find(|starter| starter.has_thread()) {
+        starters.retain(|starter| starter.strong_count() > 0);
+        let is_alike = |starter: &Arc<Self>| starter.inherited == inherited && starter.has_thread();
+        if let Some(starter) = starters.iter().filter_map(Weak::upgrade).find(is_alike) {
             return Some(starter);
         }
-        let starter = Arc::new(Self::start(scheduling.clone()).ok()?);
-        starters.push((scheduling, Arc::downgrade(&starter)));
+        let starter = Arc::new(Self::start(inherited).ok()?);
+        starters.push(Arc::downgrade(&starter));
         Some(starter)
     }
 
-    fn start(scheduling: Scheduling) -> io::Result<Self> {
+    fn start(inherited: Inherited) -> io::Result<Self> {
         let (counted, (errands, inbox)) = (ProcessThread::auxiliary()?, mpsc::channel::<Option<Errand>>());
         let work = move || inbox.iter().map_while(|errand| errand).for_each(|errand| errand());
         let thread = std::thread::Builder::new().name("thread-starter".to_owned()).spawn(work)?;
-        Ok(Self { scheduling, errands, thread: Some(thread), process: std::process::id(), _counted: counted })
+        Ok(Self { inherited, errands, thread: Some(thread), process: std::process::id(), _counted: counted })
     }
 
     fn has_thread(&self) -> bool {
@@ -54,7 +53,7 @@ impl Starter {
 
     /// Whether a thread that the caller started by itself would be scheduled otherwise.
     pub fn is_needed_here(&self) -> bool {
-        Scheduling::of_this_thread().is_some_and(|own| own != self.scheduling) && self.has_thread()
+        Inherited::of_this_thread().is_some_and(|own| own != self.inherited) && self.has_thread()
     }
 
     pub fn spawn<T: Send + 'static>(

@@ -35,6 +35,13 @@ impl Header {
         }
     }
 
+    /// As [`finish`](Self::finish), for several tasks. All that this worker can run comes first: a task that it waits for
+    /// may be waiting for a later one.
+    pub fn finish_all<'a>(tasks: impl Iterator<Item = &'a Self> + Clone) {
+        tasks.clone().for_each(|task| _ = task.run_here());
+        tasks.for_each(Self::finish);
+    }
+
     /// Tasks that will never run are dropped in turn. The destructor of one may wait for another, which must
     /// therefore not wait for its own turn. Expired tasks have many helpers, so only a join ends one of those.
     fn end_if_waiting_in(&self, area: Area) {

@@ -1,14 +1,14 @@
 //! What a new thread inherits from the thread that starts it: its priority and its CPUs.
 
-#[derive(Clone, PartialEq, Eq)]
-pub(crate) struct Scheduling {
+#[derive(PartialEq, Eq)]
+pub(crate) struct Inherited {
     nice: i32,
     policy: i32,
     /// A bit for each CPU that the thread may run on. Linux has at most 8,192.
     cpus: Box<[u64; 128]>,
 }
 
-impl Scheduling {
+impl Inherited {
     /// `None` on a system where each thread starts with the process's, and under loom.
     #[cfg(all(target_os = "linux", not(threadworks_loom)))]
     pub fn of_this_thread() -> Option<Self> {
