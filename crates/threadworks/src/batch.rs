@@ -84,7 +84,7 @@ fn start<F: FnOnce() -> T + Send + 'static, T: Send + 'static>(
     }
     match Task::with_handle(task, WhenFull::Batch(deadline), execute) {
         Ok(handle) => Ok(Some(handle.0)),
-        Err(rejected) if rejected.reason() == RejectReason::Saturated && is_too_late() => Ok(None),
+        Err(rejected) if rejected.reason().is_lack_of_room() && is_too_late() => Ok(None),
         Err(rejected) => Err(rejected),
     }
 }

@@ -96,7 +96,7 @@ pub use schedule::{PeriodicHandle, Repeat};
 pub use scope::{Scope, ScopedHandle};
 #[cfg(feature = "tower")]
 pub use service::PoolService;
-pub use settings::{Ceilings, Change, ConfigError, Growth, Rejection, Settings};
+pub use settings::{Ceilings, Change, ConfigError, Growth, Rejection, Settings, Shedding, ThreadPriority};
 pub use stats::{Accuracy, GroupInfo, Histogram, Stats, TaskId, TaskTimings, Timings, WorkerInfo, WorkerState};
 #[cfg(threadworks_loom)]
 #[doc(hidden)]

@@ -38,7 +38,8 @@ pub struct Run<T> {
 enum Phase {
     Unsubmitted(TimeLimits),
     WaitingForRoom(Box<WaitingSubmission>),
-    Accepted,
+    /// At this time, if the pool times its callers.
+    Accepted(Stamp),
     Refused(RejectReason),
     Finished,
 }
@@ -83,7 +84,7 @@ impl<T> Run<T> {
     /// Takes the submission as far as it can go now.
     fn go_on_submitting(&mut self, waker: &Waker) {
         match self.poll_submit(waker) {
-            Poll::Ready(Ok(())) => self.phase = Phase::Accepted,
+            Poll::Ready(Ok(())) => self.phase = Phase::Accepted(self.link.pool.caller_stamp()),
             Poll::Ready(Err(refusal)) => (self.phase, self.job) = (Phase::Refused(refusal.into()), None),
             Poll::Pending => {}
         }
@@ -96,7 +97,7 @@ impl<T> Run<T> {
         let limits = match &mut self.phase {
             Phase::Unsubmitted(limits) => *limits,
             Phase::WaitingForRoom(submission) => return submission.poll(pool, &mut self.job, waker),
-            Phase::Accepted | Phase::Refused(_) | Phase::Finished => unreachable!("the submission is over"),
+            Phase::Accepted(_) | Phase::Refused(_) | Phase::Finished => unreachable!("the submission is over"),
         };
         let options = self.job.as_mut().and_then(|job| job.options.as_mut());
         let when_full = options.map_or(WhenFull::Policy, |options| limits.start(options, WhenFull::Policy));
@@ -123,8 +124,8 @@ impl<T> Future for Run<T> {
         }
         let result = match this.phase {
             Phase::Unsubmitted(_) | Phase::WaitingForRoom(_) => return Poll::Pending,
-            Phase::Accepted if is_first_poll && !this.handle.header().is_resolved() => return Poll::Pending,
-            Phase::Accepted => ready!(this.handle.poll(context.waker())).map_err(RunError::Task),
+            Phase::Accepted(_) if is_first_poll && !this.handle.header().is_resolved() => return Poll::Pending,
+            Phase::Accepted(_) => ready!(this.handle.poll(context.waker())).map_err(RunError::Task),
             Phase::Refused(reason) => Err(RunError::Rejected(reason)),
             Phase::Finished => panic!("a `run` future was polled after it gave its result"),
         };
@@ -135,13 +136,21 @@ impl<T> Future for Run<T> {
 
 impl<T> Drop for Run<T> {
     fn drop(&mut self) {
-        let is_accepted = match &mut self.phase {
-            Phase::WaitingForRoom(submission) => submission.abandon(&self.link.pool),
-            Phase::Accepted => true,
-            Phase::Unsubmitted(_) | Phase::Refused(_) | Phase::Finished => false,
-        };
-        if is_accepted {
-            self.handle.cancel();
+        let pool = &self.link.pool;
+        match &mut self.phase {
+            Phase::WaitingForRoom(submission) => {
+                if submission.abandon(pool) {
+                    self.handle.cancel();
+                }
+            }
+            Phase::Accepted(submitted) => {
+                let was_waiting = !self.handle.header().is_resolved();
+                let had_started = !self.handle.cancel();
+                if was_waiting {
+                    pool.note_give_up(*submitted, had_started);
+                }
+            }
+            Phase::Unsubmitted(_) | Phase::Refused(_) | Phase::Finished => {}
         }
     }
 }
@@ -159,7 +168,8 @@ impl PoolHandle {
     /// awaits room: it never blocks the async thread or runs the task there.
     ///
     /// Dropping the future cancels the task, so work whose client has gone never starts; if it has started, it is asked to
-    /// cancel and keeps its slot until it returns.
+    /// cancel and keeps its slot until it returns. When callers give up because of a standing queue, the pool
+    /// [sheds](crate::Shedding) the calls that would not finish in time.
     ///
     /// ```
     /// # pollster::block_on(async {

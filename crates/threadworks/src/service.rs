@@ -5,14 +5,14 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use crate::pool::PoolHandle;
+use crate::pool::{PoolHandle, Watching};
 use crate::run::Run;
 use crate::task::RunError;
 use crate::task_builder::TaskBuilder;
 
 /// A [`tower_service::Service`] that answers each request on a pool. See [`PoolHandle::service`].
 pub struct PoolService<F, Options = ()> {
-    pool: PoolHandle,
+    room: Watching,
     function: Arc<F>,
     options: Options,
     /// Where the service was made, which its tasks show as where they were submitted.
@@ -22,10 +22,16 @@ pub struct PoolService<F, Options = ()> {
 impl PoolHandle {
     /// Makes a tower service whose calls are [`run`](Self::run)s of `function`.
     ///
-    /// It is always ready: the pool's policy applies when a call's future is first polled.
+    /// It is not ready while the pool's workers and queue are full, so `load_shed` and load balancers work, and it fails once
+    /// the pool is shut down. Being ready reserves nothing: a call submits its task at once, and the policy applies to that.
     #[track_caller]
     pub fn service<F>(&self, function: F) -> PoolService<F> {
-        PoolService { pool: self.clone(), function: Arc::new(function), options: (), location: Location::caller() }
+        PoolService {
+            room: Watching::for_room(self),
+            function: Arc::new(function),
+            options: (),
+            location: Location::caller(),
+        }
     }
 }
 
@@ -49,7 +55,7 @@ impl<F> PoolService<F> {
     where
         Choose: for<'a> Fn(&Request, TaskBuilder<'a>) -> TaskBuilder<'a>,
     {
-        PoolService { pool: self.pool, function: self.function, options: Arc::new(choose), location: self.location }
+        PoolService { room: self.room, function: self.function, options: Arc::new(choose), location: self.location }
     }
 }
 
@@ -63,13 +69,13 @@ where
     type Error = RunError;
     type Future = Run<Response>;
 
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), RunError>> {
-        Poll::Ready(Ok(()))
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), RunError>> {
+        self.room.poll_room(context).map_err(|refusal| RunError::Rejected(refusal.into()))
     }
 
     fn call(&mut self, request: Request) -> Run<Response> {
         let function = Arc::clone(&self.function);
-        self.pool.run(move || function(request))
+        self.room.pool.run(move || function(request)).start()
     }
 }
 
@@ -84,25 +90,26 @@ where
     type Error = RunError;
     type Future = Run<Response>;
 
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), RunError>> {
-        Poll::Ready(Ok(()))
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), RunError>> {
+        self.room.poll_room(context).map_err(|refusal| RunError::Rejected(refusal.into()))
     }
 
     fn call(&mut self, request: Request) -> Run<Response> {
         let function = Arc::clone(&self.function);
-        (self.options)(&request, TaskBuilder::new(&self.pool, (), self.location)).run(move || function(request))
+        let task = (self.options)(&request, TaskBuilder::new(&self.room.pool, (), self.location));
+        task.run(move || function(request)).start()
     }
 }
 
 impl<F, Options: Clone> Clone for PoolService<F, Options> {
     fn clone(&self) -> Self {
-        let (pool, function) = (self.pool.clone(), Arc::clone(&self.function));
-        Self { pool, function, options: self.options.clone(), location: self.location }
+        let (room, function) = (Watching::for_room(&self.room.pool), Arc::clone(&self.function));
+        Self { room, function, options: self.options.clone(), location: self.location }
     }
 }
 
 impl<F, Options> fmt::Debug for PoolService<F, Options> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("PoolService").field(&self.pool).finish()
+        f.debug_tuple("PoolService").field(&self.room).finish()
     }
 }

@@ -87,15 +87,34 @@ impl<'a, In> TaskBuilder<'a, In> {
         self
     }
 
-    /// Makes the task one of a group, such as a tenant's. Groups that have tasks waiting take turns, and the tasks
-    /// without a group are one more party. Priority comes before turns.
+    /// Makes the task one of a group, such as a tenant's. Groups that have tasks waiting get equal shares of the
+    /// workers' time, and the tasks without a group are one more party. Priority comes before shares.
     ///
-    /// [`group_threads`](crate::Settings::group_threads) and
-    /// [`group_queue_capacity`](crate::Settings::group_queue_capacity) limit each group. Groups are told apart as
+    /// [`group_threads`](crate::Settings::group_threads), [`group_queue_capacity`](crate::Settings::group_queue_capacity)
+    /// and [`group_weight_capacity`](crate::Settings::group_weight_capacity) limit each group. Groups are told apart as
     /// [keys](Self::key) are, and take memory only while they have tasks. A group is shown as the text and the numbers
     /// that it feeds to a hasher, so `TenantId(7)` reads `7` and `("eu", 7)` reads `eu/7`.
     pub fn group(mut self, group: impl Hash + Eq + Send + 'static) -> Self {
         self.options.set_group(group, &self.pool.shared().keys);
+        self
+    }
+
+    /// What the task holds, in any unit, such as the bytes of an upload. Default: 0.
+    ///
+    /// [`weight_capacity`](crate::Settings::weight_capacity) and
+    /// [`group_weight_capacity`](crate::Settings::group_weight_capacity) bound the sum over the accepted tasks that have
+    /// not ended, and past them the policy applies. A task that is heavier than a capacity is accepted once nothing else
+    /// weighs on it. While a task waits for weight, no later one takes any.
+    ///
+    /// ```
+    /// let pool = threadworks::ThreadPool::builder().threads(4).weight_capacity(256 << 20).build()?;
+    /// let upload = vec![0_u8; 8 << 20];
+    /// let size = pool.task().weight(upload.len() as u64).submit(move || upload.len())?;
+    /// assert_eq!(size.join()?, 8 << 20);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn weight(mut self, weight: u64) -> Self {
+        self.options.needs.weight = weight;
         self
     }
 

@@ -13,7 +13,7 @@ use std::{fs, mem, thread};
 
 use own_process::in_own_process;
 use support::eventually;
-use threadworks::{Builder, PoolHandle, ThreadPool};
+use threadworks::{Builder, PoolHandle, ThreadPool, ThreadPriority};
 
 const JOINS: u64 = 50;
 
@@ -157,5 +157,76 @@ fn pools_share_one_thread_for_this_which_goes_with_the_last_of_them() {
         let handles = pools.map(|pool| pool.handle());
         eventually("it is gone", || threads() == before);
         drop(handles);
+    });
+}
+
+fn background() -> Builder {
+    ThreadPool::builder().threads(1).thread_priority(ThreadPriority::Background)
+}
+
+fn nice() -> i32 {
+    priority_and_cpus().0
+}
+
+#[test]
+fn background_workers_need_no_privilege_and_hand_their_priority_to_no_other_pool() {
+    in_own_process(&[], || {
+        give_up_root();
+        for builder in [background(), with_factory(background())] {
+            let (pool, earlier) = (builder.build().unwrap(), ThreadPool::single());
+            let task = move || {
+                let (plain, made) = (ThreadPool::single(), with_factory(ThreadPool::builder()).build().unwrap());
+                (nice(), [earlier, plain, made].map(|other| other.submit(nice).unwrap().join().unwrap()))
+            };
+            assert_eq!(pool.submit(task).unwrap().join().unwrap(), (19, [nice(); 3]));
+            assert_eq!([pool.thread_priority(), pool.workers()[0].priority], [ThreadPriority::Background; 2]);
+        }
+    });
+}
+
+#[test]
+fn a_normal_worker_never_waits_for_a_callback_that_runs_in_the_background() {
+    in_own_process(&[], || {
+        give_up_root();
+        let (normal, (report, reported), armed) = (ThreadPool::single(), mpsc::channel(), support::Latch::new(1));
+        let arm = armed.clone();
+        let task = normal.submit(move || {
+            let _guard = threadworks::on_cancel(move || report.send(nice()));
+            arm.count_down();
+            threadworks::sleep(support::DEADLINE).unwrap_err();
+        });
+        armed.wait();
+        background().build().unwrap().execute(move || _ = task.unwrap().cancel()).unwrap();
+        assert_eq!(reported.recv().unwrap(), nice());
+    });
+}
+
+/// Has the system refuse `setpriority` to this thread and those that it starts, as a sandbox may.
+fn forbid_changes_of_priority() {
+    let step = |code: u32, skip_unless, k| libc::sock_filter { code: code as u16, jt: 0, jf: skip_unless, k };
+    let mut steps = [
+        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, mem::offset_of!(libc::seccomp_data, nr) as u32),
+        step(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, 1, libc::SYS_setpriority as u32),
+        step(libc::BPF_RET | libc::BPF_K, 0, libc::SECCOMP_RET_ERRNO | libc::EPERM as u32),
+        step(libc::BPF_RET | libc::BPF_K, 0, libc::SECCOMP_RET_ALLOW),
+    ];
+    let filter = libc::sock_fprog { len: steps.len() as u16, filter: steps.as_mut_ptr() };
+    // SAFETY: the filter points at as many steps as it says, and the system copies them.
+    unsafe {
+        assert_eq!(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1_usize, 0_usize, 0_usize, 0_usize), 0);
+        assert_eq!(libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER as usize, &raw const filter), 0);
+    }
+}
+
+#[test]
+fn where_the_priority_cannot_be_lowered_the_pool_runs_on_and_its_workers_say_so() {
+    in_own_process(&[], || {
+        forbid_changes_of_priority();
+        let pool = background().build().unwrap();
+        assert_eq!(pool.submit(nice).unwrap().join().unwrap(), nice());
+        assert_eq!(
+            (pool.thread_priority(), pool.workers()[0].priority),
+            (ThreadPriority::Background, ThreadPriority::Normal)
+        );
     });
 }

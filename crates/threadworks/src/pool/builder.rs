@@ -10,7 +10,7 @@ use super::timer::need_timer_for;
 use super::{Offer, PoolHandle, Shared, ThreadPool, Worker};
 use crate::queue::{Order, OrderChoice, WorkQueue};
 use crate::rate::Rate;
-use crate::settings::{ConfigError, GivenSizes, Growth, Rejection, Settings};
+use crate::settings::{ConfigError, GivenSizes, Growth, Rejection, Settings, Shedding, ThreadPriority};
 use crate::sync::{JoinHandle, note_cpus};
 use crate::task::{Carrier, Panic};
 
@@ -137,6 +137,24 @@ impl Builder {
         self
     }
 
+    /// See [`Settings::weight_capacity`].
+    pub fn weight_capacity(mut self, weight: u64) -> Self {
+        self.settings.weight_capacity = weight;
+        self
+    }
+
+    /// See [`Settings::group_weight_capacity`].
+    pub fn group_weight_capacity(mut self, weight: u64) -> Self {
+        self.settings.group_weight_capacity = weight;
+        self
+    }
+
+    /// See [`Shedding`].
+    pub fn shedding(mut self, shedding: Shedding) -> Self {
+        self.settings.shedding = shedding;
+        self
+    }
+
     /// See [`Settings::rate_limit`].
     pub fn rate_limit(mut self, rate: Rate) -> Self {
         self.settings.rate_limit = Some(rate);
@@ -207,6 +225,19 @@ impl Builder {
     /// Each worker's stack, in bytes, up to 16 GiB. Default: the standard library's.
     pub fn stack_size(mut self, bytes: usize) -> Self {
         self.config.stack_size = Some(bytes);
+        self
+    }
+
+    /// Whether the workers give way to the program's other threads. It cannot be changed later. Default: `Normal`.
+    ///
+    /// ```
+    /// use threadworks::{ThreadPool, ThreadPriority};
+    ///
+    /// let thumbnails = ThreadPool::builder().thread_priority(ThreadPriority::Background).build()?;
+    /// # Ok::<(), threadworks::ConfigError>(())
+    /// ```
+    pub fn thread_priority(mut self, priority: ThreadPriority) -> Self {
+        self.config.thread_priority = priority;
         self
     }
 
@@ -314,10 +345,11 @@ impl Builder {
         self
     }
 
-    /// Makes the pool. It starts no worker until it has a task. `group_threads` or a rate starts its timer thread now.
+    /// Makes the pool. It starts no worker until it has a task. `group_threads`, a rate or a weight capacity starts its
+    /// timer thread now.
     ///
     /// The pool's threads get the priority and the CPUs of the calling thread, whichever thread's task starts them. On
-    /// Linux that takes one idle thread, which all pools that are built alike share.
+    /// Linux and macOS that takes one idle thread, which all pools that are built alike share.
     ///
     /// # Errors
     /// The settings are impossible. The error names the field and the values. Or the timer thread cannot be started.

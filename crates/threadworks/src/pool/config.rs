@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::hooks::Hooks;
 use super::{Offer, PoolHandle, Worker};
-use crate::settings::{Ceilings, ConfigError, Rejection, Settings};
+use crate::settings::{Ceilings, ConfigError, Rejection, Settings, ThreadPriority};
 use crate::sync::JoinHandle;
 use crate::task::Carriers;
 
@@ -21,6 +21,7 @@ pub(super) struct Config {
     pub carriers: Carriers,
     pub factory: Option<Arc<Factory>>,
     pub stack_size: Option<usize>,
+    pub thread_priority: ThreadPriority,
     pub rejection_handler: Option<Box<RejectionHandler>>,
     pub ceilings: Ceilings,
     pub max_scheduled: usize,
@@ -38,6 +39,7 @@ impl Config {
             carriers: Carriers::default(),
             factory: None,
             stack_size: None,
+            thread_priority: ThreadPriority::default(),
             rejection_handler: None,
             ceilings: Ceilings::default(),
             max_scheduled: 4_000_000,

@@ -8,23 +8,28 @@ use super::perform::{Performer, perform};
 use crate::task::{Area, CancelSignal, Ending, Job, Needs, Runner};
 
 /// Keeps the guest's own span from the job while `work` deals with it.
-fn in_own_context(pool: &Shared, mut job: Job, work: impl FnOnce(&mut Job) -> Ended<'_>) {
-    let report = |panic| pool.report(panic);
-    let hidden = pool.config.carriers.carries_spans.then(|| job.hide_thread_context(report));
-    let ended = work(&mut job);
-    drop(hidden);
+fn in_own_context<'a, R>(pool: &Shared, job: &'a mut Job, work: impl FnOnce(&'a mut Job) -> R) -> R {
+    let _hidden = pool.config.carriers.carries_spans.then(|| job.hide_thread_context(|panic| pool.report(panic)));
+    work(job)
+}
+
+pub(super) fn run(pool: &Shared, mut job: Job, signal: &CancelSignal) {
+    let runner = Runner { signal, report: &|panic| pool.report(panic) };
+    let ended = in_own_context(pool, &mut job, |job| perform(&Performer { pool, worker: None, runner }, job));
     pool.visit(|dispatch| dispatch.dismiss_guest(ended));
 }
 
-pub(super) fn run(pool: &Shared, job: Job, signal: &CancelSignal) {
-    let runner = Runner { signal, report: &|panic| pool.report(panic) };
-    in_own_context(pool, job, |job| perform(&Performer { pool, worker: None, runner }, job));
-}
-
-pub(super) fn end_unstarted(pool: &Shared, job: Job, ending: Ending) {
-    in_own_context(pool, job, |job| {
-        let is_ours_to_end = job.dispose(|panic| pool.report(panic));
-        Ended { ending, task: job.header().filter(|_| is_ours_to_end), needs: Needs::default() }
+/// The job has given up its key and its place in its group, and has only its weight left.
+pub(super) fn end_unstarted(pool: &Shared, mut job: Job, ending: Ending) {
+    let needs = job.needs();
+    let is_ours_to_end = in_own_context(pool, &mut job, |job| job.dispose(|panic| pool.report(panic)));
+    pool.visit(|dispatch| {
+        dispatch.release_weight(needs);
+        dispatch.dismiss_guest(Ended {
+            ending,
+            task: job.header().filter(|_| is_ours_to_end),
+            needs: Needs::default(),
+        });
     });
 }
 

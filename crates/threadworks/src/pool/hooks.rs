@@ -1,18 +1,25 @@
 //! The user's callbacks, each behind a guard against its panic.
 
-use crate::sync::Mutex;
-use crate::task::{Options, Panic, catch};
+use std::fmt;
+use std::time::Duration;
+
+use crate::sync::{Mutex, Stamp};
+use crate::task::{KeyName, KeyTable, Options, Panic, catch};
 
 /// The task that a `before_task` or `after_task` hook is called for.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Default)]
 pub struct TaskInfo<'a> {
-    name: Option<&'a str>,
-    priority: i32,
+    pub(super) name: Option<&'a str>,
+    pub(super) priority: i32,
+    pub(super) group: Option<(KeyName, &'a KeyTable)>,
+    pub(super) queued_at: Stamp,
+    pub(super) started_at: Stamp,
 }
 
 impl<'a> TaskInfo<'a> {
-    pub(super) fn of(options: &'a Options) -> Self {
-        Self { name: options.name.as_deref(), priority: options.priority }
+    pub(super) fn of(options: &'a Options, keys: &'a KeyTable) -> Self {
+        let group = options.group_name().map(|group| (group, keys));
+        Self { name: options.name.as_deref(), priority: options.priority, group, ..Self::default() }
     }
 
     /// The name given with [`TaskBuilder::name`](crate::TaskBuilder::name).
@@ -23,6 +30,27 @@ impl<'a> TaskInfo<'a> {
     /// The priority given with [`TaskBuilder::priority`](crate::TaskBuilder::priority), or zero.
     pub fn priority(&self) -> i32 {
         self.priority
+    }
+
+    /// The task's group, as [`TaskBuilder::group`](crate::TaskBuilder::group) says that it is shown.
+    pub fn group(&self) -> Option<String> {
+        self.group.and_then(|(group, keys)| keys.label(group))
+    }
+
+    /// The time from when the task was submitted, or fell due, until it started. It needs no timing.
+    pub fn waited(&self) -> Duration {
+        self.started_at.since(self.queued_at)
+    }
+}
+
+impl fmt::Debug for TaskInfo<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TaskInfo")
+            .field("name", &self.name())
+            .field("priority", &self.priority())
+            .field("group", &self.group())
+            .field("waited", &self.waited())
+            .finish()
     }
 }
 
@@ -59,6 +87,10 @@ pub(super) struct Hooks {
 }
 
 impl Hooks {
+    pub fn watch_tasks(&self) -> bool {
+        self.before_task.is_some() || self.after_task.is_some()
+    }
+
     /// A panic in `on_panic` itself has nowhere to go but the process's panic hook, which has already seen it.
     pub fn report(&self, panic: Panic) {
         if let Some(hook) = &self.on_panic {

@@ -11,7 +11,9 @@ use super::dispatch::{Dispatch, Reservation};
 use super::status::WorkerStatus;
 use super::threads::ThreadPermit;
 use super::{Shared, guest, worker};
-use crate::sync::{JoinHandle, Mutex, Parker, ProcessThread, Stamp, ThreadId, drop_at_thread_exit, park_until, thread};
+use crate::sync::{
+    JoinHandle, Mutex, Parker, ProcessThread, Stamp, Starter, ThreadId, drop_at_thread_exit, park_until, thread,
+};
 use crate::task::{Area, Job, catch};
 
 /// A worker that needs a thread: what a [thread factory](crate::Builder::thread_factory) is given.
@@ -120,7 +122,7 @@ fn call_factory(pool: &Shared, factory: &Factory, worker: Worker) -> io::Result<
 fn thread_from_factory(pool: &Arc<Shared>, factory: &Arc<Factory>, worker: Worker) -> io::Result<JoinHandle<()>> {
     let Some(starter) = pool.threads.needed_starter() else { return call_factory(pool, &**factory, worker) };
     let (pool, factory, _counted) = (Arc::clone(pool), Arc::clone(factory), ProcessThread::auxiliary()?);
-    let stand_in = starter.spawn(thread::Builder::new(), move || {
+    let stand_in = Starter::spawn(Some(starter), thread::Builder::new(), move || {
         pool.visit(|dispatch| dispatch.roster.add_launcher());
         let thread = call_factory(&pool, &*factory, worker);
         pool.visit(|dispatch| dispatch.roster.remove_launcher());

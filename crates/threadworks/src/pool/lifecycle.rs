@@ -1,11 +1,11 @@
 //! Shutting down, and waiting for the pool.
 
-use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use super::dispatch::{Closing, Dispatch, Event, Watch};
+use super::watching::Watching;
 use super::{PoolHandle, RunState, Shared, guest};
 use crate::sync::{Stamp, Waiter, park_until, thread};
 use crate::task::{Area, Task};
@@ -73,7 +73,7 @@ impl PoolHandle {
 
     /// [`wait_idle`](Self::wait_idle) for async code, on any runtime. It counts from the first poll.
     pub fn idle(&self) -> Idle {
-        Idle(Watching { pool: self.clone(), watch: Watch::new(Event::Idle) })
+        Idle(Watching::new(self, Event::Idle))
     }
 
     /// Refuses new tasks, even those that its own tasks submit, and lets running and queued ones finish. It does not
@@ -112,35 +112,7 @@ impl PoolHandle {
     ///
     /// A future cannot join a thread, so the last one may still be running its thread-local destructors.
     pub fn terminated(&self) -> Terminated {
-        Terminated(Watching { pool: self.clone(), watch: Watch::new(Event::Terminated) })
-    }
-}
-
-/// A future's wait for an event.
-struct Watching {
-    pool: PoolHandle,
-    watch: Watch,
-}
-
-impl Watching {
-    fn poll(&mut self, context: &Context<'_>) -> Poll<()> {
-        let Self { pool, watch } = self;
-        let waiter = Waiter::Future(context.waker().clone());
-        if pool.shared().visit(|dispatch| dispatch.watch(watch, waiter)) { Poll::Ready(()) } else { Poll::Pending }
-    }
-}
-
-impl Drop for Watching {
-    fn drop(&mut self) {
-        if self.watch.is_listed() {
-            self.pool.shared().visit(|dispatch| dispatch.unwatch(&mut self.watch));
-        }
-    }
-}
-
-impl fmt::Debug for Watching {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.pool.fmt(f)
+        Terminated(Watching::new(self, Event::Terminated))
     }
 }
 

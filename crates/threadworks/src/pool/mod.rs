@@ -23,11 +23,16 @@ mod perform;
 mod reconfigure;
 mod run_state;
 mod shared;
+mod shedding;
+#[cfg(all(test, not(threadworks_loom)))]
+#[path = "../../tests/unit/simulated/mod.rs"]
+mod simulated_tests;
 mod status;
 mod submit;
 mod threads;
 mod timer;
 mod timings;
+mod watching;
 mod worker;
 mod worker_local;
 mod worker_states;
@@ -45,4 +50,6 @@ pub(crate) use shared::Shared;
 pub use submit::Offer;
 pub(crate) use submit::{WaitingSubmission, submit, try_submit};
 pub(crate) use timer::schedule;
+#[cfg(feature = "tower")]
+pub(crate) use watching::Watching;
 pub use worker_local::WorkerLocal;

@@ -1,6 +1,7 @@
 //! Seeing what a pool is doing, and stopping a task that is seen to be stuck.
 
 use super::PoolHandle;
+use crate::settings::ThreadPriority;
 use crate::stats::{Accuracy, GroupInfo, Stats, TaskId, Timings, WorkerInfo};
 use crate::sync::Stamp;
 
@@ -12,6 +13,11 @@ impl PoolHandle {
     /// The gauges and counters.
     pub fn stats(&self) -> Stats {
         self.shared().visit(|dispatch| dispatch.stats())
+    }
+
+    /// The priority that the pool was built with. [`workers`](Self::workers) shows what each worker has been given.
+    pub fn thread_priority(&self) -> ThreadPriority {
+        self.shared().config.thread_priority
     }
 
     /// What each worker is doing, in the order of their numbers.

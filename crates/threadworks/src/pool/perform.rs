@@ -28,7 +28,7 @@ pub(super) fn perform<'a>(performer: &Performer<'_>, job: &'a mut Job) -> Ended<
     } else if let Some(options) = job.options.take() {
         call_with_options(performer, job, options)
     } else {
-        time(performer, None, job.queued_at, || call(performer, &mut job.body, &TaskInfo::default(), None))
+        time(performer, job, TaskInfo::default(), None)
     };
     Ended { ending: ending.unwrap_or(Ending::Cancelled), task: ending.and(job.header()), needs }
 }
@@ -39,10 +39,7 @@ fn call_with_options(performer: &Performer<'_>, job: &mut Job, mut options: Box<
     if let Some(worker) = performer.worker {
         worker.show(&options);
     }
-    let run = |options: &Options| {
-        let (info, timeout) = (TaskInfo::of(options), options.timeout());
-        time(performer, info.name(), job.queued_at, || call(performer, &mut job.body, &info, timeout))
-    };
+    let run = |options: &Options| time(performer, job, TaskInfo::of(options, &pool.keys), options.timeout());
     let ending = options.in_context(|panic| pool.report(panic), run);
     pool.hooks().guarded(|| options.recycle());
     ending
@@ -50,16 +47,16 @@ fn call_with_options(performer: &Performer<'_>, job: &mut Job, mut options: Box<
 
 /// Runs a task, and records its times if timing is on.
 #[inline(always)]
-fn time<R>(performer: &Performer<'_>, name: Option<&str>, queued_at: Stamp, run: impl FnOnce() -> R) -> R {
-    let started_at = performer.pool.timings.stamp();
+fn time(performer: &Performer<'_>, job: &mut Job, info: TaskInfo<'_>, timeout: Option<Duration>) -> Option<Ending> {
+    let info = TaskInfo { queued_at: job.queued_at, started_at: performer.pool.timings.stamp(), ..info };
     if let Some(worker) = performer.worker {
-        worker.set_started_at(started_at);
+        worker.set_started_at(info.started_at);
     }
-    let result = run();
-    if started_at != Stamp::UNTIMED {
-        record_times(performer, name, queued_at, started_at);
+    let ending = call(performer, &mut job.body, &info, timeout);
+    if info.started_at != Stamp::UNTIMED && performer.pool.timings.is_enabled() {
+        record_times(performer, &info);
     }
-    result
+    ending
 }
 
 /// Runs `code` as the thread's current task, which requests to cancel and the timeout then apply to.
@@ -109,7 +106,7 @@ fn call(performer: &Performer<'_>, body: &mut Body, info: &TaskInfo<'_>, timeout
     }
 }
 
-fn record_times(performer: &Performer<'_>, name: Option<&str>, queued_at: Stamp, started_at: Stamp) {
+fn record_times(performer: &Performer<'_>, &TaskInfo { name, queued_at, started_at, .. }: &TaskInfo<'_>) {
     let timings = &performer.pool.timings;
     let wait = (queued_at != Stamp::UNTIMED).then(|| started_at.nanos_since(queued_at));
     let sample = Sample { wait, run: Stamp::about_now().nanos_since(started_at) };

@@ -18,7 +18,7 @@ use super::timer::TimerThread;
 use super::timings::TimingStore;
 use crate::queue::OrderChoice;
 use crate::settings::Settings;
-use crate::sync::{Mutex, Parker};
+use crate::sync::{Mutex, Parker, Stamp};
 use crate::task::{KeyTable, Panic, Refusal, RejectReason};
 
 pub(crate) struct Shared {
@@ -38,7 +38,7 @@ pub(crate) struct Shared {
 impl Shared {
     pub(super) fn new(config: Config, settings: Settings, order: OrderChoice) -> Arc<Self> {
         let (front, published, threads) = (Arc::new(Front::new(&order)), PublishedState::default(), Threads::new());
-        let timings = TimingStore::new(settings.timing);
+        let timings = TimingStore::new(settings.timing, config.hooks.watch_tasks());
         let dispatch = Dispatch::new(settings, order, &config, &front, &published, &threads.workers);
         Arc::new_cyclic(|this| Self {
             dispatch: Mutex::new(dispatch).into(),
@@ -110,6 +110,17 @@ impl Shared {
     /// Whether a wait for this pool, made from the calling thread, would be a wait for that thread.
     pub(super) fn is_inside(&self) -> bool {
         self.visit(|dispatch| dispatch.is_inside())
+    }
+
+    /// The time, for the caller of a `run`. The clock is not read until some caller has given up.
+    #[inline]
+    pub fn caller_stamp(&self) -> Stamp {
+        if self.front.callers_timed_since() == Stamp::NEVER { Stamp::UNTIMED } else { Stamp::about_now() }
+    }
+
+    /// The caller of a `run`, which was given this [stamp](Self::caller_stamp), has left without an answer.
+    pub fn note_give_up(&self, submitted: Stamp, had_started: bool) {
+        self.visit(|dispatch| dispatch.note_give_up(submitted, had_started));
     }
 
     /// A refusal that the dispatch has counted.

@@ -4,6 +4,7 @@ use std::panic::Location;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::threads::thread_name;
+use crate::settings::ThreadPriority;
 use crate::stats::{Accuracy, Recorder, TaskId, WorkerInfo, WorkerState};
 use crate::sync::{AtomicBool, AtomicStamp, AtomicU32, AtomicUsize, Mutex, Stamp, thread};
 use crate::task::{CancelSignal, Header, Job, KeyName, KeyTable, Name, Options};
@@ -32,6 +33,7 @@ pub(super) struct WorkerStatus {
     /// `UNTIMED` during an untimed task, and `NEVER` until the current task has started.
     started_at: AtomicStamp,
     os_thread_id: AtomicU32,
+    is_in_background: AtomicBool,
     /// Only a task that has options or is timed locks this.
     pub record: Mutex<TaskRecord>,
 }
@@ -123,7 +125,8 @@ impl WorkerStatus {
         self.task.load(Acquire) == task.identity()
     }
 
-    pub fn note_os_thread(&self) {
+    pub fn note_os_thread(&self, is_in_background: bool) {
+        self.is_in_background.store(is_in_background, Relaxed);
         self.os_thread_id.store(crate::sync::os_thread_id().unwrap_or(0), Relaxed);
     }
 
@@ -150,6 +153,11 @@ impl WorkerStatus {
             running_for: start.map(|(at, _)| Stamp::now().since(at)),
             running_for_accuracy: start.map_or(Accuracy::Exact, |(_, accuracy)| accuracy),
             os_thread_id: Some(self.os_thread_id.load(Relaxed)).filter(|&id| id != 0),
+            priority: if self.is_in_background.load(Relaxed) {
+                ThreadPriority::Background
+            } else {
+                ThreadPriority::Normal
+            },
         })
     }
 }

@@ -110,7 +110,7 @@ fn admit(
             }
             Step::RunHere(job, signal) => nested(|| guest::run(pool, job, &signal)),
             Step::End(job, ending) => nested(|| guest::end_unstarted(pool, job, ending)),
-            Step::Offer => offer(pool, slot)?,
+            Step::Offer(reason) => offer(pool, slot, reason)?,
         }
     }
     Ok(None)
@@ -140,7 +140,7 @@ fn stop_waiting(pool: &Shared, turn: &Turn) -> Verdict {
     job.map(Verdict::TryAgain).or(verdict).unwrap_or(Verdict::Refused(RejectReason::Saturated))
 }
 
-fn offer(pool: &Arc<Shared>, slot: &mut Option<Job>) -> Result<(), Refusal> {
+fn offer(pool: &Arc<Shared>, slot: &mut Option<Job>, reason: RejectReason) -> Result<(), Refusal> {
     if let (Some(handler), Some(job)) = (&pool.config.rejection_handler, slot.take()) {
         *slot = match Task::from_job(job, Some(Link::new(pool))) {
             Ok(task) => {
@@ -151,7 +151,7 @@ fn offer(pool: &Arc<Shared>, slot: &mut Option<Job>) -> Result<(), Refusal> {
             Err(scoped) => Some(scoped),
         };
     }
-    if slot.is_none() { Ok(()) } else { Err(pool.refuse(RejectReason::Saturated)) }
+    if slot.is_none() { Ok(()) } else { Err(pool.refuse(reason)) }
 }
 
 /// A submission by async code that the gate has not admitted. It must be polled to its end or abandoned.

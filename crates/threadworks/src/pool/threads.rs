@@ -92,10 +92,13 @@ impl Threads {
 
     /// Starts a thread with the pool's priority and CPUs.
     pub fn start(&self, builder: thread::Builder, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
-        match self.needed_starter() {
-            Some(starter) => starter.spawn(builder, work),
-            None => builder.spawn(work),
-        }
+        Starter::spawn(self.needed_starter(), builder, work)
+    }
+
+    /// Lowers the calling worker's priority, and says whether it could.
+    pub fn move_to_background(&self) -> bool {
+        let starter = self.starter.lock().clone();
+        Starter::move_to_background(starter)
     }
 
     fn permit(&self, counted: ProcessThread) -> ThreadPermit {

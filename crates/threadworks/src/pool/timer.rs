@@ -42,7 +42,12 @@ pub(super) fn need_timer_for(pool: &Arc<Shared>, settings: &Settings) -> Result<
     }
     start_timer(pool).map_err(|cause| {
         pool.visit(|dispatch| dispatch.roster.auxiliary_gone());
-        let field = if settings.rate_limit.is_some() { "rate_limit" } else { "group_threads" };
+        let limits = [
+            ("rate_limit", settings.rate_limit.is_some()),
+            ("group_threads", settings.group_threads != usize::MAX),
+            ("weight_capacity", settings.weight_capacity != u64::MAX),
+        ];
+        let field = limits.into_iter().find(|&(_, is_set)| is_set).map_or("group_weight_capacity", |(field, _)| field);
         ConfigError::new(field, format!("{field} needs the pool's timer thread, which could not be started: {cause}"))
     })
 }

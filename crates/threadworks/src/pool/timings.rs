@@ -13,6 +13,8 @@ use crate::sync::{AtomicBool, Mutex, Stamp};
 pub(super) struct TimingStore {
     /// A copy of the setting, to be read without the lock. Relaxed: a task at the very switch may go either way.
     enabled: AtomicBool,
+    /// The pool's hooks are told how long each task waited, whatever the setting.
+    has_task_hooks: bool,
     pub names: Names,
     /// For tasks that run on no worker of their own.
     guests: CachePadded<Mutex<Recorder>>,
@@ -21,17 +23,21 @@ pub(super) struct TimingStore {
 }
 
 impl TimingStore {
-    pub fn new(enabled: bool) -> Self {
-        Self { enabled: AtomicBool::new(enabled), ..Self::default() }
+    pub fn new(enabled: bool, has_task_hooks: bool) -> Self {
+        Self { enabled: AtomicBool::new(enabled), has_task_hooks, ..Self::default() }
+    }
+
+    pub fn is_enabled(&self) -> bool {
+        self.enabled.load(Relaxed)
     }
 
     pub fn set_enabled(&self, enabled: bool) {
         self.enabled.store(enabled, Relaxed);
     }
 
-    /// Reads the clock only while timing is on.
+    /// Reads the clock only while timing is on, or for the hooks.
     pub fn stamp(&self) -> Stamp {
-        if self.enabled.load(Relaxed) { Stamp::about_now() } else { Stamp::UNTIMED }
+        if self.is_enabled() || self.has_task_hooks { Stamp::about_now() } else { Stamp::UNTIMED }
     }
 
     pub fn record_for_guest(&self, name: Option<&str>, sample: Sample) {

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Shared;
-use super::dispatch::Ended;
+use super::dispatch::{Dispatch, Ended, Metering};
 use super::front::{Idleness, Sleeper};
 use super::perform::{Performer, perform};
 use super::status::WorkerStatus;
 use super::worker_states;
+use crate::settings::ThreadPriority;
 use crate::sync::Stamp;
 use crate::task::{Ending, Job, Runner, ThreadRole, Wakeups};
 
@@ -19,7 +20,9 @@ const TASKS_BETWEEN_SETTLING: u64 = 1024;
 
 pub(super) fn live(pool: &Shared, status: &Arc<WorkerStatus>, first_job: Option<Job>) {
     ThreadRole::Worker(pool.config.id).set();
-    status.note_os_thread();
+    let is_in_background =
+        pool.config.thread_priority == ThreadPriority::Background && pool.threads.move_to_background();
+    status.note_os_thread(is_in_background);
     pool.hooks().thread_started();
     let report = |panic| pool.report(panic);
     let runner = Runner { signal: &status.cancel_signal, report: &report };
@@ -64,7 +67,12 @@ impl WorkerThread<'_> {
             // An earlier job may have gone to the backlog since, and this one must not start ahead of it.
             if front.orders().ask_for_tasks {
                 match self.pool.visit(|dispatch| dispatch.next_for(self.status, entry.take())) {
-                    Some(mut job) => self.run(&mut job),
+                    Some((mut job, metering)) => {
+                        self.run(&mut job);
+                        if metering == Metering::Begun {
+                            self.pool.visit(Dispatch::end_metering);
+                        }
+                    }
                     None if self.status.has_retired() => {}
                     None => self.wait(),
                 }
@@ -121,7 +129,7 @@ impl WorkerThread<'_> {
     #[inline(always)]
     fn try_finish(&self, Ended { ending, task, needs }: Ended<'_>) -> Option<Wakeups> {
         let front = &*self.pool.front;
-        if ending != Ending::Completed || needs.group.is_some() || front.orders().report_endings {
+        if ending != Ending::Completed || needs.are_under_lock() || front.orders().report_endings {
             return None;
         }
         let end = || {

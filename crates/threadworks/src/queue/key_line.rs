@@ -23,6 +23,10 @@ impl KeyLine {
         self.entries.push_back((job.serial, Some(job)));
     }
 
+    pub fn len(&self) -> usize {
+        self.entries.len() - self.holes
+    }
+
     pub fn first(&self) -> Option<&Job> {
         self.entries.front()?.1.as_ref()
     }

@@ -103,7 +103,12 @@ impl Keys {
     }
 
     pub fn is_busy(&self, key: KeyId) -> bool {
-        self.shard(key).table.lock().busy.contains_key(&key)
+        self.tasks_of(key) > 0
+    }
+
+    /// The job that has this key, and those that wait for it.
+    pub fn tasks_of(&self, key: KeyId) -> usize {
+        self.shard(key).table.lock().busy.get(&key).map_or(0, |waiting| 1 + waiting.len())
     }
 
     /// Lets `admit` give the job in `slot` its serial, or refuse it, and returns that answer. An admitted job is taken

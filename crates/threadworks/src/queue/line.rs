@@ -19,11 +19,20 @@ pub(super) fn victim_place<T>(line: &BTreeMap<Rank, T>, area: impl FnOnce(&T) ->
 
 /// Of the victims of several lines, the one that goes first.
 pub(crate) fn first_victim(victims: impl IntoIterator<Item = Option<Place>>) -> Option<Place> {
-    victims.into_iter().flatten().min_by_key(|Place { rank, .. }| (rank.priority.0, rank.serial))
+    victims.into_iter().flatten().min_by_key(|place| eviction_order(place.rank))
+}
+
+pub(super) fn eviction_order(rank: Rank) -> (i32, u64) {
+    (rank.priority.0, rank.serial)
 }
 
 /// The job that arrived first. It looks at one job of each priority.
 pub(super) fn oldest(line: &Line) -> Option<&Job> {
     let next_priority = |&(rank, _): &(&Rank, &Job)| line.range(Rank { serial: u64::MAX, ..*rank }..).next();
     std::iter::successors(line.first_key_value(), next_priority).map(|(_, job)| job).min_by_key(|job| job.serial)
+}
+
+/// How many jobs would start before a new one of this rank. It passes over jobs only if some have a lower priority.
+pub(super) fn count_ahead(line: &Line, rank: Rank) -> usize {
+    if line.keys().next_back().is_none_or(|&last| last < rank) { line.len() } else { line.range(..rank).count() }
 }

@@ -14,11 +14,12 @@ mod line;
 mod order;
 mod pace;
 mod scheduled;
+mod shares;
 
 pub(crate) use backlog::{Backlog, Placement};
 pub use custom::{Ticket, WorkQueue};
 pub(crate) use fast::FastQueue;
-pub(crate) use groups::{GroupLoad, WaitingGroup};
+pub(crate) use groups::{GroupLoad, Standing, WaitingGroup};
 pub(crate) use keys::{KeyState, Keys};
 pub(crate) use line::first_victim;
 pub use order::Order;

@@ -4,12 +4,16 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{GivenSizes, Growth, Rejection, Settings};
+use super::{GivenSizes, Growth, Rejection, Settings, Shedding};
 use crate::rate::Rate;
 
 /// Writes "no limit" as an absent value, since TOML has no number as large as `usize::MAX`.
 pub(super) fn write_limit<S: Serializer>(limit: &usize, serializer: S) -> Result<S::Ok, S::Error> {
     Some(*limit).filter(|&limit| limit != usize::MAX).serialize(serializer)
+}
+
+pub(super) fn write_weight<S: Serializer>(limit: &u64, serializer: S) -> Result<S::Ok, S::Error> {
+    Some(*limit).filter(|&limit| limit != u64::MAX).serialize(serializer)
 }
 
 /// Reads a value that may be left out. It is written bare, and some formats would tell that from an `Option`.
@@ -37,6 +41,9 @@ struct Given {
     group_threads: Option<usize>,
     group_queue_capacity: Option<usize>,
     rate_limit: Option<Rate>,
+    weight_capacity: Option<u64>,
+    group_weight_capacity: Option<u64>,
+    shedding: Shedding,
 }
 
 impl<'de> Deserialize<'de> for Settings {
@@ -52,6 +59,9 @@ impl<'de> Deserialize<'de> for Settings {
             group_threads: given.group_threads.unwrap_or(usize::MAX),
             group_queue_capacity: given.group_queue_capacity.unwrap_or(usize::MAX),
             rate_limit: given.rate_limit,
+            weight_capacity: given.weight_capacity.unwrap_or(u64::MAX),
+            group_weight_capacity: given.group_weight_capacity.unwrap_or(u64::MAX),
+            shedding: given.shedding,
             ..defaults
         };
         Ok(GivenSizes { threads: None, core_threads, max_threads, growth }.apply(defaults.max_threads, settings))

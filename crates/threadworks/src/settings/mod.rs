@@ -47,6 +47,15 @@ pub struct Settings {
     /// How often tasks may start. One that must wait counts as queued, and holds no thread. Idle time earns no burst.
     /// Default: no limit.
     pub rate_limit: Option<Rate>,
+    /// The most [weight](crate::TaskBuilder::weight) of accepted tasks that have not ended, running ones included.
+    /// Default: `u64::MAX`, no limit.
+    #[cfg_attr(feature = "serde", serde(serialize_with = "file::write_weight"))]
+    pub weight_capacity: u64,
+    /// The same for the tasks of one group. They also count towards `weight_capacity`. Default: `u64::MAX`, no limit.
+    #[cfg_attr(feature = "serde", serde(serialize_with = "file::write_weight"))]
+    pub group_weight_capacity: u64,
+    /// Whether [`run`](crate::PoolHandle::run) is refused early while callers give up on a standing queue. Default: yes.
+    pub shedding: Shedding,
 }
 
 impl Default for Settings {
@@ -64,6 +73,9 @@ impl Default for Settings {
             group_threads: usize::MAX,
             group_queue_capacity: usize::MAX,
             rate_limit: None,
+            weight_capacity: u64::MAX,
+            group_weight_capacity: u64::MAX,
+            shedding: Shedding::Adaptive,
         }
     }
 }
@@ -72,16 +84,20 @@ impl Settings {
     /// Checks the settings against each other.
     ///
     /// # Errors
-    /// `max_threads` is zero or less than `core_threads`, `group_threads` is zero, or the rate is one that
-    /// [`Rate::new`] rules out.
+    /// `max_threads` is zero or less than `core_threads`, `group_threads` or a weight capacity is zero, or the rate is
+    /// one that [`Rate::new`] rules out.
     pub fn validate(&self) -> Result<(), ConfigError> {
         let Self { core_threads: core, max_threads: max, .. } = *self;
-        if max == 0 {
-            Err(ConfigError::new("max_threads", "max_threads (0) must be at least 1"))
+        let zeros = [
+            ("max_threads", max == 0),
+            ("group_threads", self.group_threads == 0),
+            ("weight_capacity", self.weight_capacity == 0),
+            ("group_weight_capacity", self.group_weight_capacity == 0),
+        ];
+        if let Some((field, _)) = zeros.into_iter().find(|&(_, is_zero)| is_zero) {
+            Err(ConfigError::new(field, format!("{field} (0) must be at least 1")))
         } else if core > max {
             Err(ConfigError::new("core_threads", format!("core_threads ({core}) exceeds max_threads ({max})")))
-        } else if self.group_threads == 0 {
-            Err(ConfigError::new("group_threads", "group_threads (0) must be at least 1"))
         } else {
             self.rate_limit.map_or(Ok(()), validate_rate)
         }
@@ -91,9 +107,13 @@ impl Settings {
         self.group_threads != usize::MAX || self.group_queue_capacity != usize::MAX
     }
 
+    pub(crate) fn limits_weight(&self) -> bool {
+        self.weight_capacity != u64::MAX || self.group_weight_capacity != u64::MAX
+    }
+
     /// Whether a limit can hold a task back while a worker is free.
     pub(crate) fn holds_tasks_back(&self) -> bool {
-        self.group_threads != usize::MAX || self.rate_limit.is_some()
+        self.group_threads != usize::MAX || self.rate_limit.is_some() || self.limits_weight()
     }
 }
 
@@ -159,8 +179,8 @@ pub enum Growth {
     ThreadsFirst,
 }
 
-/// What a pool does with a task when it has `max_threads` busy workers and a full queue, or when the task's group
-/// has [`group_queue_capacity`](Settings::group_queue_capacity) tasks waiting.
+/// What a pool does with a task when it has `max_threads` busy workers and a full queue, when the task's group has
+/// [`group_queue_capacity`](Settings::group_queue_capacity) tasks waiting, or when its weight would pass a capacity.
 ///
 /// No policy gets round a key, `group_threads` or the rate. For a task that one of those applies to, `CallerRuns` is
 /// `Block`, `Custom` is `Abort`, and one of the pool's own workers is refused where others would wait.
@@ -177,13 +197,46 @@ pub enum Rejection {
     /// Returns `Ok`, and the task ends as `Discarded`.
     Discard,
     /// The oldest queued task ends as `Discarded` and this one is queued. With none queued, as `Discard`. A task whose
-    /// group is full evicts one of that group.
+    /// group is full evicts one of that group, and one that is too heavy evicts as many weighted tasks as it takes.
     DiscardOldest,
     /// Waits for room or for shutdown; no waiter starves. One of the pool's own workers does not wait, but runs the
     /// task as under `CallerRuns`. If `max_threads` is 1, it queues the task past the capacity, which keeps the order.
     Block,
     /// Asks the handler given to [`Builder::on_rejected`](crate::Builder::on_rejected).
     Custom,
+}
+
+/// What a pool does when the callers of [`run`](crate::PoolHandle::run) give up because of a standing queue.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "kebab-case"))]
+#[non_exhaustive]
+pub enum Shedding {
+    /// Nothing. Under overload, each task may then start just as its caller leaves.
+    Off,
+    /// It learns how long they wait, and refuses at once as [`Saturated`](crate::RejectReason::Saturated) the `run`
+    /// tasks that would not finish in time, so that the rest do. That ends by itself when the overload does.
+    ///
+    /// It never drops an accepted task, and never refuses `execute`, `submit` or a task that would wait for room.
+    /// [`Stats::patience`](crate::Stats::patience) shows whether a pool is shedding.
+    #[default]
+    Adaptive,
+}
+
+/// How a pool's workers are scheduled beside the program's other threads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "kebab-case"))]
+#[non_exhaustive]
+pub enum ThreadPriority {
+    /// As the thread that built the pool is.
+    #[default]
+    Normal,
+    /// They give way to the others, and use all the CPU time that those leave. This is nice 19 on Linux, the utility
+    /// class on macOS and the lowest priority on Windows. It needs no privilege. Where the system refuses, the pool runs
+    /// on, and [`WorkerInfo::priority`](crate::WorkerInfo::priority) says `Normal`.
+    ///
+    /// No other pool of this crate inherits the priority, even one that a task builds. On Linux, a thread that a task
+    /// starts in any other way does.
+    Background,
 }
 
 /// Gives an enum one spelling for `Display` and `FromStr`.
@@ -208,6 +261,8 @@ macro_rules! spelled {
 }
 
 spelled!(Growth, "growth", { QueueFirst => "queue-first", ThreadsFirst => "threads-first" });
+spelled!(Shedding, "shedding", { Off => "off", Adaptive => "adaptive" });
+spelled!(ThreadPriority, "thread_priority", { Normal => "normal", Background => "background" });
 spelled!(Rejection, "rejection", {
     Abort => "abort", CallerRuns => "caller-runs", Discard => "discard", DiscardOldest => "discard-oldest",
     Block => "block", Custom => "custom"

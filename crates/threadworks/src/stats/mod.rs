@@ -13,6 +13,8 @@ pub(crate) use timings::{Recorder, Sample};
 pub use timings::{TaskTimings, Timings};
 pub use workers::{TaskId, WorkerInfo, WorkerState};
 
+use std::time::Duration;
+
 use crate::sync::Stamp;
 
 /// A pool's gauges and counters. They are exact at rest, and may be off by one task for each worker under load.
@@ -34,12 +36,18 @@ pub struct Stats {
     pub blocked: usize,
     /// Delayed and periodic tasks that are not yet due.
     pub scheduled: usize,
+    /// The [weight](crate::TaskBuilder::weight) of the accepted tasks that have not ended.
+    pub weight: u64,
+    /// While the pool is [shedding](crate::Shedding), how long it has seen callers wait before they give up.
+    pub patience: Option<Duration>,
     /// Calls that returned `Ok`. Each later run of a periodic task counts as one more.
     pub accepted: u64,
     /// Calls that returned `Err`.
     pub rejected: u64,
     /// Calls that found the pool saturated, whatever the policy then did.
     pub saturated: u64,
+    /// Calls that were refused by [shedding](crate::Shedding). Each also counts as saturated and as rejected.
+    pub shed: u64,
     /// Tasks that ran and returned, even if they had timed out or were interrupted.
     pub completed: u64,
     /// Tasks that ran and panicked.

@@ -7,6 +7,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use super::Accuracy;
+use crate::settings::ThreadPriority;
 
 /// One worker, from [`workers`](crate::PoolHandle::workers).
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,6 +35,8 @@ pub struct WorkerInfo {
     pub running_for_accuracy: Accuracy,
     /// On Linux, the thread's id in `/proc/self/task`.
     pub os_thread_id: Option<u32>,
+    /// The priority that its thread has. It is `Normal` in a background pool if the system would not lower it.
+    pub priority: ThreadPriority,
 }
 
 /// Stands for one run of one task, and for no other in this process. It can be written as text and read back.

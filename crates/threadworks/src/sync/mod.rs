@@ -4,12 +4,12 @@
 
 #[cfg(all(target_os = "linux", target_arch = "x86_64", not(threadworks_loom)))]
 mod counter;
-mod inherited;
 #[cfg(threadworks_loom)]
 mod model;
 #[cfg(not(threadworks_loom))]
 mod native;
 mod process_threads;
+mod scheduling;
 mod spin;
 mod stamp;
 mod starter;
@@ -23,6 +23,8 @@ pub(crate) use model::*;
 pub(crate) use native::*;
 pub(crate) use process_threads::ProcessThread;
 pub(crate) use spin::{after_spinning, note_cpus, snooze, spin_until};
+#[cfg(all(test, not(threadworks_loom)))]
+pub(crate) use stamp::SIMULATED_TIME;
 pub(crate) use stamp::{AtomicStamp, Stamp, nanos_of};
 pub(crate) use starter::Starter;
 pub(crate) use waiter::{Parkers, Waiter, unlist_this_thread};

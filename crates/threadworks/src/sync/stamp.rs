@@ -6,6 +6,12 @@ use std::time::Duration;
 
 use super::AtomicU64;
 
+#[cfg(test)]
+thread_local! {
+    /// A test that sets this is its own thread's clock.
+    pub(crate) static SIMULATED_TIME: std::cell::Cell<Option<Duration>> = const { std::cell::Cell::new(None) };
+}
+
 pub(crate) fn nanos_of(time: Duration) -> u64 {
     u64::try_from(time.as_nanos()).unwrap_or(u64::MAX)
 }
@@ -22,13 +28,21 @@ impl Stamp {
     pub const NEVER: Self = Self(NonZeroU64::MAX);
     const ORIGIN: NonZeroU64 = NonZeroU64::MIN.saturating_add(1);
 
+    fn read(clock: fn() -> u64) -> Self {
+        #[cfg(test)]
+        if let Some(time) = SIMULATED_TIME.get() {
+            return Self(Self::ORIGIN).plus(time);
+        }
+        Self(Self::ORIGIN.saturating_add(clock()))
+    }
+
     pub fn now() -> Self {
-        Self(Self::ORIGIN.saturating_add(super::nanos()))
+        Self::read(super::nanos)
     }
 
     /// The time, usually to within a few dozen nanoseconds and at worst 50 µs. It is not for deadlines.
     pub fn about_now() -> Self {
-        Self(Self::ORIGIN.saturating_add(super::quick_nanos()))
+        Self::read(super::quick_nanos)
     }
 
     pub fn after(delay: Duration) -> Self {

@@ -3,17 +3,22 @@
 //! A thread inherits those from the one that starts it, and without a privilege it cannot raise its priority again. So
 //! a *starter* thread keeps them from the moment that a pool is built, and starts threads for submitters that have
 //! others. Pools that were built alike share one, so most programs have one in all. It runs no user code.
+//!
+//! A background worker has given up its pool's priority. It keeps that pool's starter for whatever threads it needs.
 
+use std::cell::OnceCell;
 use std::io;
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use super::inherited::Inherited;
+use super::scheduling::{Inherited, lower_priority};
 use super::{JoinHandle, ProcessThread, thread};
 
 type Errand = Box<dyn FnOnce() + Send>;
 
 static STARTERS: Mutex<Vec<Weak<Starter>>> = Mutex::new(Vec::new());
+
+thread_local!(static OF_BACKGROUND_WORKER: OnceCell<Weak<Starter>> = const { OnceCell::new() });
 
 pub(crate) struct Starter {
     inherited: Inherited,
@@ -26,8 +31,28 @@ pub(crate) struct Starter {
 }
 
 impl Starter {
-    /// One that is scheduled as the calling thread is. `None` if this system needs none, or no thread can be started.
+    /// One that is scheduled as the calling thread is, or was before it moved to the background. `None` if this system
+    /// needs none, or no thread can be started.
     pub fn like_this_thread() -> Option<Arc<Self>> {
+        Self::of_background_worker().or_else(Self::find_or_start)
+    }
+
+    /// The calling thread's, if that is a background worker.
+    pub fn of_background_worker() -> Option<Arc<Self>> {
+        OF_BACKGROUND_WORKER.try_with(|starter| starter.get()?.upgrade()).ok()?.filter(|starter| starter.has_thread())
+    }
+
+    /// Lowers the calling worker's priority, and says whether it could. One that would hand it on keeps what it has.
+    pub fn move_to_background(starter: Option<Arc<Self>>) -> bool {
+        match starter {
+            Some(starter) => OF_BACKGROUND_WORKER.with(|own| _ = own.set(Arc::downgrade(&starter))),
+            None if Inherited::of_this_thread().is_some() => return false,
+            None => {}
+        }
+        lower_priority()
+    }
+
+    fn find_or_start() -> Option<Arc<Self>> {
         let inherited = Inherited::of_this_thread()?;
         let mut starters = STARTERS.lock().unwrap_or_else(PoisonError::into_inner);
         starters.retain(|starter| starter.strong_count() > 0);
@@ -56,13 +81,15 @@ impl Starter {
         Inherited::of_this_thread().is_some_and(|own| own != self.inherited) && self.has_thread()
     }
 
+    /// Starts a thread from the starter's, or from the calling thread if there is no starter.
     pub fn spawn<T: Send + 'static>(
-        &self,
+        starter: Option<Arc<Self>>,
         builder: thread::Builder,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> io::Result<JoinHandle<T>> {
+        let Some(starter) = starter else { return builder.spawn(work) };
         let (reply, started) = mpsc::channel();
-        _ = self.errands.send(Some(Box::new(move || _ = reply.send(builder.spawn(work)))));
+        _ = starter.errands.send(Some(Box::new(move || _ = reply.send(builder.spawn(work)))));
         started.recv().map_err(io::Error::other)?
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::role::ThreadRole;
 use super::{Panic, catch};
-use crate::sync::{JoinHandle, Mutex, ProcessThread, thread};
+use crate::sync::{JoinHandle, Mutex, ProcessThread, Starter, thread};
 
 pub(super) struct Callback {
     /// The thread takes it from here, so that it is not lost if the thread cannot be started. It stays locked while
@@ -58,7 +58,8 @@ impl Callback {
         if matches!(*stage, Stage::Due) {
             *stage = Stage::OnRequester;
             let (counted, callback) = (ProcessThread::auxiliary()?, Arc::clone(self));
-            let thread = thread::Builder::new().name("on-cancel".to_owned()).spawn(move || {
+            let builder = thread::Builder::new().name("on-cancel".to_owned());
+            let thread = Starter::spawn(Starter::of_background_worker(), builder, move || {
                 callback.role.set();
                 callback.run();
             })?;

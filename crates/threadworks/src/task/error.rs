@@ -54,6 +54,17 @@ pub enum RunError {
     Task(TaskError),
 }
 
+impl RunError {
+    /// Whether the task never ran because there was too much work: it was refused as `Saturated` or `GroupFull`, it
+    /// expired, or it was discarded. The same call may succeed later.
+    pub fn is_overload(&self) -> bool {
+        match self {
+            Self::Rejected(reason) => reason.is_lack_of_room(),
+            Self::Task(error) => matches!(error, TaskError::Expired | TaskError::Discarded),
+        }
+    }
+}
+
 impl fmt::Display for RunError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -53,8 +53,16 @@ impl Job {
 
     pub fn needs(&self) -> Needs {
         // A constant, since copying a value that was just written field by field stalls the CPU.
-        static NONE: Needs = Needs { group: None, key: None };
+        static NONE: Needs = Needs { group: None, key: None, weight: 0 };
         *self.options.as_ref().map_or(&NONE, |options| &options.needs)
+    }
+
+    /// For a job that is accepted only to be dropped.
+    pub fn without_weight(mut self) -> Self {
+        if let Some(options) = &mut self.options {
+            options.needs.weight = 0;
+        }
+        self
     }
 
     pub fn group_name(&self) -> Option<KeyName> {

@@ -68,6 +68,16 @@ pub(crate) struct Needs {
     /// One of this group's threads.
     pub group: Option<KeyId>,
     pub key: Option<KeyId>,
+    /// It has this from the moment that it is accepted.
+    pub weight: u64,
+}
+
+impl Needs {
+    /// Whether only the holder of the pool's lock can give them and take them back.
+    #[inline(always)]
+    pub fn are_under_lock(&self) -> bool {
+        self.group.is_some() || self.weight > 0
+    }
 }
 
 /// Dropping these may run user code: the destructors of the key, the group and the context, and the subscriber's.

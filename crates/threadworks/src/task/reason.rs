@@ -21,6 +21,7 @@ pub struct RejectReason(&'static Kind);
 #[non_exhaustive]
 enum Kind {
     Saturated,
+    GroupFull,
     Shutdown,
     SpawnFailed,
     ZeroPeriod,
@@ -35,9 +36,12 @@ struct Origin {
 
 #[allow(non_upper_case_globals, reason = "they are used as an enum's variants are")]
 impl RejectReason {
-    /// The task can neither start nor wait, as the queue or its group's share of it is full. Or the limit on scheduled
-    /// tasks is reached.
+    /// The pool has no room: its queue, its weight capacity or its limit on scheduled tasks is reached, or it is
+    /// [shedding](crate::Shedding). A server answers 503.
     pub const Saturated: Self = Self(&Kind::Saturated);
+    /// The task's [group](crate::TaskBuilder::group) has used its share of the queue or of the weight. A server
+    /// answers 429.
+    pub const GroupFull: Self = Self(&Kind::GroupFull);
     /// The pool has been shut down.
     pub const Shutdown: Self = Self(&Kind::Shutdown);
     /// The task needed a new thread, and none could be started.
@@ -47,6 +51,10 @@ impl RejectReason {
 }
 
 impl RejectReason {
+    pub(crate) fn is_lack_of_room(self) -> bool {
+        matches!(self, Self::Saturated | Self::GroupFull)
+    }
+
     /// The same reason, from which an error can tell this pool and this cause.
     pub(super) fn with_origin(self, pool: Arc<str>, cause: Option<io::Error>) -> Self {
         let new = Origin { kind: *self.0, pool, cause };
@@ -98,6 +106,7 @@ impl fmt::Display for RejectReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self.0 {
             Kind::Saturated => "the pool is saturated",
+            Kind::GroupFull => "its group is full",
             Kind::Shutdown => "the pool is shut down",
             Kind::SpawnFailed => "a thread could not be started",
             Kind::ZeroPeriod => "the period must be longer than zero",

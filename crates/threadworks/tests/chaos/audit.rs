@@ -133,7 +133,7 @@ impl Expected {
 pub fn ledger(ledger: &Ledger, before: &Stats) {
     let (rig, after) = (&ledger.rig, ledger.pool.stats());
     assert_eq!((after.active, after.queued, after.blocked, after.scheduled), (0, 0, 0, 0), "{after:?}");
-    assert_eq!(after.accepted, outcomes(&after), "{after:?}");
+    assert_eq!((after.accepted, after.weight), (outcomes(&after), 0), "{after:?}");
 
     let mut expected = Expected::default();
     for (id, record) in ledger.records().iter().enumerate() {

@@ -5,7 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use fastrand::Rng;
-use threadworks::{RunState, Stats, Task, ThreadPool};
+use threadworks::{RunState, Settings, Stats, Task, ThreadPool};
 
 use crate::audit::{self, outcomes};
 use crate::ledger::{Act, GROUPS, Ledger, STOPPABLE, Told};
@@ -52,8 +52,9 @@ fn inspect(ledger: &Ledger, (last_state, last): (RunState, Stats)) -> (RunState,
         "{stats:?}"
     );
     // Under a limit, a task may wait for the timer thread to let it go or to start its worker.
-    let may_wait_alone =
-        plan.may_have_rate() || (plan.settings.group_threads != usize::MAX && !plan.can_start_threads());
+    let Settings { group_threads, weight_capacity, group_weight_capacity, .. } = plan.settings;
+    let has_limit = group_threads != usize::MAX || weight_capacity.min(group_weight_capacity) != u64::MAX;
+    let may_wait_alone = plan.may_have_rate() || (has_limit && !plan.can_start_threads());
     assert!(stats.queued == 0 || stats.workers > 0 || may_wait_alone, "tasks wait without a worker: {stats:?}");
     let groups = pool.longest_waiting_groups(GROUPS + 1);
     assert!(groups.len() <= GROUPS && groups.iter().all(|group| group.queued > 0), "{groups:?}");

@@ -8,6 +8,7 @@ use threadworks::{Growth, Rate, Rejection, Settings};
 
 pub const MOST_SUBMITTERS: usize = 4;
 pub const MOST_THREADS: usize = 6;
+pub const HEAVIEST: u64 = 10;
 const VETERAN: (Queue, Factory, TaskHooks, StartHook) =
     (Queue::Fifo, Factory::Flaky, TaskHooks::Absent, StartHook::Installed);
 
@@ -78,6 +79,7 @@ pub enum Move {
 pub enum Twist {
     Keys,
     Groups,
+    Weights,
     /// Tasks have timeouts, callbacks and children that sleep, and the meddler asks them to cancel.
     Timeouts,
     WorkerState,
@@ -143,6 +145,8 @@ pub fn settings(rng: &mut Rng) -> Settings {
     if rng.bool() {
         settings.group_threads = pick(rng, &[1, 2, usize::MAX]);
         settings.group_queue_capacity = pick(rng, &[0, 1, 16, usize::MAX]);
+        settings.weight_capacity = pick(rng, &[HEAVIEST / 2, 3 * HEAVIEST, u64::MAX]);
+        settings.group_weight_capacity = pick(rng, &[HEAVIEST, u64::MAX]);
         settings.rate_limit =
             pick(rng, &[None, None, None, Some(Rate::per_second(50_000)), Some(Rate::per_second(500_000))]);
     }
@@ -222,6 +226,7 @@ impl Plan {
         let twists = [
             Keys,
             Groups,
+            Weights,
             Timeouts,
             WorkerState,
             LateTimers,

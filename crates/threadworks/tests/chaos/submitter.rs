@@ -14,7 +14,7 @@ use threadworks::{
 use crate::audit;
 use crate::futures::Polled;
 use crate::ledger::{Act, GROUPS, KEYS, Ledger, Mark, STOPPABLE, Token, Told, Turn, Value};
-use crate::plan::{Factory, Move, Twist, micros, pick};
+use crate::plan::{Factory, HEAVIEST, Move, Twist, micros, pick};
 
 /// Moves made after the pool is seen to be shut down.
 const LATE_MOVES: u32 = 5;
@@ -105,6 +105,9 @@ impl<'a> Submitter<'a> {
             let group = *token.group.insert(self.rng.u8(..GROUPS as u8));
             add(&mut |task| task.group(u32::from(group)));
         }
+        if self.sometimes(Twist::Weights, 2) {
+            add(&mut |task| task.weight(self.rng.u64(..=HEAVIEST)));
+        }
         if self.sometimes(Twist::Timeouts, 16) {
             self.ledger.mark(token.id, Mark::MayTimeOut);
             token.act = pick(&mut self.rng, &[token.act, token.act, Act::Guard, Act::Hang, Act::AwaitSleepers]);
@@ -124,6 +127,7 @@ impl<'a> Submitter<'a> {
         let plausible = match reason {
             RejectReason::Shutdown => self.pool.state() != RunState::Running,
             RejectReason::SpawnFailed => self.ledger.plan.factory == Factory::Flaky,
+            RejectReason::GroupFull => self.ledger.plan.has(Twist::Groups),
             other => other == RejectReason::Saturated,
         };
         assert!(plausible, "a task was refused as {reason:?} without cause");

@@ -1,10 +1,10 @@
-//! Groups take turns, and each has its own limits.
+//! Groups share the workers, and each has its own limits.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread;
 
-use threadworks::{Growth, Order, PoolHandle, RejectReason, Rejection, TaskError, ThreadPool};
+use threadworks::{Growth, Order, PoolHandle, RejectReason, Rejection, RunError, TaskError, ThreadPool};
 
 use crate::rig::*;
 use crate::support::Gate;
@@ -18,26 +18,37 @@ fn queue(pool: &PoolHandle, log: &Log<&'static str>, entries: &[&'static str]) {
 }
 
 #[test]
-fn groups_take_turns_and_the_tasks_without_one_are_one_more_party() {
+fn neither_a_group_nor_the_tasks_without_one_wait_behind_a_flood() {
     let (pool, log) = (ThreadPool::single(), Log::default());
     let busy = stall(&pool);
-    queue(&pool, &log, &["a1", "a2", "a3", "a4", "-1", "-2", "-3", "b1", "b2"]);
+    for _ in 0..20 {
+        let entry = log.task("a");
+        let task = pool.task().group("a").execute(move || {
+            thread::sleep(MOMENT);
+            entry();
+        });
+        task.unwrap();
+    }
+    queue(&pool, &log, &["-", "b"]);
     drop(busy);
     pool.wait_idle();
-    assert_eq!(log.entries(), ["a1", "-1", "b1", "a2", "-2", "b2", "a3", "-3", "a4"]);
+    let mut first = log.entries()[..3].to_vec();
+    first.sort_unstable();
+    assert_eq!(first, ["-", "a", "b"]);
 }
 
 #[test]
-fn priority_comes_before_turns() {
+fn priority_comes_before_shares() {
     let (pool, log) = (builder(1, 16, Rejection::Abort).order(Order::Priority).build().unwrap(), Log::default());
     let busy = stall(&pool);
-    for (entry, priority) in [("a0", 0), ("b0", 0), ("a9", 9), ("a8", 9), ("b9", 9), ("c-", -1)] {
+    for (entry, priority) in [("a0", 0), ("b0", 0), ("a9", 9), ("a9", 9), ("b9", 9), ("c-", -1)] {
         pool.task().group(&entry[..1]).priority(priority).execute(log.task(entry)).unwrap();
     }
     pool.task().priority(5).execute(log.task("-5")).unwrap();
     drop(busy);
     pool.wait_idle();
-    assert_eq!(log.entries(), ["a9", "b9", "a8", "-5", "b0", "a0", "c-"]);
+    let priorities: Vec<_> = log.entries().iter().map(|entry| &entry[1..]).collect();
+    assert_eq!(priorities, ["9", "9", "9", "5", "0", "0", "-"]);
 }
 
 #[test]
@@ -82,10 +93,22 @@ fn a_full_group_is_saturated_and_the_others_are_not() {
     let _busy = stall_group(&pool, "loud");
     let accepted = (0..10).filter(|_| pool.task().group("loud").execute(|| ()).is_ok()).count();
     assert_eq!((accepted, pool.stats().saturated), (2, 8));
-    assert_eq!(pool.task().group("loud").execute(|| ()).unwrap_err().reason(), RejectReason::Saturated);
+    assert_eq!(pool.task().group("loud").execute(|| ()).unwrap_err().reason(), RejectReason::GroupFull);
     for _ in 0..100 {
         join(pool.task().group("quiet").submit(|| ()).unwrap()).unwrap();
     }
+}
+
+#[test]
+fn a_refusal_says_whether_the_group_or_the_pool_is_full() {
+    let pool = builder(1, 2, Rejection::Abort).group_queue_capacity(1).build().unwrap();
+    let (_busy, refusal) = (stall(&pool), |group| pollster::block_on(pool.task().group(group).run(|| ())).unwrap_err());
+    queue(&pool, &Log::default(), &["a1", "b1"]);
+    assert!(matches!(refusal("a"), RunError::Rejected(RejectReason::GroupFull)));
+    assert!(matches!(refusal("c"), RunError::Rejected(RejectReason::Saturated)));
+    assert!(refusal("a").is_overload() && refusal("c").is_overload());
+    pool.shutdown();
+    assert!(!refusal("a").is_overload());
 }
 
 #[test]
@@ -115,7 +138,9 @@ fn a_full_group_evicts_its_own_oldest() {
     queue(&pool, &log, &["q1", "-1", "a1", "a2", "a3", "a4"]);
     drop(busy);
     assert_ledger_balances(&pool);
-    assert_eq!(log.entries(), ["q1", "-1", "a3", "a4"]);
+    let mut ran = log.entries();
+    ran.sort_unstable();
+    assert_eq!(ran, ["-1", "a3", "a4", "q1"]);
 }
 
 #[test]

@@ -20,6 +20,7 @@ mod schedule;
 mod scope;
 #[cfg(feature = "tower")]
 mod service;
+mod shedding;
 #[cfg(feature = "tracing")]
 mod spans;
 mod start_order;
@@ -27,4 +28,5 @@ mod start_order;
 mod support;
 mod task_set;
 mod timer_options;
+mod weights;
 mod worker_local;

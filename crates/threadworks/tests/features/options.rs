@@ -164,3 +164,24 @@ fn tasks_with_priorities_all_run_while_an_observer_looks_into_the_queue() {
     });
     assert_eq!(pool.timings().all.run.count(), 16_000);
 }
+
+#[test]
+fn hooks_see_a_tasks_group_and_how_long_it_waited_with_timing_off() {
+    let log = Log::default();
+    let (before, after) = (log.clone(), log.clone());
+    let hooked = ThreadPool::builder()
+        .before_task(move |task| before.push((task.group(), task.waited())))
+        .after_task(move |task, _| after.push((task.group(), task.waited())));
+    let (pool, began) = (hooked.threads(1).build().unwrap(), std::time::Instant::now());
+    let busy = stall(&pool);
+    pool.task().group(("eu", 7)).execute(|| ()).unwrap();
+    std::thread::sleep(2 * MOMENT);
+    drop(busy);
+    pool.wait_idle();
+    let [(None, _), _, (Some(group), waited), (_, told_after)] = &log.entries()[..] else {
+        panic!("{:?}", log.entries())
+    };
+    assert_eq!((group.as_str(), waited), ("eu/7", told_after));
+    assert!((MOMENT..began.elapsed()).contains(waited), "{waited:?}");
+    assert_eq!(pool.timings().all.run.count(), 0);
+}

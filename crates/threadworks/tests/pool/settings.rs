@@ -120,7 +120,7 @@ mod serde {
         let stats = json!({
             "workers": 1, "largest": 1, "active": 0, "queued": 0, "blocked": 0, "scheduled": 0, "accepted": 1, "rejected": 0,
             "saturated": 0, "completed": 1, "panicked": 0, "cancelled": 0, "discarded": 0, "expired": 0,
-            "returned": 0, "diverted": 0, "timed_out": 0
+            "returned": 0, "diverted": 0, "timed_out": 0, "weight": 0, "patience": null, "shed": 0
         });
         assert_eq!(to_value(pool.stats()).unwrap(), stats);
         assert_eq!(to_value((RunState::Tidying, WorkerState::Idle)).unwrap(), json!(["tidying", "idle"]));

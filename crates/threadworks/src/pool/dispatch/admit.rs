@@ -25,8 +25,14 @@ impl Dispatch {
         self.roster.started() > 0 || (self.roster.starting() == 0 && self.settings.holds_tasks_back())
     }
 
-    pub(super) fn accept(&mut self, job: Job, placement: Placement) {
+    /// The job has its weight from now until it ends.
+    pub(super) fn count_accepted(&mut self, job: &Job) {
         self.tally.accepted += 1;
+        self.weights.add(job.needs());
+    }
+
+    pub(super) fn accept(&mut self, job: Job, placement: Placement) {
+        self.count_accepted(&job);
         self.enqueue(job, placement);
     }
 
@@ -50,6 +56,14 @@ impl Dispatch {
             self.start_owed_workers(Pressure::Saturated);
             admission = self.decide_for(needs, submission);
         }
+        if admission == Admission::Queue && slot.as_ref().is_some_and(|job| self.sheds(job, submission)) {
+            // The queue is as good as full, so a pool that grows only then must grow now.
+            let may_grow = submission.launch_error.is_none() && self.roster.workers() < self.settings.max_threads;
+            if !may_grow || self.prospect(needs).start == Start::Held || self.waits_behind_key(needs) {
+                return self.count_shed();
+            }
+            admission = Admission::StartWorker;
+        }
         let step = match admission {
             Admission::StartWorker => Step::Launch(self.roster.reserve(Purpose::FirstTask)),
             Admission::IdleWorker => self.queue_or_await_launch(slot, Placement::IdleWorker, submission),
@@ -61,12 +75,20 @@ impl Dispatch {
         step
     }
 
+    /// No task gets ahead of one of its key that waits, whether for the first worker or for room in its group alone.
+    fn waits_behind_key(&self, needs: Needs) -> bool {
+        needs.key.is_some_and(|key| self.blocked.by_needs.has_key(key))
+    }
+
     fn decide_for(&self, needs: Needs, submission: &Submission) -> Admission {
-        let admission = self.decide(needs, submission.launch_error.is_none());
-        // No task gets ahead of one of its key that waits, whether for the first worker or for room in its group alone.
-        let is_behind_waiter = needs.key.is_some_and(|key| self.blocked.by_needs.has_key(key));
-        let behind_waiter = if self.may_queue() { Admission::Saturated } else { Admission::Queue };
-        if is_behind_waiter { behind_waiter } else { admission }
+        let is_behind_waiter = self.waits_behind_key(needs);
+        if self.lacking_weight(needs).is_some() || (is_behind_waiter && self.may_queue()) {
+            Admission::Saturated
+        } else if is_behind_waiter {
+            Admission::Queue
+        } else {
+            self.decide(needs, submission.launch_error.is_none())
+        }
     }
 
     pub(super) fn queue_or_await_launch(
@@ -91,7 +113,11 @@ impl Dispatch {
     pub fn hand_over(&mut self, slot: &mut Option<Job>, how: HandOver) -> Option<Job> {
         let needs = slot.as_ref()?.needs();
         // `shutdown_now` has collected the unstarted tasks already, and this one was not among them.
-        if self.roster.state() >= RunState::Stop || self.prospect(needs).start == Start::Held {
+        if self.roster.state() >= RunState::Stop {
+            return None;
+        }
+        // Others may have taken what it needs while its worker was being started.
+        if self.prospect(needs).start == Start::Held || self.lacking_weight(needs).is_some() {
             return None;
         }
         // The backlog counts the starts that the rate allows.
@@ -105,8 +131,15 @@ impl Dispatch {
         let job = slot.take()?;
         self.backlog.occupy_group(&job);
         job.set_place(Place { area: Area::HandedOver, rank: Rank::of_serial(self.gate.enter()) });
-        self.tally.accepted += 1;
+        self.count_accepted(&job);
         Some(job)
+    }
+
+    fn count_shed(&mut self) -> Step {
+        self.tally.shed += 1;
+        self.tally.saturated += 1;
+        self.count_rejected();
+        Step::Refused(RejectReason::Saturated)
     }
 
     pub fn count_diverted(&mut self) {

@@ -54,7 +54,7 @@ impl Dispatch {
     }
 
     /// Whether the calling thread may give the pool a task.
-    pub(super) fn is_open_to_this_thread(&self) -> bool {
+    pub fn is_open_to_this_thread(&self) -> bool {
         self.closing.is_none() || (self.is_draining() && self.is_inside())
     }
 
@@ -64,8 +64,10 @@ impl Dispatch {
         let now = Stamp::now();
         while self.expire_next_overdue_job(now) {}
         for job in self.drain() {
+            let needs = job.needs();
             match Task::from_job(job, Some(Arc::clone(origin))) {
                 Ok(task) => {
+                    self.release_weight(needs);
                     self.count_and_resolve(Ending::Shutdown, task.job().and_then(Job::header));
                     returned.push(task);
                 }

@@ -18,7 +18,7 @@ pub(in crate::pool) struct Ended<'a> {
     pub ending: Ending,
     /// `None` if it has no handle, or a cancel took its closure first and resolves the handle itself.
     pub task: Option<&'a Header>,
-    /// The key and the group's thread that it still has.
+    /// The key, the group's thread and the weight that it still has.
     pub needs: Needs,
 }
 
@@ -51,12 +51,18 @@ impl Dispatch {
             self.release_key(key);
         }
         if let Some(group) = needs.group {
-            self.backlog.release_group(group);
+            self.backlog.groups.release(group);
         }
-        self.blocked.by_needs.reconsider(needs);
+        self.release_weight(needs);
         // Before anyone sees the task end, and submits the next.
         self.announce_if_idle();
         self.count_and_resolve(ending, task);
+    }
+
+    /// A task with these needs has ended, and its captures are no longer the pool's.
+    pub fn release_weight(&mut self, needs: Needs) {
+        self.weights.remove(needs);
+        self.blocked.by_needs.reconsider(needs);
     }
 
     pub(super) fn count_and_resolve(&mut self, ending: Ending, task: Option<&Header>) {
@@ -183,11 +189,13 @@ impl Dispatch {
 
     /// Says whether the event has happened. If it has not, `waiter` will be woken when it does.
     pub fn watch(&mut self, watch: &mut Watch, waiter: Waiter) -> bool {
-        let happened = self.unwatch(watch)
-            || match watch.event {
-                Event::Idle => self.is_idle_now(),
-                Event::Terminated => self.roster.state() == RunState::Terminated,
-            };
+        let was_announced = self.unwatch(watch);
+        let happened = match watch.event {
+            Event::Idle => was_announced || self.is_idle_now(),
+            // All that wait are told of any room, and others may have taken it since.
+            Event::Room => self.has_room(),
+            Event::Terminated => self.roster.state() == RunState::Terminated,
+        };
         if happened {
             self.chores.forget(waiter);
         } else {

@@ -20,7 +20,8 @@ impl Dispatch {
             "every accepted task has a place, is scheduled or with a guest, or has one outcome"
         );
         assert!(backlog.runnable() + backlog.held() <= load, "every job in the backlog has a place");
-        assert!(backlog.groups().len() <= load + self.guests.len(), "a group is kept only while it has a task");
+        assert!(backlog.groups.len() <= load + self.guests.len(), "a group is kept only while it has a task");
+        assert!(load + without_place > 0 || self.weights.total() == 0, "only a task that has not ended has weight");
 
         assert!(backlog.ready() == 0 || orders.ask_for_tasks, "no job in the backlog is passed over");
         assert!(

@@ -1,8 +1,8 @@
 //! Everything under the pool's lock: whatever the [front](super::front) cannot decide by itself.
 //!
 //! [`Dispatch`] is made of parts that each own their state: the backlog, the [`roster`] of workers, the [`blocked`]
-//! submitters, the [`watch`]ers and the [`helpers`]. Its own methods join them up, in a file for each kind of visitor:
-//! [`room`], [`admit`] and [`saturation`] for submitters, [`workers`] for workers, [`timers`] and [`held`] for the
+//! submitters, the [`weights`], the [`watch`]ers and the [`helpers`]. Its own methods join them up, in a file for each kind of visitor:
+//! [`room`], [`admit`], [`overload`] and [`saturation`] for submitters, [`workers`] for workers, [`timers`] and [`held`] for the
 //! timer thread and its helpers, [`cancel`] and [`ending`] for whoever ends a task, and [`closing`] for whoever ends
 //! the pool. [`queueing`] moves jobs between the front and the backlog, and [`orders`] tells the front what it may do.
 //!
@@ -19,6 +19,7 @@ mod held;
 mod helpers;
 mod invariants;
 mod orders;
+mod overload;
 mod queueing;
 mod room;
 mod roster;
@@ -26,6 +27,7 @@ mod saturation;
 mod submission;
 mod timers;
 mod watch;
+mod weights;
 mod workers;
 
 use std::collections::BTreeMap;
@@ -50,12 +52,15 @@ use timers::Timer;
 pub(super) use timers::TimerStep;
 use watch::Watchers;
 pub(super) use watch::{Event, Watch};
+use weights::Weights;
+pub(super) use workers::Metering;
 
 use super::RunState;
 use super::admission::Counts;
 use super::config::Config;
 use super::front::{Front, Gatekeeper};
 use super::run_state::PublishedState;
+use super::shedding::Shedder;
 use super::threads::WorkerThreads;
 use crate::queue::{Backlog, OrderChoice, WaitingGroup};
 use crate::settings::Settings;
@@ -74,6 +79,8 @@ pub(super) struct Dispatch {
     pub roster: Roster,
     settings: Settings,
     pub blocked: BlockedLine,
+    weights: Weights,
+    shedder: Shedder,
     watchers: Watchers,
     /// What has been counted under the lock. `stats` adds what the gate has counted, and the gauges.
     tally: Stats,
@@ -111,6 +118,8 @@ impl Dispatch {
             timed_since: settings.timing.then(Stamp::now),
             settings,
             blocked: BlockedLine::default(),
+            weights: Weights::default(),
+            shedder: Shedder::default(),
             watchers: Watchers::default(),
             tally: Stats::default(),
             guests: Vec::new(),
@@ -141,6 +150,7 @@ impl Dispatch {
     /// The part of [`end_visit`](Self::end_visit) that gives room away, and that may leave user code to be run. A
     /// visitor that is about to take room or a task does it early.
     fn serve_waiters(&mut self) {
+        self.review_shedding();
         self.ask_for_reports();
         if self.settings.holds_tasks_back() {
             self.see_to_held_jobs();
@@ -148,6 +158,7 @@ impl Dispatch {
         if self.blocked.anyone_waits() {
             self.let_blocked_tasks_in();
         }
+        self.announce_if_room();
         self.announce_if_idle();
         for panic in self.backlog.take_panics() {
             self.chores.add_user_code(Chore::Report(panic));
@@ -177,8 +188,9 @@ impl Dispatch {
         if former.holds_tasks_back() {
             self.start_owed_workers(Pressure::Ordinary);
         }
-        let group_limits = |settings: &Settings| (settings.group_threads, settings.group_queue_capacity);
-        if group_limits(&former) != group_limits(&self.settings) {
+        let limits =
+            |s: &Settings| (s.group_threads, s.group_queue_capacity, s.weight_capacity, s.group_weight_capacity);
+        if limits(&former) != limits(&self.settings) {
             self.blocked.by_needs.reconsider_all();
         }
         self.dismiss_idle_workers();
@@ -186,7 +198,13 @@ impl Dispatch {
         self.blocked.needs_review |= former.rejection != self.settings.rejection;
     }
 
-    pub fn stats(&self) -> Stats {
+    /// How many tasks have run to their end.
+    fn tasks_run(&self) -> u64 {
+        self.tally.completed + self.front.gate.completed() + self.tally.panicked
+    }
+
+    pub fn stats(&mut self) -> Stats {
+        self.review_shedding();
         let (completed, counts) = (self.tally.completed + self.front.gate.completed(), self.counts());
         // Jobs are without any worker only while no thread can be started for them. Unless a limit has held them back,
         // they are due jobs, which have not yet been given room in the queue.
@@ -198,6 +216,8 @@ impl Dispatch {
             queued: counts.queued() - stranded,
             blocked: self.blocked.len(),
             scheduled: self.backlog.scheduled.len() + stranded,
+            patience: self.shedder.patience(),
+            weight: self.weights.total(),
             accepted: self.tally.accepted + self.gate.admitted(),
             completed,
             ..self.tally
@@ -205,7 +225,7 @@ impl Dispatch {
     }
 
     pub fn groups_after(&self, last: Option<KeyId>, most: usize) -> Vec<WaitingGroup> {
-        self.backlog.groups().after(last).take(most).collect()
+        self.backlog.groups.after(last).take(most).collect()
     }
 
     pub fn timed_since(&self) -> Option<Stamp> {

@@ -9,7 +9,7 @@ impl Dispatch {
     pub(super) fn instruct_front(&mut self) {
         let (state, is_overstaffed) = (self.roster.state(), self.roster.is_overstaffed(self.settings.max_threads));
         let come_if_idle = (self.backlog.runnable() > 0 && state < RunState::Stop) || self.wants_a_worker_gone();
-        let is_restricted = is_overstaffed || self.backlog.has_rate() || state != RunState::Running;
+        let is_restricted = is_overstaffed || self.sees_every_task() || state != RunState::Running;
         let ask_for_tasks = is_restricted || self.backlog.ready() > 0;
         self.front.give_orders(Orders { ask_for_tasks, come_if_idle, report_endings: self.needs_reports() });
 
@@ -25,9 +25,14 @@ impl Dispatch {
         }
     }
 
+    /// Whether every task must enter, wait in the backlog and end under the lock.
+    pub(super) fn sees_every_task(&self) -> bool {
+        self.backlog.has_rate() || self.is_shedding()
+    }
+
     fn needs_reports(&self) -> bool {
-        let anyone_waits = self.blocked.anyone_waits() || self.watchers.is_watched(Event::Idle);
-        anyone_waits || self.backlog.has_rate() || self.roster.state() != RunState::Running
+        let is_watched = self.watchers.is_watched(Event::Idle) || self.watchers.is_watched(Event::Room);
+        is_watched || self.blocked.anyone_waits() || self.sees_every_task() || self.roster.state() != RunState::Running
     }
 
     /// Call it before acting on the load for someone who waits. An ending that the load then misses will be reported.

@@ -32,7 +32,7 @@ impl Dispatch {
 
     fn push_with_key(&mut self, job: Job, placement: Placement) {
         match self.front.lane_for(&job) {
-            Some(lane) if placement != Placement::NewWorker && !self.backlog.has_rate() => {
+            Some(lane) if placement != Placement::NewWorker && !self.sees_every_task() => {
                 self.front.queue.push(job, lane)
             }
             _ => {

@@ -1,7 +1,8 @@
 //! What room the pool has for one more task, and giving it to the tasks that wait for it.
 
-use super::Dispatch;
 use super::blocked::{Obstacle, RoomKind};
+use super::weights::Capacity;
+use super::{Dispatch, Event};
 use crate::pool::admission::{Admission, Prospect, Start, look_up, look_up_without_growth};
 use crate::queue::{GroupLoad, Placement};
 use crate::settings::Settings;
@@ -32,7 +33,7 @@ impl Dispatch {
     }
 
     fn prospect_in(&self, group: KeyId) -> Prospect {
-        let load = self.backlog.groups().load(group);
+        let load = self.backlog.groups.load(group);
         let is_group_full = match places_lacking(load, &self.settings) {
             0 => false,
             // Whoever has seen a task end must find its room free, although its worker has yet to take the next task.
@@ -45,6 +46,23 @@ impl Dispatch {
         Prospect { start: if lacks_thread(load, &self.settings) { Start::Held } else { Start::Free }, is_group_full }
     }
 
+    /// The weight capacity that has no room for a newcomer, or whose room is owed to a task that waits for it.
+    pub(super) fn lacking_weight(&self, needs: Needs) -> Option<Capacity> {
+        Capacity::for_weight(needs).find(|&capacity| {
+            self.weights.excess(capacity, needs.weight, &self.settings) > 0
+                || self.blocked.by_needs.is_awaited(capacity)
+        })
+    }
+
+    /// Why a task is refused for which there is no room. A group that is full is told so even if the pool is, too.
+    pub(super) fn why_full(&self, needs: Needs) -> RejectReason {
+        if self.prospect(needs).is_group_full {
+            RejectReason::GroupFull
+        } else {
+            self.lacking_weight(needs).map_or(RejectReason::Saturated, Capacity::reason)
+        }
+    }
+
     /// How many runnable jobs have a worker on its way.
     pub(super) fn spoken_for(&self) -> usize {
         let counts = self.counts();
@@ -55,6 +73,18 @@ impl Dispatch {
     pub(super) fn decide(&self, needs: Needs, may_grow: bool) -> Admission {
         let look_up = if may_grow { look_up } else { look_up_without_growth };
         look_up(self.counts(), &self.settings, self.prospect(needs))
+    }
+
+    /// A pool that is closed has room, in that it answers at once.
+    pub(super) fn has_room(&mut self) -> bool {
+        self.gate.close();
+        self.closing.is_some() || self.decide(Needs::default(), true) != Admission::Saturated
+    }
+
+    pub(super) fn announce_if_room(&mut self) {
+        if self.watchers.is_watched(Event::Room) && self.has_room() {
+            self.watchers.announce(Event::Room, &mut self.chores);
+        }
     }
 
     /// Where a job waits that is accepted with no submitter at hand. It starts the worker that the table calls for.
@@ -97,10 +127,11 @@ impl Dispatch {
     }
 
     fn first_to_use(&mut self, kind: RoomKind) -> Option<(u64, Admission)> {
-        let (number, needs) = self.blocked.by_needs.candidates_for(kind).first(|obstacle| match obstacle {
+        let (number, needs) = self.blocked.by_needs.first(kind, |obstacle, needs| match obstacle {
             Obstacle::Key(key) => self.front.keys.is_busy(key),
-            Obstacle::GroupThreads(group) => lacks_thread(self.backlog.groups().load(group), &self.settings),
-            Obstacle::GroupQueue(group) => places_lacking(self.backlog.groups().load(group), &self.settings) > 0,
+            Obstacle::GroupThreads(group) => lacks_thread(self.backlog.groups.load(group), &self.settings),
+            Obstacle::GroupQueue(group) => places_lacking(self.backlog.groups.load(group), &self.settings) > 0,
+            Obstacle::Weight(capacity) => self.weights.excess(capacity, needs.weight, &self.settings) > 0,
         })?;
         Some((number, self.room_for(needs)?))
     }

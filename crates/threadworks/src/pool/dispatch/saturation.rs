@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::blocked::Blocked;
+use super::weights::Capacity;
 use super::{Caller, Chore, Dispatch, Step, Submission, Verdict};
 use crate::pool::nesting::Depth;
 use crate::queue::{Placement, first_victim};
@@ -29,7 +30,7 @@ enum Remedy {
 /// What the policy and the submitter's own wishes call for.
 fn remedy(job: &Job, when_full: WhenFull, caller: Caller, settings: &Settings) -> Remedy {
     // A task that a key or a limit applies to runs in its turn on a worker, or not at all.
-    let Needs { key, group } = job.needs();
+    let Needs { key, group, .. } = job.needs();
     let is_limited =
         key.is_some() || (group.is_some() && settings.group_threads != usize::MAX) || settings.rate_limit.is_some();
     let is_of_batch = matches!(when_full, WhenFull::Batch(_) | WhenFull::Scope);
@@ -65,17 +66,21 @@ impl Dispatch {
         submission.was_saturated = true;
         let Some(job) = slot else { return Step::Accepted };
         let (needs, mut remedy) = (job.needs(), remedy(job, submission.when_full, submission.caller, &self.settings));
+        // With no capacity, weight is lacking only if its sum would overflow. That is a mistake and not a lack of room.
+        if !self.settings.limits_weight() && self.lacking_weight(needs).is_some() {
+            remedy = Remedy::Refuse;
+        }
         let runs_user_code = matches!(remedy, Remedy::RunHere | Remedy::End(_) | Remedy::Evict | Remedy::Offer);
         if runs_user_code && submission.depth == Depth::TooDeep {
             remedy = self.remedy_without_nesting(remedy, submission);
         }
         match remedy {
-            Remedy::Refuse => Step::Refused(RejectReason::Saturated),
-            Remedy::Offer => Step::Offer,
+            Remedy::Refuse => Step::Refused(self.why_full(needs)),
+            Remedy::Offer => Step::Offer(self.why_full(needs)),
             Remedy::Overfill => self.queue_or_await_launch(slot, Placement::Waits, submission),
             Remedy::RunHere => {
                 self.backlog.occupy_group(job);
-                self.tally.accepted += 1;
+                self.count_accepted(job);
                 Step::RunHere(take(slot), self.add_running_guest())
             }
             Remedy::End(ending) => self.accept_and_end(slot, ending),
@@ -105,7 +110,7 @@ impl Dispatch {
         let is_refused = |blocked: &Blocked| blocked.caller == Caller::Future && remedy(blocked) == Remedy::Refuse;
         let refused = self.blocked.take(is_refused);
         self.blocked.hand_back(|blocked| remedy(blocked) != Remedy::Wait(blocked.until), &mut self.chores);
-        refused.into_iter().for_each(|blocked| self.refuse_future(blocked, RejectReason::Saturated));
+        refused.into_iter().for_each(|blocked| self.refuse_for_lack_of_room(blocked));
     }
 
     /// Ends the wait of one future whose time is up, and says whether there was one.
@@ -113,11 +118,11 @@ impl Dispatch {
         let Some(blocked) = self.blocked.pop_overdue(now) else { return false };
         if blocked.job.expires() <= blocked.until {
             self.tally.accepted += 1;
-            self.backlog.push_to_drop(Area::Expired, blocked.job);
+            self.backlog.push_to_drop(Area::Expired, blocked.job.without_weight());
             // The future is woken when its task has been dropped.
             blocked.turn.decide(Verdict::Accepted);
         } else {
-            self.refuse_future(blocked, RejectReason::Saturated);
+            self.refuse_for_lack_of_room(blocked);
         }
         true
     }
@@ -126,6 +131,11 @@ impl Dispatch {
     pub(super) fn refuse_blocked_tasks(&mut self, reason: RejectReason, is_concerned: impl Fn(&Blocked) -> bool) {
         self.blocked.hand_back(|blocked| is_concerned(blocked) && blocked.caller != Caller::Future, &mut self.chores);
         self.blocked.take(is_concerned).into_iter().for_each(|blocked| self.refuse_future(blocked, reason));
+    }
+
+    fn refuse_for_lack_of_room(&mut self, blocked: Blocked) {
+        let reason = self.why_full(blocked.job.needs());
+        self.refuse_future(blocked, reason);
     }
 
     fn refuse_future(&mut self, Blocked { job, turn, .. }: Blocked, reason: RejectReason) {
@@ -146,7 +156,7 @@ impl Dispatch {
         }
         let unable = self.blocked.waiting_workers() + usize::from(submission.caller == Caller::OwnWorker);
         if !self.waiting_is_futile && self.roster.started() > unable {
-            let tasks_run = self.tally.completed + self.front.gate.completed() + self.tally.panicked;
+            let tasks_run = self.tasks_run();
             match submission.progress_check {
                 Some((at, _)) if !at.has_passed() => return Remedy::Wait(at),
                 Some((_, run_before)) if run_before == tasks_run => {}
@@ -167,10 +177,19 @@ impl Dispatch {
     fn accept_and_end(&mut self, slot: &mut Option<Job>, ending: Ending) -> Step {
         self.tally.accepted += 1;
         self.add_guest();
-        Step::End(take(slot), ending)
+        Step::End(take(slot).without_weight(), ending)
     }
 
     fn evict_for(&mut self, slot: &mut Option<Job>, needs: Needs) -> Step {
+        if let Some(capacity) = self.lacking_weight(needs) {
+            // The victim's weight is free only once it has been dropped, so the job is then submitted again.
+            let Some(victim) = self.victim_for_weight(capacity, needs).and_then(|place| self.withdraw(place, |_| true))
+            else {
+                return self.accept_and_end(slot, Ending::Discarded);
+            };
+            self.add_guest();
+            return Step::End(victim, Ending::Discarded);
+        }
         // A worker may pass a key to the very job that was chosen, which then moves to the fast queue.
         while let Some(place) = self.victim_for(needs) {
             if let Some(victim) = self.withdraw(place, |_| true) {
@@ -185,10 +204,22 @@ impl Dispatch {
         if self.load() < load { Step::TryAgain } else { self.accept_and_end(slot, Ending::Discarded) }
     }
 
+    /// The first of the queued jobs to evict, unless the task would still not fit with all of them gone.
+    fn victim_for_weight(&self, capacity: Capacity, needs: Needs) -> Option<Place> {
+        let excess = self.weights.excess(capacity, needs.weight, &self.settings);
+        let victims = || self.backlog.weighted_victims().filter(|&(_, victim)| capacity.covers(victim));
+        let mut freed = 0;
+        let is_enough = victims().any(|(_, victim)| {
+            freed += u128::from(victim.weight);
+            freed >= excess
+        });
+        victims().next().filter(|_| is_enough && excess > 0).map(|(place, _)| place)
+    }
+
     fn victim_for(&mut self, needs: Needs) -> Option<Place> {
         match needs.group {
             _ if !self.may_queue() => None,
-            Some(group) if self.prospect(needs).is_group_full => self.backlog.groups().victim_in(group),
+            Some(group) if self.prospect(needs).is_group_full => self.backlog.groups.victim_in(group),
             _ => {
                 let behind_key = self.front.keys.victim();
                 self.move_jobs_to_backlog(self.spoken_for() + 1);

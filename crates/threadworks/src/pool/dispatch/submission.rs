@@ -64,6 +64,6 @@ pub(in crate::pool) enum Step {
     RunHere(Job, Arc<CancelSignal>),
     /// The job is accepted, and the caller is now a guest that ends this one, which may be the same.
     End(Job, Ending),
-    /// Ask the rejection handler, and count what it did.
-    Offer,
+    /// Ask the rejection handler, and count what it did. If it leaves the job, that is refused for this reason.
+    Offer(RejectReason),
 }

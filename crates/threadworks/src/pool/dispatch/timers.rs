@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::closing::is_kept_at_shutdown;
 use super::held::Pressure;
+use super::weights::Capacity;
 use super::{Chores, Dispatch, Errand, HelperLocal, HelperStep};
 use crate::pool::RunState;
 use crate::pool::config::Config;
@@ -75,7 +76,7 @@ impl Timer {
 pub(crate) enum Scheduling {
     Once,
     FirstRun,
-    /// A periodic task's next run, which the limit on scheduled tasks cannot refuse.
+    /// A periodic task's next run, which no limit refuses.
     LaterRun,
 }
 
@@ -96,7 +97,8 @@ impl Dispatch {
         is_needed
     }
 
-    /// Takes the job, to be queued at its `queued_at`, unless the most that may be scheduled are.
+    /// Takes the job, to be queued at its `queued_at`, unless the most that may be scheduled are, or its weight
+    /// does not fit.
     pub fn schedule(
         &mut self,
         slot: &mut Option<Job>,
@@ -109,15 +111,17 @@ impl Dispatch {
         let is_open = self.closing.is_none() || (self.is_open_to_this_thread() && slot.as_ref().is_some_and(is_kept));
         let refusal = if !is_open {
             Some(RejectReason::Shutdown)
+        } else if is_new && self.backlog.scheduled.len() >= config.max_scheduled {
+            Some(RejectReason::Saturated)
         } else {
-            (is_new && self.backlog.scheduled.len() >= config.max_scheduled).then_some(RejectReason::Saturated)
+            slot.as_ref().filter(|_| is_new).and_then(|job| self.lacking_weight(job.needs())).map(Capacity::reason)
         };
         if let Some(reason) = refusal {
             self.tally.rejected += u64::from(is_new);
             return Err(reason);
         }
         if let Some(job) = slot.take() {
-            self.tally.accepted += 1;
+            self.count_accepted(&job);
             self.timer.wake_by(job.queued_at, &mut self.chores);
             self.backlog.scheduled.insert(job);
         }

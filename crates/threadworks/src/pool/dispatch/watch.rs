@@ -9,6 +9,8 @@ use crate::sync::Waiter;
 pub(in crate::pool) enum Event {
     /// No task is running or queued.
     Idle,
+    /// A task without options would not find the pool saturated.
+    Room,
     Terminated,
 }
 
@@ -32,7 +34,7 @@ impl Watch {
 
 #[derive(Default)]
 pub(super) struct Watchers {
-    by_event: [BTreeMap<u64, Waiter>; 2],
+    by_event: [BTreeMap<u64, Waiter>; 3],
     last_entry: u64,
 }
 

@@ -12,6 +12,14 @@ use crate::pool::RunState;
 use crate::pool::status::WorkerStatus;
 use crate::task::{Job, QueuedJob, ThreadRole};
 
+/// A task without a group is timed only while groups compete with it, or the pool is shedding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::pool) enum Metering {
+    NotNeeded,
+    /// The worker must call [`Dispatch::end_metering`] after the task.
+    Begun,
+}
+
 impl Dispatch {
     /// Reserves a worker if there are fewer than the core.
     pub fn reserve_core(&mut self) -> Option<Reservation> {
@@ -60,8 +68,9 @@ impl Dispatch {
         self.roster.dismiss(self.roster.started().saturating_sub(self.settings.max_threads.max(self.running())));
     }
 
-    /// A worker asks for its next task, and may be retired instead. It brings the entry that it has taken from the fast queue, if any.
-    pub fn next_for(&mut self, worker: &WorkerStatus, entry: Option<QueuedJob>) -> Option<Job> {
+    /// A worker asks for its next task, and may be retired instead. It brings the entry that it has taken from the fast
+    /// queue, if any.
+    pub fn next_for(&mut self, worker: &WorkerStatus, entry: Option<QueuedJob>) -> Option<(Job, Metering)> {
         if let Some(entry) = entry {
             self.move_to_backlog(entry);
         }
@@ -75,13 +84,21 @@ impl Dispatch {
                 worker.begin_task(&job);
                 // The job has left a place in its group.
                 self.blocked.by_needs.reconsider(job.needs());
-                return Some(job);
+                if job.needs().group.is_some() || !(self.backlog.groups.has_turns() || self.is_shedding()) {
+                    return Some((job, Metering::NotNeeded));
+                }
+                self.backlog.groups.start_ungrouped();
+                return Some((job, Metering::Begun));
             }
         }
         if self.wants_a_worker_gone() {
             self.retire(worker);
         }
         None
+    }
+
+    pub fn end_metering(&mut self) {
+        self.backlog.groups.end_ungrouped();
     }
 
     /// Once no more tasks can come, idle workers stay only for jobs that time alone holds back. A job that waits for

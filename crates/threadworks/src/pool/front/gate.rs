@@ -50,22 +50,27 @@ impl Gate {
     /// Admits a task and returns its ticket, or leaves the decision to the admission table.
     #[inline(always)]
     pub fn try_enter(&self, start: Start) -> Option<u64> {
-        let Entrance { tickets, last_sum_of_endings, limit_if_free, limit_if_held } = &*self.entrance;
-        let limit = if start == Start::Free { limit_if_free } else { limit_if_held };
         loop {
-            let word = tickets.load(Acquire);
-            let has_room = |ended| (word / TICKET).saturating_sub(ended) < limit.load(Relaxed) as u64;
-            let add_up_endings = || {
-                let ended = self.completed() + self.given_back.load(Acquire);
-                last_sum_of_endings.store(ended, Relaxed);
-                ended
-            };
-            if word & OPEN == 0 || !(has_room(last_sum_of_endings.load(Relaxed)) || has_room(add_up_endings())) {
-                return None;
-            } else if tickets.compare_exchange(word, word + TICKET, AcqRel, Relaxed).is_ok() {
+            let word = self.tickets_if_room(start)?;
+            if self.entrance.tickets.compare_exchange(word, word + TICKET, AcqRel, Relaxed).is_ok() {
                 return Some(word / TICKET);
             }
         }
+    }
+
+    /// The word of tickets, if the gate would admit a task.
+    #[inline(always)]
+    pub fn tickets_if_room(&self, start: Start) -> Option<u64> {
+        let Entrance { tickets, last_sum_of_endings, limit_if_free, limit_if_held } = &*self.entrance;
+        let (word, limit) = (tickets.load(Acquire), if start == Start::Free { limit_if_free } else { limit_if_held });
+        let has_room = |ended| (word / TICKET).saturating_sub(ended) < limit.load(Relaxed) as u64;
+        let add_up_endings = || {
+            let ended = self.completed() + self.given_back.load(Acquire);
+            last_sum_of_endings.store(ended, Relaxed);
+            ended
+        };
+        (word & OPEN != 0 && (has_room(last_sum_of_endings.load(Relaxed)) || has_room(add_up_endings())))
+            .then_some(word)
     }
 
     /// The worker with this number has completed a task, whose place is now free. It is SeqCst because the

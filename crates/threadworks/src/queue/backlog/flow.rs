@@ -1,7 +1,8 @@
 //! A job's ordinary way through the backlog: in, and out to a worker.
 
 use super::Backlog;
-use crate::queue::groups::Turn;
+use crate::queue::Standing;
+use crate::queue::line::eviction_order;
 use crate::sync::Stamp;
 use crate::task::{Area, Job, KeyId, Place, Rank};
 
@@ -16,27 +17,34 @@ pub(crate) enum Placement {
 }
 
 impl Backlog {
-    fn watch_deadline(&mut self, job: &Job, place: Place) {
+    /// Lists the job by its deadline and for its weight, if it has either.
+    fn index(&mut self, job: &Job, place: Place) {
         if job.expires() != Stamp::NEVER {
             self.deadlines.insert((job.expires(), place));
         }
+        if job.needs().weight > 0 {
+            self.weighted.insert(eviction_order(self.order.rank(job)), (place, job.needs()));
+        }
     }
 
-    fn forget_deadline(&mut self, job: &Job, place: Place) {
+    fn unindex(&mut self, job: &Job, place: Place) {
         if job.expires() != Stamp::NEVER {
             self.deadlines.remove(&(job.expires(), place));
+        }
+        if job.needs().weight > 0 {
+            self.weighted.remove(&eviction_order(self.order.rank(job)));
         }
     }
 
     pub(super) fn note_departure(&mut self, job: &Job, place: Place) {
-        self.forget_deadline(job, place);
+        self.unindex(job, place);
         self.ages.remove(job);
     }
 
     /// The job is about to wait for `key`.
     pub fn add_behind_key(&mut self, job: &Job, key: KeyId) {
         let rank = self.order.rank(job);
-        self.watch_deadline(job, Place { area: Area::BehindKey(key), rank });
+        self.index(job, Place { area: Area::BehindKey(key), rank });
         if let Some(group) = job.group_name() {
             self.groups.add_behind_key(group, rank, key);
         }
@@ -45,7 +53,7 @@ impl Backlog {
     /// The job has stopped waiting for `key`.
     pub fn remove_behind_key(&mut self, job: &Job, key: KeyId) {
         let rank = self.order.rank(job);
-        self.forget_deadline(job, Place { area: Area::BehindKey(key), rank });
+        self.unindex(job, Place { area: Area::BehindKey(key), rank });
         if let Some(group) = job.needs().group {
             self.groups.remove_behind_key(group, rank);
         }
@@ -58,9 +66,9 @@ impl Backlog {
         }
     }
 
-    /// A job that had one of this group's threads has ended.
-    pub fn release_group(&mut self, group: KeyId) {
-        self.groups.release(group);
+    /// What a job that is about to be queued would wait behind, if no job is in the fast queue.
+    pub fn standing(&self, job: &Job, now: Stamp) -> Standing {
+        self.groups.standing(job.needs().group, Rank { serial: u64::MAX, ..self.order.rank(job) }, &self.queue, now)
     }
 
     /// Takes a job that has its key, to be run as soon as its group, the rate and a worker allow.
@@ -75,9 +83,8 @@ impl Backlog {
             _ => Place { area: Area::Ahead, rank: Rank::of_serial(job.serial) },
         };
         job.set_place(place);
-        self.watch_deadline(&job, place);
+        self.index(&job, place);
         self.ages.add(&job);
-        self.groups.note_arrival(job.serial);
         if place.area == Area::Ahead {
             self.occupy_group(&job);
             self.ahead.insert(place.rank, job);
@@ -103,24 +110,19 @@ impl Backlog {
         }
         let (place, job) = match self.ahead.pop_first() {
             Some((rank, job)) => (Place { area: Area::Ahead, rank }, job),
-            None if self.is_a_groups_turn() => self.groups.pop()?,
-            None => self.pop_queue()?,
+            None if self.is_the_queues_turn() => self.pop_queue()?,
+            None => self.groups.pop()?,
         };
         self.note_departure(&job, place);
         self.note_start();
         Some(job)
     }
 
-    /// The jobs without a group are one party, which takes turns with the groups.
-    fn is_a_groups_turn(&self) -> bool {
-        let Some(groups_turn) = self.groups.next_turn() else { return false };
-        self.first_in_queue().is_none_or(|Rank { priority, serial }| {
-            groups_turn < Turn { priority, since: (serial, 0).max(self.queue_served_at) }
-        })
+    fn is_the_queues_turn(&mut self) -> bool {
+        self.first_in_queue().is_some_and(|first| self.groups.give_turn_to_ungrouped(first))
     }
 
     fn pop_queue(&mut self) -> Option<(Place, Job)> {
-        self.queue_served_at = self.groups.next_moment();
         let (rank, job) = match &mut self.custom {
             Some(custom) => custom.pop(&mut self.queue)?,
             None => self.queue.pop_first()?,

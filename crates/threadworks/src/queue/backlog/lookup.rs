@@ -2,7 +2,7 @@
 
 use super::Backlog;
 use crate::queue::line::{first_victim, victim};
-use crate::task::{Area, Header, Job, Place};
+use crate::task::{Area, Header, Job, Needs, Place};
 
 impl Backlog {
     /// Where this very task waits, if that is in the backlog.
@@ -61,6 +61,10 @@ impl Backlog {
         });
         let ahead = || victim(&self.ahead, spoken_for).map(|(rank, _)| Place { area: Area::Ahead, rank });
         first_victim([in_queue.or_else(ahead), self.groups.victim()])
+    }
+
+    pub fn weighted_victims(&self) -> impl Iterator<Item = (Place, Needs)> {
+        self.weighted.values().copied()
     }
 
     /// Removes every job that has its key, in the order in which they would have started without limits.

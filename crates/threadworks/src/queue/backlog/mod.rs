@@ -4,25 +4,26 @@
 //! With the first two it is *ready*. As many ready jobs are *runnable* as the rate allows, and all the other queued
 //! jobs are *held*. Admission, waking and starting workers see only those two counts.
 //!
-//! A job that waits for its key is in [`Keys`](super::Keys). The backlog only minds its deadline and its group.
+//! A job that waits for its key is in [`Keys`](super::Keys). The backlog only minds its deadline, its weight
+//! and its group.
 
 mod flow;
 mod lookup;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use flow::Placement;
 
 use super::ages::Ages;
 use super::custom::CustomOrder;
-use super::groups::{Groups, Moment};
+use super::groups::Groups;
 use super::line::Line;
 use super::order::{Order, OrderChoice};
 use super::pace::{Demand, Pace};
 use super::scheduled::ScheduledJobs;
 use crate::settings::Settings;
 use crate::sync::Stamp;
-use crate::task::{Area, Job, Panic, Place, Rank};
+use crate::task::{Area, Job, Needs, Panic, Place, Rank};
 
 #[derive(Default)]
 pub(crate) struct Backlog {
@@ -31,12 +32,12 @@ pub(crate) struct Backlog {
     ahead: Line,
     /// The ready jobs that have no group.
     queue: Line,
-    /// When `queue` was last served ahead of a group.
-    queue_served_at: Moment,
-    groups: Groups,
+    pub groups: Groups,
     pace: Pace,
     ages: Ages,
     deadlines: BTreeSet<(Stamp, Place)>,
+    /// The queued jobs that have weight, in the order in which `DiscardOldest` evicts them.
+    weighted: BTreeMap<(i32, u64), (Place, Needs)>,
     pub scheduled: ScheduledJobs,
     expired: Line,
     given_up: Line,
@@ -79,10 +80,6 @@ impl Backlog {
 
     pub fn expired(&self) -> usize {
         self.expired.len()
-    }
-
-    pub fn groups(&self) -> &Groups {
-        &self.groups
     }
 
     pub fn has_rate(&self) -> bool {

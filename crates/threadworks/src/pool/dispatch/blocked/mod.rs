@@ -4,7 +4,7 @@
 //! submitter, and nobody waits for one that is slow to wake or a future that is not polled.
 //!
 //! Jobs enter in order of arrival. One that cannot use the room, because of its key or its group, holds up only the
-//! later ones of its key.
+//! later ones of its key. One that lacks weight holds up the later ones that need weight at the same capacity.
 
 mod candidates;
 mod turn;

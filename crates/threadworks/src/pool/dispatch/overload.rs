@@ -1,0 +1,75 @@
+//! Telling the [shedding rule](crate::pool::shedding) what it needs to know, and acting on its answer.
+//!
+//! While the pool is shedding, every task enters, starts and ends under the lock, so that all are seen and timed.
+
+use std::time::Duration;
+
+use super::{Caller, Dispatch, Submission};
+use crate::pool::shedding::{Forecast, GiveUp, Shedder};
+use crate::queue::Standing;
+use crate::settings::{Rejection, Shedding};
+use crate::sync::Stamp;
+use crate::task::{Job, WhenFull};
+
+impl Dispatch {
+    fn may_shed(&self) -> bool {
+        let would_wait = matches!(self.settings.rejection, Rejection::Block | Rejection::CallerRuns);
+        self.settings.shedding == Shedding::Adaptive && !would_wait
+    }
+
+    pub(super) fn is_shedding(&self) -> bool {
+        self.shedder.patience().is_some()
+    }
+
+    /// The caller of a `run` has given up on a task that has not ended. `submitted` is `UNTIMED` if the clock was not read.
+    pub fn note_give_up(&mut self, submitted: Stamp, had_started: bool) {
+        if !self.may_shed() {
+            return;
+        }
+        let (now, counts) = (Stamp::now(), self.counts());
+        if counts.queued() > 0 {
+            self.front.time_callers(now);
+        }
+        // A caller that was not timed came before the first that was.
+        let waited = now.since(if submitted == Stamp::UNTIMED { self.front.callers_timed_since() } else { submitted });
+        let give_up =
+            GiveUp { waited, had_started, queued: counts.queued(), active: counts.active(), ended: self.tasks_run() };
+        if let Some(task_time) = self.shedder.note_give_up(now, give_up) {
+            self.backlog.groups.assume_task_time(task_time);
+        }
+    }
+
+    /// Ends the shedding if its time has come.
+    pub(super) fn review_shedding(&mut self) {
+        if !self.may_shed() {
+            self.shedder = Shedder::default();
+        } else if self.is_shedding() {
+            self.shedder.note_queue(Stamp::now(), self.counts().queued() > 0);
+            self.move_jobs_to_backlog(usize::MAX);
+        }
+    }
+
+    /// Whether to refuse this job, which the admission table would have wait.
+    pub(super) fn sheds(&mut self, job: &Job, submission: &Submission) -> bool {
+        let is_concerned = submission.caller == Caller::Future && submission.when_full == WhenFull::Policy;
+        is_concerned && self.is_shedding() && self.shedder.refuses(self.forecast(job))
+    }
+
+    /// By the slowest of the lines that the job would be in: its key's, its group's and that of the parties.
+    fn forecast(&self, job: &Job) -> Forecast {
+        let (needs, workers) = (job.needs(), self.roster.workers().clamp(1, self.settings.max_threads) as f64);
+        let Standing { ahead, running, task_time, parties } = self.backlog.standing(job, Stamp::now());
+        let rate = self.settings.rate_limit.map_or(Duration::ZERO, |rate| rate.interval());
+        let most_threads =
+            if needs.group.is_some() { workers.min(self.settings.group_threads as f64) } else { workers };
+        let threads = (workers / parties as f64).max(running as f64).min(most_threads);
+        let line = |ahead, interval| Forecast { task_time, ahead, interval };
+        let lines = [
+            line(needs.key.map_or(0, |key| self.front.keys.tasks_of(key).saturating_sub(1)), task_time),
+            line(ahead, task_time.div_f64(threads).max(rate)),
+            // So many parties may each have a single task waiting that no party's own line is long.
+            line(parties.saturating_sub(workers as usize), task_time.div_f64(workers).max(rate)),
+        ];
+        lines.into_iter().max_by_key(|line| line.interval.as_nanos() * line.ahead as u128).expect("there are lines")
+    }
+}
