@@ -130,7 +130,11 @@ impl<F: Send + 'static> NextRun<F> {
             series.scheduled += 1;
             series.scheduled
         };
-        let options = self.options.as_ref().map(|options| for_run_at(due, options));
+        let mut options = self.options.as_ref().map(|options| for_run_at(due, options));
+        // Each run is accepted before the last has ended, so a task that waits for their weight would wait for ever.
+        if let (Some(options), Scheduling::LaterRun) = (&mut options, scheduling) {
+            options.needs.weight = 0;
+        }
         let slot = Arc::new(Mutex::new(Some(self)));
         let run = RunOnce(Arc::clone(&slot));
         match pool.with_handle(move || run.run(), |cell| schedule(pool.shared(), cell, options, due, scheduling)) {

@@ -22,7 +22,7 @@ pub struct PoolService<F, Options = ()> {
 impl PoolHandle {
     /// Makes a tower service whose calls are [`run`](Self::run)s of `function`.
     ///
-    /// It is not ready while the pool's workers and queue are full, so `load_shed` and load balancers work, and it fails once
+    /// It is not ready while the pool's workers and queue are full or tasks wait for weight, so `load_shed` and load balancers work, and it fails once
     /// the pool is shut down. Being ready reserves nothing: a call submits its task at once, and the policy applies to that.
     #[track_caller]
     pub fn service<F>(&self, function: F) -> PoolService<F> {

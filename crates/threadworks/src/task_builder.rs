@@ -104,7 +104,8 @@ impl<'a, In> TaskBuilder<'a, In> {
     /// [`weight_capacity`](crate::Settings::weight_capacity) and
     /// [`group_weight_capacity`](crate::Settings::group_weight_capacity) bound the sum over the accepted tasks that have
     /// not ended, and past them the policy applies. A task that is heavier than a capacity is accepted once nothing else
-    /// weighs on it. While a task waits for weight, no later one takes any.
+    /// weighs on it. While a task waits for weight, no later one takes any. The pool's own tasks never wait for weight,
+    /// as it may be their own: what they submit passes the capacity instead. Of a periodic task, only the first run has weight.
     ///
     /// ```
     /// let pool = threadworks::ThreadPool::builder().threads(4).weight_capacity(256 << 20).build()?;

@@ -164,6 +164,10 @@ fn background() -> Builder {
     ThreadPool::builder().threads(1).thread_priority(ThreadPriority::Background)
 }
 
+fn background_nice() -> i32 {
+    i32::min(nice() + 10, 19)
+}
+
 fn nice() -> i32 {
     priority_and_cpus().0
 }
@@ -178,7 +182,7 @@ fn background_workers_need_no_privilege_and_hand_their_priority_to_no_other_pool
                 let (plain, made) = (ThreadPool::single(), with_factory(ThreadPool::builder()).build().unwrap());
                 (nice(), [earlier, plain, made].map(|other| other.submit(nice).unwrap().join().unwrap()))
             };
-            assert_eq!(pool.submit(task).unwrap().join().unwrap(), (19, [nice(); 3]));
+            assert_eq!(pool.submit(task).unwrap().join().unwrap(), (background_nice(), [nice(); 3]));
             assert_eq!([pool.thread_priority(), pool.workers()[0].priority], [ThreadPriority::Background; 2]);
         }
     });
@@ -228,5 +232,18 @@ fn where_the_priority_cannot_be_lowered_the_pool_runs_on_and_its_workers_say_so(
             (pool.thread_priority(), pool.workers()[0].priority),
             (ThreadPriority::Background, ThreadPriority::Normal)
         );
+    });
+}
+
+#[test]
+fn a_pool_that_is_built_as_a_background_pool_terminates_is_normal() {
+    in_own_process(&[], || {
+        let ((report, reported), gate) = (mpsc::channel(), support::Gate::new());
+        let hook = move || report.send((nice(), ThreadPool::single().submit(nice).unwrap().join().unwrap())).unwrap();
+        let pool = background().on_terminated(hook).build().unwrap();
+        pool.execute(gate.task()).unwrap();
+        pool.shutdown();
+        gate.open();
+        assert_eq!(reported.recv().unwrap(), (background_nice(), nice()));
     });
 }

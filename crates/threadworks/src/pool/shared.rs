@@ -98,8 +98,8 @@ impl Shared {
             }
             Chore::Report(panic) => self.report(panic),
             Chore::Tidy => {
-                self.threads.release_starter();
                 self.hooks().terminated();
+                self.threads.release_starter();
                 self.visit(Dispatch::terminate);
             }
         }

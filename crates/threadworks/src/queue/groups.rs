@@ -60,7 +60,7 @@ pub(crate) struct Standing {
     pub ahead: usize,
     pub running: usize,
     pub task_time: Duration,
-    /// The parties that would have tasks waiting, this one included.
+    /// The parties that would have tasks waiting of its priority or a higher one, this one included.
     pub parties: usize,
 }
 
@@ -225,10 +225,14 @@ impl Groups {
 
     /// How a task of this rank would stand in this group, or else among the `ungrouped` jobs.
     pub fn standing(&self, group: Option<KeyId>, rank: Rank, ungrouped: &Line, now: Stamp) -> Standing {
-        let parties = self.turns.len() + usize::from(!ungrouped.is_empty());
+        let turn = Turn { priority: rank.priority, tag: Tag::MAX, serial: rank.serial };
+        let ungrouped_ahead = count_ahead(ungrouped, rank);
+        let parties = count_ahead(&self.turns, turn) + usize::from(ungrouped_ahead > 0);
         let (usage, ahead, is_waiting) = match group.map(|id| self.groups.get(&id)) {
-            None => (self.ungrouped, count_ahead(ungrouped, rank), !ungrouped.is_empty()),
-            Some(Some(group)) => (group.usage, count_ahead(&group.line, rank), group.turn.is_some()),
+            None => (self.ungrouped, ungrouped_ahead, ungrouped_ahead > 0),
+            Some(Some(group)) => {
+                (group.usage, count_ahead(&group.line, rank), group.turn.is_some_and(|own| own < turn))
+            }
             Some(None) => (Usage::new(self.shares.usual_task_time), 0, false),
         };
         let parties = parties + usize::from(!is_waiting);

@@ -32,7 +32,7 @@ pub(super) fn oldest(line: &Line) -> Option<&Job> {
     std::iter::successors(line.first_key_value(), next_priority).map(|(_, job)| job).min_by_key(|job| job.serial)
 }
 
-/// How many jobs would start before a new one of this rank. It passes over jobs only if some have a lower priority.
-pub(super) fn count_ahead(line: &Line, rank: Rank) -> usize {
-    if line.keys().next_back().is_none_or(|&last| last < rank) { line.len() } else { line.range(..rank).count() }
+/// How many entries would come before a new one in this place. It passes over them only if some would come after it.
+pub(super) fn count_ahead<K: Ord, T>(line: &BTreeMap<K, T>, place: K) -> usize {
+    if line.keys().next_back().is_none_or(|last| *last < place) { line.len() } else { line.range(..place).count() }
 }

@@ -230,8 +230,8 @@ pub enum ThreadPriority {
     /// As the thread that built the pool is.
     #[default]
     Normal,
-    /// They give way to the others, and use all the CPU time that those leave. This is nice 19 on Linux, the utility
-    /// class on macOS and the lowest priority on Windows. It needs no privilege. Where the system refuses, the pool runs
+    /// They give way to the others, and use all the CPU time that those leave. On Linux this adds 10 to the nice
+    /// value. It is the utility class on macOS, and the lowest priority on Windows. It needs no privilege. Where the system refuses, the pool runs
     /// on, and [`WorkerInfo::priority`](crate::WorkerInfo::priority) says `Normal`.
     ///
     /// No other pool of this crate inherits the priority, even one that a task builds. On Linux, a thread that a task

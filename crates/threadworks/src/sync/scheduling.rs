@@ -4,9 +4,9 @@ pub(super) use system::{Inherited, lower_priority};
 
 #[cfg(all(target_os = "linux", not(threadworks_loom)))]
 mod system {
-    /// The lowest priority that still has a share of a busy CPU, about 1.5%. `SCHED_IDLE` has a fifth of that, so a
-    /// worker that lost its CPU with a lock in hand would hold up the other threads five times as long.
-    const BACKGROUND_NICE: i32 = 19;
+    /// This leaves a worker a tenth of a busy CPU. At nice 19 the other threads are woken hardly sooner, and a worker
+    /// that loses its CPU with a lock in hand holds them up five times as long.
+    const ADDED_NICE: i32 = 10;
 
     #[derive(PartialEq, Eq)]
     pub struct Inherited {
@@ -29,8 +29,10 @@ mod system {
     }
 
     pub fn lower_priority() -> bool {
-        // SAFETY: it takes no pointer. Linux keeps a nice value for each thread, and zero is the calling one.
-        unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, BACKGROUND_NICE) == 0 }
+        // The nice value of a real-time thread has no effect.
+        let own = Inherited::of_this_thread().filter(|own| !matches!(own.policy, libc::SCHED_FIFO | libc::SCHED_RR));
+        // SAFETY: it takes no pointer. Linux keeps a nice value for each thread, and takes one above 19 for 19.
+        own.is_some_and(|own| unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, own.nice + ADDED_NICE) } == 0)
     }
 }
 

@@ -86,6 +86,11 @@ impl KeyName {
     pub(super) fn of_integer(id: KeyId) -> Self {
         Self { id, hash: 0 }
     }
+
+    /// Unlike the id, it stays the same when the key has had no task for a while. Two keys may have the same.
+    pub fn fingerprint(self) -> u64 {
+        if self.id.kind == KeyKind::InTable { self.hash } else { self.id.number }
+    }
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -98,3 +98,13 @@ fn a_lone_caller_that_waits_until_ready_is_never_refused() {
         assert!(calls.into_iter().map(|call| block_on(call).unwrap()).eq(0..3000));
     }
 }
+
+#[test]
+fn a_service_is_not_ready_while_tasks_wait_for_weight() {
+    let (pool, wakes) = (builder(2, 8, Rejection::Block).weight_capacity(10).build().unwrap(), Counter::new());
+    let busy = stall_with(|task| pool.task().weight(10).execute(task).unwrap());
+    let (_waiting, mut service) = (pool.task().weight(1).run(|| ()).start(), pool.service(|n: u32| n));
+    assert!(readiness(&mut service, &wakes).is_pending());
+    drop(busy);
+    wakes.wait_for(1);
+}

@@ -6,26 +6,38 @@ use pollster::block_on;
 use threadworks::{PoolHandle, RejectReason, Rejection, Run, RunError, Shedding};
 
 use crate::rig::*;
+use crate::support::Counter;
 
-/// Has many callers give up on a pool whose workers are stuck, for long enough that the queue counts as standing.
-fn give_up_for_a_while(pool: &PoolHandle) {
-    for _ in 0..15 {
-        let calls: Vec<_> = (0..10).map(|_| pool.run(|| ()).start()).collect();
+/// Has each caller of a pool of one worker give up just after its task has started. Returns the last task that started,
+/// which runs until it is dropped, and two that are queued behind it.
+fn overload(pool: &PoolHandle, is_to_shed: bool) -> (Run<()>, [Run<u8>; 2]) {
+    let (started, mut running) = (Counter::new(), None);
+    for number in 1..=1000 {
+        let own = started.clone();
+        let task = move || {
+            own.bump();
+            _ = threadworks::sleep(HOUR);
+        };
+        // This drops the call before it.
+        running = Some(pool.run(task).start());
+        started.wait_for(number);
+        if number == 1 {
+            // It stays in the queue throughout.
+            pool.task().priority(-1).execute(|| ()).unwrap();
+        }
         thread::sleep(MOMENT);
-        drop(calls);
+        if number >= 25 && (pool.stats().patience.is_some() || !is_to_shed) {
+            break;
+        }
     }
-}
-
-/// A pool of one stuck worker, with two tasks in its queue.
-fn jam(pool: &PoolHandle) -> (Stall, [Run<u8>; 2]) {
-    (stall(pool), [1, 2].map(|n| pool.run(move || n).start()))
+    let queued = [1, 2].map(|n| pool.task().wait_for_room(HOUR).run(move || n).start());
+    (running.unwrap(), queued)
 }
 
 #[test]
 fn only_a_run_that_would_not_wait_for_room_is_shed_and_no_accepted_task_is_dropped() {
     let pool = pool(1, 100, Rejection::Abort);
-    let (busy, accepted) = jam(&pool);
-    give_up_for_a_while(&pool);
+    let (busy, accepted) = overload(&pool, true);
     let before = pool.stats();
     assert!(before.patience.is_some_and(|patience| patience >= MOMENT));
 
@@ -47,8 +59,7 @@ fn only_a_run_that_would_not_wait_for_room_is_shed_and_no_accepted_task_is_dropp
 fn a_policy_that_waits_sheds_nothing_and_neither_does_a_pool_that_is_told_not_to() {
     let off = builder(1, 100, Rejection::Abort).shedding(Shedding::Off).build().unwrap();
     for pool in [pool(1, 100, Rejection::Block), pool(1, 100, Rejection::CallerRuns), off] {
-        let _jam = jam(&pool);
-        give_up_for_a_while(&pool);
+        let _calls = overload(&pool, false);
         assert_eq!((pool.stats().patience, pool.stats().rejected), (None, 0));
     }
 }
@@ -56,8 +67,7 @@ fn a_policy_that_waits_sheds_nothing_and_neither_does_a_pool_that_is_told_not_to
 #[test]
 fn switching_it_off_ends_the_shedding_at_once() {
     let pool = pool(1, 100, Rejection::Abort);
-    let _jam = jam(&pool);
-    give_up_for_a_while(&pool);
+    let _calls = overload(&pool, true);
     assert!(pool.stats().patience.is_some());
     pool.reconfigure(|s| s.shedding = Shedding::Off).unwrap();
     assert!(poll_once(&mut pool.run(|| ())).is_pending());
@@ -66,8 +76,7 @@ fn switching_it_off_ends_the_shedding_at_once() {
 #[test]
 fn a_pool_that_fills_its_queue_first_grows_before_it_sheds() {
     let pool = builder(1, 100, Rejection::Abort).core_threads(1).max_threads(2).build().unwrap();
-    let _jam = jam(&pool);
-    give_up_for_a_while(&pool);
+    let _calls = overload(&pool, true);
     block_on(pool.run(|| ())).unwrap();
     assert_eq!(pool.stats().workers, 2);
 }

@@ -8,6 +8,7 @@ use pollster::block_on;
 use threadworks::{PoolHandle, RejectReason, Rejection, TaskError, ThreadPool};
 
 use crate::rig::*;
+use crate::support::{Gate, watchdog};
 
 fn weighing(threads: usize, capacity: u64, policy: Rejection) -> ThreadPool {
     builder(threads, 100, policy).weight_capacity(capacity).build().unwrap()
@@ -164,4 +165,71 @@ fn a_capacity_of_zero_is_refused_by_name() {
     );
     let error = ThreadPool::single().reconfigure(|s| s.group_weight_capacity = 0).unwrap_err();
     assert_eq!(error.field(), "group_weight_capacity");
+}
+
+#[test]
+fn a_task_never_waits_for_weight_that_it_holds_or_that_is_owed_to_one_who_waits_for_it() {
+    for (own, outsiders) in [(60, 0), (1, 100)] {
+        let (pool, gate) = (weighing(4, 100, Rejection::Block), Gate::new());
+        let (inner, opened) = (pool.handle(), gate.task());
+        let parent = pool.task().weight(own).submit(move || {
+            opened();
+            block_on(inner.task().weight(own).run(|| 7)).unwrap()
+        });
+        let outsider = pool.task().weight(outsiders).run(|| ()).start();
+        gate.open();
+        assert_eq!(join(parent.unwrap()).unwrap(), 7);
+        block_on(outsider).unwrap();
+    }
+}
+
+#[test]
+fn neither_does_a_task_that_runs_on_its_caller() {
+    watchdog(|| {
+        let pool = weighing(4, 10, Rejection::CallerRuns);
+        let (busy, inner) = (stall_weighing(&pool, 6), pool.handle());
+        let parent = pool.task().weight(6).submit(move || {
+            drop(busy);
+            inner.scope(|s| s.task().weight(6).submit(|| 7).unwrap().join().unwrap())
+        });
+        assert_eq!(join(parent.unwrap()).unwrap(), 7);
+    });
+}
+
+#[test]
+fn a_periodic_task_does_not_starve_a_heavy_one() {
+    let pool = weighing(4, 10, Rejection::Block);
+    let _series = pool.task().weight(1).schedule_with_fixed_delay(MOMENT, MOMENT, || ()).unwrap();
+    pool.task().weight(10).wait_for_room(DEADLINE).execute(|| ()).unwrap();
+}
+
+#[test]
+fn a_task_that_has_waited_for_weight_holds_up_no_other_group_once_its_own_is_in_the_way() {
+    let pool = builder(4, 100, Rejection::Block).weight_capacity(10).group_threads(1).group_queue_capacity(1);
+    let pool = pool.build().unwrap();
+    let heavy = stall_weighing(&pool, 10);
+    let _waiting = pool.task().group("a").weight(1).run(|| ()).start();
+    let _busy = stall_group(&pool, "a");
+    pool.task().group("a").execute(|| ()).unwrap();
+    drop(heavy);
+    pool.task().group("b").weight(1).wait_for_room(DEADLINE).execute(|| ()).unwrap();
+}
+
+#[test]
+fn tasks_of_one_key_keep_their_order_when_the_capacity_is_lifted_from_a_pool_without_workers() {
+    let (pool, log) = (weighing(2, 10, Rejection::Block), Log::default());
+    let _delayed = pool.task().weight(10).schedule(HOUR, || ()).unwrap();
+    let calls = [1, 2].map(|n| pool.task().key("k").weight(1).run(log.task(n)).start());
+    pool.reconfigure(|s| s.weight_capacity = u64::MAX).unwrap();
+    calls.into_iter().rev().for_each(|call| block_on(call).unwrap());
+    assert_eq!(log.entries(), [1, 2]);
+}
+
+#[test]
+fn discard_oldest_evicts_nothing_for_a_task_that_only_one_of_its_capacities_could_take() {
+    let pool = builder(1, 100, Rejection::DiscardOldest).weight_capacity(10).group_weight_capacity(6).build().unwrap();
+    let busy = stall_weighing(&pool, 6);
+    let [older, newer] = [3, 5].map(|weight| pool.task().group("a").weight(weight).submit(|| ()).unwrap());
+    drop(busy);
+    assert!(matches!((join(older), join(newer)), (Ok(()), Err(TaskError::Discarded))));
 }

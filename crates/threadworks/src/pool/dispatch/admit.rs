@@ -76,7 +76,7 @@ impl Dispatch {
     }
 
     /// No task gets ahead of one of its key that waits, whether for the first worker or for room in its group alone.
-    fn waits_behind_key(&self, needs: Needs) -> bool {
+    pub(super) fn waits_behind_key(&self, needs: Needs) -> bool {
         needs.key.is_some_and(|key| self.blocked.by_needs.has_key(key))
     }
 

@@ -187,6 +187,10 @@ impl Dispatch {
         self.backlog.set_limits(&self.settings);
         if former.holds_tasks_back() {
             self.start_owed_workers(Pressure::Ordinary);
+            // With no worker and no limit, blocked tasks would each start one, and could do so out of turn.
+            if self.blocked.anyone_waits() && self.roster.workers() == 0 {
+                self.start_worker();
+            }
         }
         let limits =
             |s: &Settings| (s.group_threads, s.group_queue_capacity, s.weight_capacity, s.group_weight_capacity);

@@ -9,7 +9,7 @@ use crate::pool::shedding::{Forecast, GiveUp, Shedder};
 use crate::queue::Standing;
 use crate::settings::{Rejection, Shedding};
 use crate::sync::Stamp;
-use crate::task::{Job, WhenFull};
+use crate::task::{Job, KeyName, WhenFull};
 
 impl Dispatch {
     fn may_shed(&self) -> bool {
@@ -52,7 +52,8 @@ impl Dispatch {
     /// Whether to refuse this job, which the admission table would have wait.
     pub(super) fn sheds(&mut self, job: &Job, submission: &Submission) -> bool {
         let is_concerned = submission.caller == Caller::Future && submission.when_full == WhenFull::Policy;
-        is_concerned && self.is_shedding() && self.shedder.refuses(self.forecast(job))
+        let party = || job.group_name().map_or(u64::MAX, KeyName::fingerprint);
+        is_concerned && self.is_shedding() && self.shedder.refuses(party(), self.forecast(job))
     }
 
     /// By the slowest of the lines that the job would be in: its key's, its group's and that of the parties.

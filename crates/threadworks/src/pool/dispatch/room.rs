@@ -78,7 +78,8 @@ impl Dispatch {
     /// A pool that is closed has room, in that it answers at once.
     pub(super) fn has_room(&mut self) -> bool {
         self.gate.close();
-        self.closing.is_some() || self.decide(Needs::default(), true) != Admission::Saturated
+        let lacks_weight = self.blocked.by_needs.is_awaited(Capacity::Pool);
+        self.closing.is_some() || (!lacks_weight && self.decide(Needs::default(), true) != Admission::Saturated)
     }
 
     pub(super) fn announce_if_room(&mut self) {

@@ -70,6 +70,10 @@ impl Dispatch {
         if !self.settings.limits_weight() && self.lacking_weight(needs).is_some() {
             remedy = Remedy::Refuse;
         }
+        // The weight that it would wait for may be its own, or be owed to a task that waits for its own.
+        if matches!(remedy, Remedy::Wait(_)) && needs.weight > 0 && self.settings.limits_weight() && self.is_inside() {
+            remedy = if self.waits_behind_key(needs) { Remedy::Refuse } else { Remedy::Overfill };
+        }
         let runs_user_code = matches!(remedy, Remedy::RunHere | Remedy::End(_) | Remedy::Evict | Remedy::Offer);
         if runs_user_code && submission.depth == Depth::TooDeep {
             remedy = self.remedy_without_nesting(remedy, submission);
@@ -181,10 +185,9 @@ impl Dispatch {
     }
 
     fn evict_for(&mut self, slot: &mut Option<Job>, needs: Needs) -> Step {
-        if let Some(capacity) = self.lacking_weight(needs) {
+        if self.lacking_weight(needs).is_some() {
             // The victim's weight is free only once it has been dropped, so the job is then submitted again.
-            let Some(victim) = self.victim_for_weight(capacity, needs).and_then(|place| self.withdraw(place, |_| true))
-            else {
+            let Some(victim) = self.victim_for_weight(needs).and_then(|place| self.withdraw(place, |_| true)) else {
                 return self.accept_and_end(slot, Ending::Discarded);
             };
             self.add_guest();
@@ -205,15 +208,17 @@ impl Dispatch {
     }
 
     /// The first of the queued jobs to evict, unless the task would still not fit with all of them gone.
-    fn victim_for_weight(&self, capacity: Capacity, needs: Needs) -> Option<Place> {
-        let excess = self.weights.excess(capacity, needs.weight, &self.settings);
-        let victims = || self.backlog.weighted_victims().filter(|&(_, victim)| capacity.covers(victim));
-        let mut freed = 0;
-        let is_enough = victims().any(|(_, victim)| {
-            freed += u128::from(victim.weight);
-            freed >= excess
-        });
-        victims().next().filter(|_| is_enough && excess > 0).map(|(place, _)| place)
+    fn victim_for_weight(&self, needs: Needs) -> Option<Place> {
+        let mut first = None;
+        for capacity in Capacity::for_weight(needs) {
+            let mut excess = self.weights.excess(capacity, needs.weight, &self.settings);
+            let mut victims = self.backlog.weighted_victims().filter(|&(_, victim)| capacity.covers(victim));
+            while excess > 0 {
+                let (place, victim) = victims.next()?;
+                (first, excess) = (first.or(Some(place)), excess.saturating_sub(victim.weight.into()));
+            }
+        }
+        first
     }
 
     fn victim_for(&mut self, needs: Needs) -> Option<Place> {

@@ -114,7 +114,7 @@ impl Dispatch {
         } else if is_new && self.backlog.scheduled.len() >= config.max_scheduled {
             Some(RejectReason::Saturated)
         } else {
-            slot.as_ref().filter(|_| is_new).and_then(|job| self.lacking_weight(job.needs())).map(Capacity::reason)
+            slot.as_ref().and_then(|job| self.lacking_weight(job.needs())).map(Capacity::reason)
         };
         if let Some(reason) = refusal {
             self.tally.rejected += u64::from(is_new);

@@ -1,7 +1,7 @@
 //! The pool keeps serving under many kinds of overload, and refuses nothing under loads that only look like one.
 
 use super::load::Outcome::{Refused, Served};
-use super::load::{Draw, FOR_EVER, Record, Stream, exponential};
+use super::load::{Call, Draw, FOR_EVER, Record, Stream, exponential};
 use super::simulation::Simulation;
 use crate::{Builder, Shedding, ThreadPool};
 
@@ -196,4 +196,38 @@ fn one_busy_key_is_shed_and_the_other_tasks_are_not() {
     let record = play(&[busy, Stream::new(0.3 * CAPACITY, 0.0..10.0, 0.5)]);
     assert_at_least(record.part(0, Served, 4.0..10.0), 0.45, "the key");
     assert_at_least(record.part(1, Served, 0.0..10.0), 1.0, "the others");
+}
+
+#[test]
+fn a_quiet_tenant_is_served_beside_many_loud_ones() {
+    for (tenants, patience) in [(12, 0.1), (30, 0.2), (100, 0.5)] {
+        let quarter_share = CAPACITY / f64::from(tenants) / 4.0;
+        let loud = Stream { groups: 0..tenants, ..Stream::new(3.0 * CAPACITY, 0.0..10.0, patience) };
+        let record = play(&[loud, Stream::new(quarter_share, 0.0..10.0, patience).in_group(tenants)]);
+        // With so small a share, the last of a few calls that come together cannot be in time.
+        assert_at_least(record.part(1, Served, 2.0..10.0), 0.95, (tenants, patience));
+    }
+}
+
+#[test]
+fn callers_that_leave_at_once_beside_long_tasks_cause_no_refusal() {
+    let patient = Stream::new(30.0, 0.0..3.0, FOR_EVER).with_tasks_of(0.4);
+    let record = play(&[patient, Stream::new(200.0, 0.0..3.0, 0.0001).with_tasks_of(0.4)]);
+    assert_eq!(record.part(0, Refused, 0.0..3.0), 0.0);
+}
+
+#[test]
+fn a_long_overload_is_served_throughout() {
+    for (patience, end) in [(0.1, 45.0), (0.5, 100.0)] {
+        let record = play(&[Stream::new(1.5 * CAPACITY, 0.0..end, patience)]);
+        assert_at_least(record.useful(WORKERS, 5.0 * patience + 1.0..end), 0.98, patience);
+    }
+}
+
+#[test]
+fn callers_that_have_become_patient_are_allowed_to_wait_in_the_end() {
+    let patience: Draw = Box::new(|_, now| if now < 2.0 { 0.1 } else { FOR_EVER });
+    let record = play(&[Stream { patience, ..Stream::new(1.5 * CAPACITY, 0.0..55.0, 0.0) }]);
+    let wait = |call: &Call| call.ran.start - call.made;
+    assert_at_least(record.0.iter().map(wait).fold(0.0, f64::max), 0.5, "the longest wait");
 }

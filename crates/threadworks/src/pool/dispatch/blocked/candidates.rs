@@ -4,9 +4,11 @@
 //! that was set aside for it is put back, and that one's going on puts back the next.
 //!
 //! Room for weight comes bit by bit, and light tasks could use up each bit. So a submitter that has lacked weight stays
-//! in the way of all later ones at that capacity, until it leaves the line.
+//! in the way of all later ones at that capacity, until it leaves the line or cannot use the weight that it has waited for.
 
 use std::collections::{BTreeMap, BTreeSet};
+
+use smallvec::SmallVec;
 
 use crate::pool::dispatch::weights::Capacity;
 use crate::task::{KeyId, Needs};
@@ -160,8 +162,12 @@ impl NeedsIndex {
             candidates.open.remove(&number);
             candidates.set_aside.insert((obstacle, number), needs);
             // It may have been put back for another obstacle, and the next one there now has that chance.
-            for cleared in kind.obstacles(needs).filter(|&other| !is_in_the_way(other)) {
+            let cleared: SmallVec<[_; 4]> = kind.obstacles(needs).filter(|&other| !is_in_the_way(other)).collect();
+            for cleared in cleared {
                 candidates.put_back_first(cleared);
+                if let Obstacle::Weight(capacity) = cleared {
+                    by_capacity.remove(&(capacity, number));
+                }
             }
             if let Obstacle::Weight(capacity) = obstacle {
                 by_capacity.insert((capacity, number));
