@@ -37,6 +37,7 @@ impl Hub {
     /// What is amiss with one pool, if it has these settings.
     pub fn pool_warnings(&self, entry: &Entry, settings: &Settings) -> Vec<String> {
         let mut warnings = advice::warnings(settings);
+        warnings.extend(advice::about_priority(&entry.pool));
         warnings.extend(self.rules.read().warnings(entry.pool.name(), settings));
         warnings.extend(entry.origin_warning().map(str::to_owned));
         for (change, cause) in &entry.resolved.lock().fleet.refused {

@@ -3,7 +3,7 @@
 use std::fmt::{Display, Write};
 use std::time::Duration;
 
-use threadworks::{Accuracy, Histogram, RunState, Stats, TaskTimings};
+use threadworks::{Accuracy, Histogram, RunState, Shedding, Stats, TaskTimings};
 
 use crate::alarm::{AlarmKind, Watch};
 use crate::entry::Entry;
@@ -55,6 +55,7 @@ fn write_pool(page: &mut Page, entry: &Entry) {
     for (name, help, count) in [
         ("running", "1 until the pool is shut down.", usize::from(entry.pool.state() == RunState::Running)),
         ("timing_enabled", "1 if the pool times its tasks.", usize::from(settings.timing)),
+        ("shedding_enabled", "1 unless the shedding setting is off.", usize::from(settings.shedding != Shedding::Off)),
         ("core_threads", "The core_threads setting.", settings.core_threads),
         ("max_threads", "The max_threads setting.", settings.max_threads),
         ("queue_capacity", "The queue_capacity setting; +Inf if unbounded.", settings.queue_capacity),
@@ -67,20 +68,32 @@ fn write_pool(page: &mut Page, entry: &Entry) {
         ("blocked_tasks", "Tasks that wait for room, and are not yet accepted.", stats.blocked),
         ("scheduled_tasks", "Scheduled tasks that are not yet due.", stats.scheduled),
     ] {
-        match count {
-            usize::MAX => page.gauge(name, help).sample("", pool, "+Inf"),
-            _ => page.gauge(name, help).sample("", pool, count),
-        }
+        page.gauge(name, help).sample_or_infinity(pool, (count != usize::MAX).then_some(count));
     }
-    let limit = page.gauge("rate_limit_per_second", "The rate_limit setting, in starts a second; +Inf if unbounded.");
-    match settings.rate_limit {
-        Some(rate) => limit.sample("", pool, f64::from(rate.count()) / rate.period().as_secs_f64()),
-        None => limit.sample("", pool, "+Inf"),
+    for (name, help, weight) in [
+        ("weight_capacity", "The weight_capacity setting; +Inf if unbounded.", settings.weight_capacity),
+        (
+            "group_weight_capacity",
+            "The group_weight_capacity setting; +Inf if unbounded.",
+            settings.group_weight_capacity,
+        ),
+        ("weight", "The weight of the accepted tasks that have not ended.", stats.weight),
+    ] {
+        page.gauge(name, help).sample_or_infinity(pool, (weight != u64::MAX).then_some(weight));
     }
+    let patience =
+        page.gauge("patience_seconds", "How long callers wait before they give up; 0 unless the pool is shedding.");
+    patience.sample("", pool, stats.patience.unwrap_or_default().as_secs_f64());
+    let starts = page.gauge("rate_limit_per_second", "The rate_limit setting, in starts a second; +Inf if unbounded.");
+    starts.sample_or_infinity(
+        pool,
+        settings.rate_limit.map(|rate| f64::from(rate.count()) / rate.period().as_secs_f64()),
+    );
     for (name, help, count) in [
         ("tasks_accepted_total", "Submissions that were accepted.", stats.accepted),
         ("tasks_rejected_total", "Submissions that returned an error.", stats.rejected),
         ("tasks_saturated_total", "Submissions that found the pool full, under any policy.", stats.saturated),
+        ("tasks_shed_total", "Calls that were refused because they would not have finished in time.", stats.shed),
         ("tasks_timed_out_total", "Running tasks that their timeout asked to cancel.", stats.timed_out),
     ] {
         page.counter(name, help).sample("", pool, count);
@@ -219,6 +232,13 @@ impl Family {
             self.text.truncate(self.text.len() - 2);
         }
         let _ = writeln!(self.text, " {value}");
+    }
+
+    fn sample_or_infinity(&mut self, labels: &str, value: Option<impl Display>) {
+        match value {
+            Some(value) => self.sample("", labels, value),
+            None => self.sample("", labels, "+Inf"),
+        }
     }
 
     fn histogram(&mut self, labels: &str, histogram: &Histogram) {

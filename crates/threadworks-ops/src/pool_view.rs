@@ -32,6 +32,7 @@ pub struct Setup {
     pub settings: Map<String, Value>,
     pub provenance: BTreeMap<String, Provenance>,
     pub ceilings: CeilingsView,
+    pub thread_priority: Option<String>,
     pub warnings: Vec<String>,
 }
 
@@ -47,6 +48,7 @@ impl Setup {
                 max_threads: if_set(ceilings.max_threads),
                 queue_capacity: if_set(ceilings.queue_capacity),
             },
+            thread_priority: Some(entry.pool.thread_priority().to_string()),
             warnings: hub.pool_warnings(entry, &settings),
         }
     }
@@ -107,7 +109,7 @@ impl Activity {
 
 macro_rules! counts {
     ($($field:ident),*) => {
-        /// The fields of [`Stats`].
+        /// The counts among the fields of [`Stats`].
         #[derive(Debug, Default, Serialize, Deserialize)]
         #[serde(default)]
         pub struct Counts {
@@ -127,7 +129,7 @@ macro_rules! counts {
 }
 
 counts! {
-    workers, largest, active, queued, blocked, scheduled, accepted, rejected, saturated,
+    workers, largest, active, queued, blocked, scheduled, weight, accepted, rejected, saturated, shed,
     completed, panicked, cancelled, discarded, expired, returned, diverted, timed_out
 }
 
@@ -137,6 +139,9 @@ counts! {
 pub struct Recent {
     pub finished_per_second: Option<f64>,
     pub refused_per_second: Option<f64>,
+    pub shed_per_second: Option<f64>,
+    /// Only while the pool is shedding.
+    pub patience_seconds: Option<f64>,
     pub expired_per_second: Option<f64>,
     pub timed_out_per_second: Option<f64>,
     pub cancelled_per_second: Option<f64>,
@@ -151,6 +156,8 @@ impl Recent {
         Self {
             finished_per_second: Some(sample.finished_per_second),
             refused_per_second: Some(sample.refused_per_second),
+            shed_per_second: Some(sample.shed_per_second),
+            patience_seconds: sample.patience_seconds,
             expired_per_second: Some(sample.expired_per_second),
             timed_out_per_second: Some(sample.timed_out_per_second),
             cancelled_per_second: Some(sample.cancelled_per_second),

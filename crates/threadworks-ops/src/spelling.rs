@@ -32,19 +32,34 @@ pub fn check_name(of: &str, name: &str) -> Result<(), String> {
 }
 
 pub fn write_count(count: usize) -> Value {
-    match count {
-        usize::MAX => "unbounded".into(),
-        _ if count as u64 > EXACT_IN_JAVASCRIPT => count.to_string().into(),
-        _ => count.into(),
-    }
+    write_number(if count == usize::MAX { u64::MAX } else { count as u64 })
 }
 
 pub fn read_count(value: &Value) -> Result<usize, String> {
+    read_number(value).map(|count| count.try_into().unwrap_or(usize::MAX))
+}
+
+/// A number, or a size such as `256 MiB`, since weights are usually bytes.
+pub fn read_weight(value: &Value) -> Result<u64, String> {
+    let refusal = || expected("a whole number in plain digits, a size such as \"256 MiB\", or \"unbounded\"", value);
+    match value.as_str().map(str::trim).filter(|text| text.ends_with(['B', 'b'])) {
+        Some(size) => parse_size::parse_size(size).map_err(|_| refusal()),
+        None => read_number(value).map_err(|_| refusal()),
+    }
+}
+
+pub fn write_number(number: u64) -> Value {
+    match number {
+        u64::MAX => "unbounded".into(),
+        _ if number > EXACT_IN_JAVASCRIPT => number.to_string().into(),
+        _ => number.into(),
+    }
+}
+
+fn read_number(value: &Value) -> Result<u64, String> {
     let count = match value {
-        Value::Number(number) => {
-            number.as_u64().filter(|&count| count <= EXACT_IN_JAVASCRIPT).and_then(|count| count.try_into().ok())
-        }
-        Value::String(text) if means_no_limit(text) => Some(usize::MAX),
+        Value::Number(number) => number.as_u64().filter(|&count| count <= EXACT_IN_JAVASCRIPT),
+        Value::String(text) if means_no_limit(text) => Some(u64::MAX),
         // As in TOML, `10_000` is a number. `10,000` and `10.000` are not, since in many countries one of them is ten.
         Value::String(text) => text.trim().replace('_', "").parse().ok(),
         _ => None,

@@ -29,6 +29,7 @@ pub struct WorkerView {
     running_seconds: Option<f64>,
     running_accuracy: Option<String>,
     os_thread_id: Option<u32>,
+    priority: Option<String>,
     os_state: Option<OsState>,
     waits_in: Option<Wait>,
 }
@@ -48,6 +49,7 @@ impl WorkerView {
             running_seconds: worker.running_for.map(|age| age.as_secs_f64()),
             running_accuracy: accuracy(worker.running_for, worker.running_for_accuracy).map(str::to_owned),
             os_thread_id: worker.os_thread_id,
+            priority: Some(worker.priority.to_string()),
             os_state,
             waits_in: worker.os_thread_id.filter(|_| os_state == Some(OsState::Blocked)).and_then(waits_in),
         }

@@ -19,7 +19,7 @@ const CHARTS = [
   {
     id: "losses", title: "Refused and given up", format: rate,
     series: [
-      series("refused_per_second", "refused", "bad"), series("expired_per_second", "expired", "warn"),
+      series("refused_per_second", "refused", "bad"), series("shed_per_second", "of them shed", "violet"), series("expired_per_second", "expired", "warn"),
       series("timed_out_per_second", "timed out", "blue"), series("cancelled_per_second", "cancelled", "grey"),
     ],
   },

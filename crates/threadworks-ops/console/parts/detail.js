@@ -1,6 +1,6 @@
 // Everything about the pool that the address names.
 
-import { count } from "../base/format.js";
+import { count, rate, seconds } from "../base/format.js";
 import { html } from "../base/html.js";
 import { SPANS, goTo, linkTo } from "../data/address.js";
 import { Scope } from "../data/scene.js";
@@ -12,9 +12,15 @@ import { Tasks } from "./tasks.js";
 
 const NO_BREAK_SPACE = "\u00a0";
 
-function totals({ completed, rejected, discarded, expired, timed_out, cancelled, panicked }) {
+function totals({ completed, rejected, discarded, expired, timed_out, cancelled, panicked, weight }) {
   const figures = [[completed, "completed"], [rejected + discarded, "refused"], [expired, "expired"], [timed_out, "timed out"], [cancelled, "cancelled"], [panicked, "panicked"]];
+  if (weight > 0) figures.push([weight, "weight held"]);
   return figures.map(([total, label]) => `${count(total)} ${label}`.replaceAll(" ", NO_BREAK_SPACE)).join(" · ");
+}
+
+function shedding({ patience_seconds, shed_per_second }) {
+  return patience_seconds != null && note("bad", "Shedding", `Callers have been giving up after ${seconds(patience_seconds)} in a queue that does not drain. \
+Calls that would not finish in time are refused at once (${rate(shed_per_second)}), so that the rest do. Add threads, or find what has slowed the tasks.`);
 }
 
 function Missing({ scene: { address, scope, replica, fleet } }) {
@@ -39,7 +45,7 @@ export function Detail({ scene }) {
           ${[...SPANS].map(([span, { label }]) => html`<option value=${span}>${label}</option>`)}
         </select>
       </header>
-      <div id="warnings" class="stack">${detail?.pool.warnings.map((warning) => note("warn", "Check the settings", warning))}</div>
+      <div id="warnings" class="stack">${detail && shedding(detail.pool.recent)}${detail?.pool.warnings.map((warning) => note("warn", "Check the settings", warning))}</div>
       ${scope === Scope.fleet && html`<${Replicas} scene=${scene} />`}
       <div class="workbench"><${Charts} scene=${scene} remark=${history} /><${Form} scene=${scene} /></div>
       <${Tasks} scene=${scene} />

@@ -16,7 +16,8 @@ const usage = (value, limit, remark) => gauge(meter(value, limit), [count(value)
 const queueUsage = ({ stats: { queued, blocked }, queueLimit }) => usage(queued, queueLimit, blocked > 0 && alarming(blocked, ` + ${count(blocked)} blocked`));
 const lossRate = (value) => alarming(value, rate(value));
 
-function status({ alarms, state, warnings, running_late }) {
+function status({ alarms, state, warnings, running_late, recent }) {
+  if (recent.patience_seconds != null) return pill("bad", "Shedding");
   if (alarms.length > 0) return pill("bad", alarms.length > 1 ? `${alarms.length} alarms` : titled(alarms[0]));
   if (state !== "running") return pill("grey", titled(state));
   if (running_late) return pill("warn", "Missing deadlines");

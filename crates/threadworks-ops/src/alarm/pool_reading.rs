@@ -44,7 +44,11 @@ impl PoolLook<'_> {
             AlarmKind::Backlog => (queued as f64, format!("{} queued", counted(queued as u64, "task"))),
             AlarmKind::Refusals => {
                 let (count, window) = (self.recent_refusals, REFUSAL_WINDOW.as_secs());
-                (count as f64, format!("{} refused or discarded in the last {window} s", counted(count, "task")))
+                let refused = format!("{} refused or discarded in the last {window} s", counted(count, "task"));
+                let cause = self.stats.patience.map(|patience| {
+                    format!("; the pool is shedding, as callers give up after {}", seconds(patience, Accuracy::Exact))
+                });
+                (count as f64, refused + &cause.unwrap_or_default())
             }
             AlarmKind::QueueWait => self.oldest_queued(),
             AlarmKind::LongTask => self.longest_running(),

@@ -96,6 +96,7 @@ struct ReplicaPool<'a> {
     settings: Rc<RawValue>,
     provenance: Rc<RawValue>,
     ceilings: &'a CeilingsView,
+    thread_priority: &'a Option<String>,
     warnings: &'a [String],
     #[serde(flatten)]
     activity: &'a Activity,
@@ -106,11 +107,11 @@ type Rendered = BTreeMap<*const Basis, [Rc<RawValue>; 2]>;
 
 impl<'a> ReplicaPool<'a> {
     fn of(name: &'a str, pool: &'a PoolSnapshot, rendered: &mut Rendered) -> Self {
-        let Setup { state, settings, provenance, ceilings, warnings } = &pool.basis.setup;
+        let Setup { state, settings, provenance, ceilings, thread_priority, warnings } = &pool.basis.setup;
         let render =
             || [to_raw_value(settings), to_raw_value(provenance)].map(|json| json.expect("keys are text").into());
         let [settings, provenance] = rendered.entry(Arc::as_ptr(&pool.basis)).or_insert_with(render).clone();
-        Self { name, state, settings, provenance, ceilings, warnings, activity: &pool.activity }
+        Self { name, state, settings, provenance, ceilings, thread_priority, warnings, activity: &pool.activity }
     }
 }
 
@@ -236,6 +237,8 @@ fn recent(holders: &[Holder<'_>]) -> Recent {
     Recent {
         finished_per_second: total(|recent| recent.finished_per_second),
         refused_per_second: total(|recent| recent.refused_per_second),
+        shed_per_second: total(|recent| recent.shed_per_second),
+        patience_seconds: each().filter_map(|recent| recent.patience_seconds).reduce(f64::max),
         expired_per_second: total(|recent| recent.expired_per_second),
         timed_out_per_second: total(|recent| recent.timed_out_per_second),
         cancelled_per_second: total(|recent| recent.cancelled_per_second),

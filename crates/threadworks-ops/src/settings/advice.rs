@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use threadworks::{Growth, Rejection, Settings, Stats};
+use threadworks::{Growth, PoolHandle, Rejection, Settings, Stats, ThreadPriority, WorkerInfo, WorkerState};
 
 /// From this capacity up, callers have usually timed out long before the queue is full.
 const LONG_QUEUE: usize = 10_000;
@@ -14,7 +14,7 @@ pub const NEEDS_HANDLER: &str = "rejection = \"custom\" works only on a pool tha
 
 pub fn warnings(settings: &Settings) -> Vec<String> {
     let &Settings { core_threads, max_threads, queue_capacity, rejection, .. } = settings;
-    let &Settings { group_threads, group_queue_capacity, .. } = settings;
+    let &Settings { group_threads, group_queue_capacity, weight_capacity, group_weight_capacity, .. } = settings;
     let unbounded = queue_capacity == usize::MAX;
     let mut warnings = Vec::new();
 
@@ -47,7 +47,14 @@ pub fn warnings(settings: &Settings) -> Vec<String> {
              ({queue_capacity}) several times larger"
         ));
     }
-    if unbounded && group_queue_capacity == usize::MAX && rejection != Rejection::Abort {
+    if group_weight_capacity != u64::MAX && group_weight_capacity >= weight_capacity {
+        warnings.push(format!(
+            "group_weight_capacity ({group_weight_capacity}) lets one group take all the weight; keep weight_capacity \
+             ({weight_capacity}) several times larger"
+        ));
+    }
+    let limits_weight = weight_capacity.min(group_weight_capacity) != u64::MAX;
+    if unbounded && group_queue_capacity == usize::MAX && !limits_weight && rejection != Rejection::Abort {
         warnings.push(format!("rejection = \"{rejection}\" never applies, as an unbounded queue is never full"));
     }
     if queue_capacity == 0 && rejection == Rejection::DiscardOldest {
@@ -57,6 +64,15 @@ pub fn warnings(settings: &Settings) -> Vec<String> {
         warnings.push("core_timeout has no effect, as keep_alive is \"never\"".to_owned());
     }
     warnings
+}
+
+/// Says so if the system has not let a background pool's workers lower their priority.
+pub fn about_priority(pool: &PoolHandle) -> Option<String> {
+    let is_normal =
+        |worker: &WorkerInfo| worker.state != WorkerState::Starting && worker.priority == ThreadPriority::Normal;
+    (pool.thread_priority() == ThreadPriority::Background && pool.workers().iter().any(is_normal)).then(|| {
+        "thread_priority (background) has no effect, as the system will not lower the workers' priority".to_owned()
+    })
 }
 
 /// Says so if a higher maximum is no help to the tasks that arrive next. `stats` is from the time of the change.

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use serde_json::{Map, Value};
-use threadworks::{Growth, Rate, Rejection, Settings};
+use threadworks::{Growth, Rate, Rejection, Settings, Shedding};
 
 use crate::spelling::{self, expected, quoted};
 
@@ -32,8 +32,11 @@ const TABLE: &[Row] = &[
     row!(keep_alive: Duration, "Keep-alive"),
     row!(growth: Growth, "Growth"),
     row!(rejection: Rejection, "When full"),
+    row!(shedding: Shedding, "Shedding"),
+    row!(weight_capacity: u64, "Weight capacity"),
     row!(group_threads: usize, "Threads per group"),
     row!(group_queue_capacity: usize, "Queue per group"),
+    row!(group_weight_capacity: u64, "Weight per group"),
     row!(rate_limit: Option<Rate>, "Rate limit"),
     row!(core_timeout: bool, "Core timeout"),
     row!(timing: bool, "Time tasks"),
@@ -149,6 +152,18 @@ impl Spelled for usize {
     }
 }
 
+impl Spelled for u64 {
+    const INPUT: Input = Input::Text { hint: "Such as 5000 or 256 MiB, or unbounded" };
+
+    fn read(value: &Value) -> Result<Self, String> {
+        spelling::read_weight(value)
+    }
+
+    fn write(self) -> Value {
+        spelling::write_number(self)
+    }
+}
+
 impl Spelled for Duration {
     const INPUT: Input = Input::Text { hint: "Such as 60s or 5m, or never" };
 
@@ -196,6 +211,10 @@ impl Choice for Growth {
 
 impl Choice for Rejection {
     const WORDS: &[&str] = &["abort", "caller-runs", "discard", "discard-oldest", "block", "custom"];
+}
+
+impl Choice for Shedding {
+    const WORDS: &[&str] = &["adaptive", "off"];
 }
 
 impl<T: Choice> Spelled for T {

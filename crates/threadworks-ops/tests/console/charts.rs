@@ -62,7 +62,7 @@ fn tasks_that_are_given_up_are_charted_beside_the_refused() {
         let _ = shop.orders.task().timeout(MOMENT).expire_after(MOMENT).try_execute(overrun);
         let _ = shop.orders.task().expire_after(Duration::ZERO).try_execute(|| {});
         shop.orders.schedule(DEADLINE, || {}).unwrap().cancel();
-        browser.texts("#chart-losses .legend b")[1..].iter().all(|rate| rate != "0/s" && rate != "–")
+        browser.texts("#chart-losses .legend b")[2..].iter().all(|rate| rate != "0/s" && rate != "–")
     });
     assert_eq!(browser.texts("#chart-losses .legend")[0], "0/s refused");
     assert_eq!(browser.text("#pools .selected .pill"), "Missing deadlines");

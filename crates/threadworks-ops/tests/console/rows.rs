@@ -149,3 +149,17 @@ fn tasks_that_wait_for_room_show_beside_the_queue_and_in_its_chart() {
         browser.await_text("#chart-queue", "1 blocked");
     });
 }
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_pool_that_is_shedding_says_so_and_why() {
+    let shop = Shop::start();
+    let browser = shop.console();
+    choose_pool(&browser, "orders");
+    eventually("the note", || {
+        give_up_on(&shop.orders);
+        browser.texts("#warnings .note").concat().contains("Callers have been giving up after")
+            && browser.texts("#pools .pill").contains(&"Shedding".to_owned())
+    });
+    eventually("the note to go", || browser.texts("#warnings .note").is_empty());
+}

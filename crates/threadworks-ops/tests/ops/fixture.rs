@@ -1,3 +1,4 @@
+use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::sync::{Mutex, Once, mpsc};
 use std::time::{Duration, Instant};
@@ -129,5 +130,15 @@ impl App {
         let stop = server.abort_handle();
         std::thread::spawn(move || runtime.block_on(server));
         Self { url, stop }
+    }
+}
+
+/// Keeps 20 callers at a small pool for half a second. Each gives up before its task is done.
+pub fn give_up_on(pool: &PoolHandle) {
+    let mut calls = VecDeque::new();
+    for _ in 0..100 {
+        calls.push_front(pool.run(|| _ = threadworks::sleep(DEADLINE)).start());
+        calls.truncate(20);
+        std::thread::sleep(Duration::from_millis(5));
     }
 }

@@ -1,9 +1,9 @@
-//! The limits of groups and of the rate, as settings.
+//! The limits of groups, weight and rate, and shedding, as settings and as they are shown.
 
 use std::time::Duration;
 
 use serde_json::json;
-use threadworks::{Rate, ThreadPool};
+use threadworks::{Rate, ThreadPool, ThreadPriority};
 
 use crate::fixture::*;
 use crate::followed::check;
@@ -95,4 +95,64 @@ fn timeouts_are_counted() {
     assert!(matches!(task.unwrap().join(), Err(threadworks::TaskError::TimedOut)));
     eventually("the count", || get(&ops, "/api/pools/a")["stats"]["timed_out"] == 1);
     assert!(ops.metrics().contains("\nthreadworks_tasks_timed_out_total{pool=\"a\"} 1\n"));
+}
+
+#[test]
+fn a_weight_is_read_as_people_type_it_or_its_fault_is_named() {
+    let pool = pool("a");
+    let ops = served().pool(&pool).environment_from("T", [("T_POOLS_A_GROUP_WEIGHT_CAPACITY", "1kB")]).start().unwrap();
+    assert_eq!((pool.settings().weight_capacity, pool.settings().group_weight_capacity), (u64::MAX, 1000));
+    let set = |value| patch(&ops, "a", &json!({ "weight_capacity": value }).to_string());
+    for (typed, weight) in [
+        (json!(5000), 5000),
+        (json!("10_000"), 10_000),
+        (json!("Unbounded"), u64::MAX),
+        (json!(" 256 MiB "), 256 << 20),
+        (json!("64mb"), 64_000_000),
+        (json!("1.5GiB"), 3 << 29),
+    ] {
+        assert_eq!((set(typed.clone()).0, pool.settings().weight_capacity), (200, weight), "{typed}");
+    }
+    assert!(ops.metrics().contains("\nthreadworks_weight_capacity{pool=\"a\"} 1610612736\n"));
+    for typed in [json!(0), json!(-1), json!(1.5), json!("256M"), json!("1,5 GB"), json!("10.000"), json!("99 EiB")] {
+        let (status, answer) = set(typed.clone());
+        assert!(status == 422 && answer.contains("weight_capacity"), "{typed}: {answer}");
+    }
+    assert!(set(json!(500)).1.contains("lets one group take all the weight"));
+}
+
+#[test]
+fn the_weight_that_tasks_hold_and_the_workers_priority_are_shown() {
+    let pool = ThreadPool::builder().name("a").threads(1).thread_priority(ThreadPriority::Background).build().unwrap();
+    let ops = served().pool(&pool).start().unwrap();
+    pool.submit(|| ()).unwrap().join().unwrap();
+    let _delayed = pool.task().weight(7).schedule(DEADLINE, || ()).unwrap();
+    let shown = get(&ops, "/api/pools/a");
+    assert_eq!(
+        json!([shown["stats"]["weight"], shown["thread_priority"], shown["warnings"]]),
+        json!([7, "background", []])
+    );
+    assert_eq!(get(&ops, "/api/pools/a/workers")[0]["priority"], "background");
+    assert!(ops.metrics().contains("\nthreadworks_weight{pool=\"a\"} 7\n"));
+}
+
+#[test]
+fn shedding_is_shown_with_its_cause_raises_the_alarm_and_can_be_switched_off() {
+    let pool = ThreadPool::builder().name("a").threads(1).build().unwrap();
+    let ops = served().pool(&pool).start().unwrap();
+    eventually("the API to show it", || {
+        give_up_on(&pool);
+        let shown = get(&ops, "/api/pools/a");
+        let is_above_zero = |figure: &serde_json::Value| figure.as_f64() > Some(0.0);
+        [&shown["stats"]["shed"], &shown["recent"]["shed_per_second"], &shown["recent"]["patience_seconds"]]
+            .into_iter()
+            .all(is_above_zero)
+            && shown["alarms"].as_array().unwrap().contains(&json!("refusals"))
+    });
+    assert!(get_text(&ops, "/api/alarms").contains("the pool is shedding, as callers give up after"));
+    assert_eq!(patch(&ops, "a", r#"{"shedding": "off"}"#).0, 200);
+    let shed = pool.stats().shed;
+    for (metric, value) in [("shedding_enabled", 0), ("patience_seconds", 0), ("tasks_shed_total", shed)] {
+        assert!(ops.metrics().contains(&format!("\nthreadworks_{metric}{{pool=\"a\"}} {value}\n")), "{metric}");
+    }
 }

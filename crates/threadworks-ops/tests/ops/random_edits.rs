@@ -11,7 +11,7 @@ use crate::fixture::*;
 
 const FROM_CODE: [&str; 2] = ["a", "b"];
 const NAMES: [&str; 4] = ["a", "b", "c", "d"];
-const KEYS: [(&str, &[&str]); 11] = [
+const KEYS: [(&str, &[&str]); 14] = [
     ("core_threads", &["0", "1", "2", "3", "6"]),
     ("max_threads", &["2", "4", "6", "8", "12"]),
     ("queue_capacity", &["0", "7", "unbounded"]),
@@ -20,6 +20,9 @@ const KEYS: [(&str, &[&str]); 11] = [
     ("rejection", &["abort", "block", "discard"]),
     ("group_threads", &["1", "3", "unbounded"]),
     ("group_queue_capacity", &["0", "5", "unbounded"]),
+    ("weight_capacity", &["1", "4096", "unbounded"]),
+    ("group_weight_capacity", &["7", "unbounded"]),
+    ("shedding", &["adaptive", "off"]),
     ("rate_limit", &["50/s", "100/5m", "unbounded"]),
     ("core_timeout", &["true", "false"]),
     ("timing", &["true", "false"]),
