@@ -5,6 +5,7 @@
 mod async_pools;
 mod awaited;
 mod chart;
+mod clients;
 mod compare;
 mod fairness;
 mod hashed_pool;
@@ -39,6 +40,8 @@ enum Command {
     Scale(scale::Options),
     /// Measure a quiet group beside a flood, what a group costs, and how closely a rate is kept
     Fairness(scale::Options),
+    /// Measure what clients feel: under overload, beside a full CPU pool, and beside a heavy tenant
+    Clients(clients::Options),
     /// One run of the comparison, in a process of its own
     #[command(hide = true)]
     Once { json: String },
@@ -53,6 +56,7 @@ fn main() -> anyhow::Result<()> {
         None => compare::run(&arguments.compare)?,
         Some(Command::Scale(options)) => scale::run(&options)?,
         Some(Command::Fairness(options)) => fairness::run(&options)?,
+        Some(Command::Clients(options)) => clients::run(&options)?,
         Some(Command::Once { json }) => {
             let (contestant, kind, plan) = serde_json::from_str(&json)?;
             println!("{}", workload::run(contestant, kind, plan));
