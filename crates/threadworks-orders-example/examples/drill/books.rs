@@ -53,10 +53,11 @@ impl Books {
 
     /// Prints the books, and fails unless they are in order.
     pub fn audit(&self) -> Result<()> {
-        println!("\n{:<10} {:>8} {:>8} {:>8} {:>8}", "Tenant", "Stored", "Accepted", "Refused", "Failed");
-        for (tenant, Answers { accepted, refused, failed }) in &self.answers {
+        println!("\nTenant       Stored Accepted  Refused     Shed  Gave up   Failed");
+        for (tenant, Answers { accepted, refused, shed, gave_up, failed }) in &self.answers {
             let stored = self.orders.values().filter(|order| order.tenant == *tenant).count();
-            println!("{tenant:<10} {stored:>8} {:>8} {refused:>8} {failed:>8}", BTreeSet::from_iter(accepted).len());
+            let accepted = BTreeSet::from_iter(accepted).len();
+            println!("{tenant:<10} {stored:>8} {accepted:>8} {refused:>8} {shed:>8} {gave_up:>8} {failed:>8}");
         }
         let (calls, jobs) = (self.journal.calls.len(), self.jobs_of(|_| true));
         let (points, reports) = (self.jobs_of(|name| name == "points"), self.jobs_of(|name| name == "report"));
@@ -71,6 +72,7 @@ impl Books {
 
         let ticks = self.length.div_duration_f64(REPORT_PERIOD).ceil() as usize + 1;
         let told = |tenant: &str| self.answers.get(tenant).cloned().unwrap_or_default();
+        let is_shed = |tenant: &&str| told(tenant).shed * 100 > told(tenant).accepted.len();
         let untried = [
             told(FLOODER).refused == 0,
             QUIET_TENANTS.iter().any(|tenant| told(tenant).accepted.is_empty()),
@@ -85,6 +87,10 @@ impl Books {
             (
                 "requests of quiet tenants that were refused",
                 QUIET_TENANTS.map(|tenant| told(tenant).refused).iter().sum(),
+            ),
+            (
+                "quiet tenants that had over 1% of their requests shed",
+                QUIET_TENANTS.into_iter().filter(is_shed).count(),
             ),
             ("dead letters", self.dead_letters as usize),
             ("reports beyond one for each tick", reports.saturating_sub(ticks)),

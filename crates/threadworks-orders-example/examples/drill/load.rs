@@ -8,12 +8,15 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::replica::call;
+use crate::replica::{PATIENCE, call_within};
 
 pub const FLOODER: &str = "flooder";
+/// Its clients come for a short while, and give up sooner than their orders can all be stored.
+pub const HASTY: &str = "kiosk";
+pub const HASTY_PATIENCE: Duration = Duration::from_secs(2);
 pub const QUIET_TENANTS: [&str; 3] = ["bakery", "florist", "tailor"];
 const CUSTOMERS_PER_QUIET_TENANT: usize = 2;
-/// More than one replica's database pool can hold, threads and queue together.
+/// Far more than one replica's database pool holds of one tenant.
 const FLOODING_CLIENTS: usize = 48;
 const PAUSE: Duration = Duration::from_millis(250);
 
@@ -22,7 +25,11 @@ const PAUSE: Duration = Duration::from_millis(250);
 pub struct Answers {
     /// The request and the id of each order that was accepted. One that was sent twice is here twice.
     pub accepted: Vec<(String, i64)>,
+    /// The tenant had used its share.
     pub refused: usize,
+    /// The replica was overloaded.
+    pub shed: usize,
+    pub gave_up: usize,
     /// The replica or the database was away, or the query timed out.
     pub failed: usize,
 }
@@ -98,9 +105,22 @@ impl Load {
         }
     }
 
+    /// One client of the hasty tenant, which keeps to the first replica.
+    pub fn hurry(&self, client: usize, is_over: &AtomicBool) {
+        for number in (0..).take_while(|_| !is_over.load(Relaxed)) {
+            let name = format!("{client}-{number}");
+            self.send_within(HASTY_PATIENCE, &order(HASTY, &name, &name), 0);
+            sleep(PAUSE / 2);
+        }
+    }
+
     fn send(&self, order: &Value, choice: usize) -> Answer {
+        self.send_within(PATIENCE, order, choice)
+    }
+
+    fn send_within(&self, patience: Duration, order: &Value, choice: usize) -> Answer {
         let replicas = self.replicas.read().unwrap().clone();
-        let outcome = call("POST", &format!("{}/orders", replicas[choice % replicas.len()]), order);
+        let outcome = call_within(patience, "POST", &format!("{}/orders", replicas[choice % replicas.len()]), order);
         let text = |field: &str| order[field].as_str().unwrap_or_default().to_owned();
         let mut answers = self.answers.lock().unwrap();
         let answers = answers.entry(text("tenant")).or_default();
@@ -111,6 +131,8 @@ impl Load {
                 return Answer::Accepted;
             }
             Ok((429, _)) => answers.refused += 1,
+            Ok((503, _)) => answers.shed += 1,
+            Err(error) if matches!(error.downcast_ref(), Some(ureq::Error::Timeout(_))) => answers.gave_up += 1,
             _ => answers.failed += 1,
         }
         Answer::NotAccepted

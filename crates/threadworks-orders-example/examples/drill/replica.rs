@@ -23,7 +23,12 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) -> Result<()> {
 
 /// Makes a request on a connection of its own, and returns the status and the body.
 pub fn call(method: &str, url: &str, body: &Value) -> Result<(u16, String)> {
-    let config = ureq::Agent::config_builder().http_status_as_error(false).timeout_global(Some(PATIENCE)).proxy(None);
+    call_within(PATIENCE, method, url, body)
+}
+
+/// As [`call`], but it hangs up after `patience`.
+pub fn call_within(patience: Duration, method: &str, url: &str, body: &Value) -> Result<(u16, String)> {
+    let config = ureq::Agent::config_builder().http_status_as_error(false).timeout_global(Some(patience)).proxy(None);
     let request = Request::builder().method(method).uri(url).header("Authorization", format!("Bearer {TOKEN}"));
     let agent = ureq::Agent::from(config.build());
     let mut response = match body {

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -11,7 +12,7 @@ use serde_json::{Value, json};
 use threadworks_test_servers::PostgresServer;
 
 use crate::books::REPORT_PERIOD;
-use crate::load::{FLOODER, Load, order};
+use crate::load::{FLOODER, HASTY, HASTY_PATIENCE, Load, order};
 use crate::replica::{Replica, call, wait_until};
 
 const REPLICAS: usize = 3;
@@ -40,21 +41,29 @@ impl Story<'_> {
 
     pub fn set_up(&mut self) -> Result<()> {
         (0..REPLICAS).try_for_each(|_| self.add_replica("orders"))?;
-        // The flooder's orders are slow to store, so that they pile up without filling this machine's disk and cores.
+        // Two tenants' orders are slow to store, so that they pile up without filling this machine's disk and cores.
         self.connect()?.batch_execute(&format!(
             "CREATE TABLE points_due (id bigint PRIMARY KEY);
-             CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.1); RETURN NEW; END';
-             CREATE TRIGGER dawdle BEFORE INSERT ON orders FOR EACH ROW WHEN (NEW.tenant = '{FLOODER}')
-             EXECUTE FUNCTION dawdle()"
+             CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql
+             AS 'BEGIN PERFORM pg_sleep(TG_ARGV[0]::float); RETURN NEW; END';
+             CREATE TRIGGER flooder BEFORE INSERT ON orders FOR EACH ROW WHEN (NEW.tenant = '{FLOODER}')
+             EXECUTE FUNCTION dawdle(0.1);
+             CREATE TRIGGER hasty BEFORE INSERT ON orders FOR EACH ROW WHEN (NEW.tenant = '{HASTY}')
+             EXECUTE FUNCTION dawdle(0.75)"
         ))?;
         self.say("Three replicas serve three quiet tenants and one that floods.");
         Ok(())
     }
 
     pub fn tell(&mut self) -> Result<()> {
-        for step in
-            [Self::hang_queries, Self::retune_and_revert, Self::deploy, Self::kill_a_replica, Self::restart_database]
-        {
+        for step in [
+            Self::hang_queries,
+            Self::rush,
+            Self::retune_and_revert,
+            Self::deploy,
+            Self::kill_a_replica,
+            Self::restart_database,
+        ] {
             thread::sleep(CALM);
             step(self)?;
         }
@@ -127,6 +136,31 @@ impl Story<'_> {
         };
         wait_until("the queries that timed out are cancelled", || count_hanging().is_ok_and(|count| count == 0))?;
         self.say("Six queries hung behind a forgotten transaction. Their timeouts cancelled them.");
+        Ok(())
+    }
+
+    /// Six clients fit in a tenant's share, but each order would start with less time left than it takes.
+    fn rush(&mut self) -> Result<()> {
+        let (load, is_over) = (self.load, AtomicBool::new(false));
+        let told = || load.answers().remove(HASTY).unwrap_or_default();
+        let watch = || {
+            wait_until("the replica sheds", || told().shed > 0)?;
+            let before = told();
+            wait_until("hasty clients are served again", || told().accepted.len() >= before.accepted.len() + 10)?;
+            anyhow::Ok((before.gave_up, told().gave_up - before.gave_up))
+        };
+        let (before, since) = thread::scope(|threads| {
+            for client in 0..6 {
+                let is_over = &is_over;
+                threads.spawn(move || load.hurry(client, is_over));
+            }
+            let outcome = watch();
+            is_over.store(true, Relaxed);
+            outcome
+        })?;
+        self.say(&format!(
+            "{before} clients gave up after {HASTY_PATIENCE:?}, and a replica began to shed. Then 10 were served, and {since} more gave up."
+        ));
         Ok(())
     }
 

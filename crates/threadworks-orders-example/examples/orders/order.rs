@@ -41,6 +41,11 @@ impl Order {
     }
 }
 
+/// The memory that [`cheapest_price`] takes.
+pub fn bytes_to_price(items: usize) -> u64 {
+    (items * size_of::<i64>()) as u64
+}
+
 /// The price in cents of the cheapest packs that hold this many items. It stands for the service's CPU work.
 pub fn cheapest_price(items: usize) -> i64 {
     let mut cheapest = vec![0];

@@ -15,7 +15,7 @@ use tracing::{Instrument, info, info_span};
 
 use crate::database::Database;
 use crate::jobs;
-use crate::order::{Order, cheapest_price};
+use crate::order::{Order, bytes_to_price, cheapest_price};
 
 #[derive(Clone)]
 pub struct App {
@@ -42,11 +42,13 @@ async fn place_order(State(app): State<App>, Json(order): Json<Order>) -> Result
     price_and_store(app, order).instrument(span).await
 }
 
-/// If the client hangs up, axum drops this future. That takes a task out of its queue, or cancels its query.
+/// If the client hangs up, axum drops this future. That takes a task out of its queue, or cancels its query,
+/// and tells the pool how long its callers will wait.
 async fn price_and_store(app: App, order: Order) -> Result<Json<Value>, Failure> {
     let App { queries, cpu, database, query_timeout, remind_after } = app;
     let (tenant, items) = (order.tenant.clone(), order.items);
-    let cents = cpu.task().name("price").group(tenant.clone()).run(move || cheapest_price(items)).await?;
+    let pricing = cpu.task().name("price").group(tenant.clone()).weight(bytes_to_price(items));
+    let cents = pricing.run(move || cheapest_price(items)).await?;
 
     let store = move || {
         database.with(|client| {
@@ -68,10 +70,10 @@ struct Failure(StatusCode, String);
 impl From<RunError> for Failure {
     fn from(error: RunError) -> Self {
         match error {
-            RunError::Rejected(RejectReason::Saturated) => Self(StatusCode::TOO_MANY_REQUESTS, error.to_string()),
+            RunError::Rejected(RejectReason::GroupFull) => Self(StatusCode::TOO_MANY_REQUESTS, error.to_string()),
+            _ if error.is_overload() => Self(StatusCode::SERVICE_UNAVAILABLE, error.to_string()),
             RunError::Task(TaskError::TimedOut) => Self(StatusCode::GATEWAY_TIMEOUT, error.to_string()),
-            RunError::Task(TaskError::Panicked(_)) => Self(StatusCode::INTERNAL_SERVER_ERROR, "it failed".to_owned()),
-            _ => Self(StatusCode::SERVICE_UNAVAILABLE, error.to_string()),
+            _ => Self(StatusCode::INTERNAL_SERVER_ERROR, "it failed".to_owned()),
         }
     }
 }
@@ -79,7 +81,7 @@ impl From<RunError> for Failure {
 impl From<postgres::Error> for Failure {
     fn from(error: postgres::Error) -> Self {
         tracing::warn!(?error, "a query has failed");
-        Self(StatusCode::SERVICE_UNAVAILABLE, "the database cannot be used".to_owned())
+        Self(StatusCode::BAD_GATEWAY, "the database cannot be used".to_owned())
     }
 }
 

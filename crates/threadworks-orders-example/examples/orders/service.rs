@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
-use threadworks::{Rate, ThreadPool};
+use threadworks::{Rate, ThreadPool, ThreadPriority};
 use threadworks_durable::{Queue, Store};
 use threadworks_ops::Ops;
 use tokio::net::TcpListener;
@@ -59,8 +59,10 @@ pub fn run() -> anyhow::Result<()> {
 
     // Each tenant may run two queries on a replica and have four waiting, so one tenant's flood fills nothing else.
     let pool = |name: &str| ThreadPool::builder().name(name).timing(true);
-    let queries = pool("database").threads(6).queue_capacity(32).group_threads(2).group_queue_capacity(4).build()?;
-    let cpu = pool("cpu").group_queue_capacity(64).build()?;
+    let queries = pool("database").threads(6).group_threads(2).group_queue_capacity(4).build()?;
+    // Pricing gives way to the threads that answer requests. One tenant's orders may need a quarter of its memory.
+    let cpu = pool("cpu").thread_priority(ThreadPriority::Background).group_queue_capacity(64);
+    let cpu = cpu.weight_capacity(256 << 20).group_weight_capacity(64 << 20).build()?;
     let background = pool("jobs").threads(8).build()?;
     // The partner allows 100 calls a second, and a deploy runs four replicas at most.
     let partner = pool("partner").threads(4).rate_limit(Rate::per_second(24)).build()?;
