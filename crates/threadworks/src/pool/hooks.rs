@@ -9,17 +9,20 @@ use crate::task::{KeyName, KeyTable, Options, Panic, catch};
 /// The task that a `before_task` or `after_task` hook is called for.
 #[derive(Clone, Copy, Default)]
 pub struct TaskInfo<'a> {
-    pub(super) name: Option<&'a str>,
-    pub(super) priority: i32,
-    pub(super) group: Option<(KeyName, &'a KeyTable)>,
-    pub(super) queued_at: Stamp,
-    pub(super) started_at: Stamp,
+    name: Option<&'a str>,
+    priority: i32,
+    group: Option<(KeyName, &'a KeyTable)>,
+    waited: Duration,
 }
 
 impl<'a> TaskInfo<'a> {
-    pub(super) fn of(options: &'a Options, keys: &'a KeyTable) -> Self {
-        let group = options.group_name().map(|group| (group, keys));
-        Self { name: options.name.as_deref(), priority: options.priority, group, ..Self::default() }
+    pub(super) fn new(options: Option<&'a Options>, keys: &'a KeyTable, queued_at: Stamp, started_at: Stamp) -> Self {
+        Self {
+            name: options.and_then(|options| options.name.as_deref()),
+            priority: options.map_or(0, |options| options.priority),
+            group: options.and_then(Options::group_name).map(|group| (group, keys)),
+            waited: started_at.since(queued_at),
+        }
     }
 
     /// The name given with [`TaskBuilder::name`](crate::TaskBuilder::name).
@@ -39,7 +42,7 @@ impl<'a> TaskInfo<'a> {
 
     /// The time from when the task was submitted, or fell due, until it started. It needs no timing.
     pub fn waited(&self) -> Duration {
-        self.started_at.since(self.queued_at)
+        self.waited
     }
 }
 
@@ -102,15 +105,15 @@ impl Hooks {
         catch(code).unwrap_or_else(|panic| self.report(panic));
     }
 
-    pub fn before(&self, task: &TaskInfo<'_>) {
+    pub fn before<'a>(&self, task: impl FnOnce() -> TaskInfo<'a>) {
         if let Some(hook) = &self.before_task {
-            self.guarded(|| hook(task));
+            self.guarded(|| hook(&task()));
         }
     }
 
-    pub fn after(&self, task: &TaskInfo<'_>, panic: Option<&Panic>) {
+    pub fn after<'a>(&self, task: impl FnOnce() -> TaskInfo<'a>, panic: Option<&Panic>) {
         if let Some(hook) = &self.after_task {
-            self.guarded(|| hook(task, &TaskOutcome { panic }));
+            self.guarded(|| hook(&task(), &TaskOutcome { panic }));
         }
     }
 

@@ -28,7 +28,7 @@ pub(super) fn perform<'a>(performer: &Performer<'_>, job: &'a mut Job) -> Ended<
     } else if let Some(options) = job.options.take() {
         call_with_options(performer, job, options)
     } else {
-        time(performer, job, TaskInfo::default(), None)
+        time(performer, job, None)
     };
     Ended { ending: ending.unwrap_or(Ending::Cancelled), task: ending.and(job.header()), needs }
 }
@@ -39,22 +39,22 @@ fn call_with_options(performer: &Performer<'_>, job: &mut Job, mut options: Box<
     if let Some(worker) = performer.worker {
         worker.show(&options);
     }
-    let run = |options: &Options| time(performer, job, TaskInfo::of(options, &pool.keys), options.timeout());
-    let ending = options.in_context(|panic| pool.report(panic), run);
+    let ending = options.in_context(|panic| pool.report(panic), |options| time(performer, job, Some(options)));
     pool.hooks().guarded(|| options.recycle());
     ending
 }
 
 /// Runs a task, and records its times if timing is on.
 #[inline(always)]
-fn time(performer: &Performer<'_>, job: &mut Job, info: TaskInfo<'_>, timeout: Option<Duration>) -> Option<Ending> {
-    let info = TaskInfo { queued_at: job.queued_at, started_at: performer.pool.timings.stamp(), ..info };
+fn time(performer: &Performer<'_>, job: &mut Job, options: Option<&Options>) -> Option<Ending> {
+    let (pool, queued_at, started_at) = (performer.pool, job.queued_at, performer.pool.timings.stamp());
     if let Some(worker) = performer.worker {
-        worker.set_started_at(info.started_at);
+        worker.set_started_at(started_at);
     }
-    let ending = call(performer, &mut job.body, &info, timeout);
-    if info.started_at != Stamp::UNTIMED && performer.pool.timings.is_enabled() {
-        record_times(performer, &info);
+    let info = move || TaskInfo::new(options, &pool.keys, queued_at, started_at);
+    let ending = call(performer, &mut job.body, info, options.and_then(Options::timeout));
+    if started_at != Stamp::UNTIMED && pool.timings.is_enabled() {
+        record_times(performer, options.and_then(|options| options.name.as_deref()), queued_at, started_at);
     }
     ending
 }
@@ -78,9 +78,14 @@ fn as_current_task<R>(
     result
 }
 
-/// The hooks and the closure.
+/// The hooks and the closure. `info` is called only for a hook.
 #[inline(always)]
-fn call(performer: &Performer<'_>, body: &mut Body, info: &TaskInfo<'_>, timeout: Option<Duration>) -> Option<Ending> {
+fn call<'a>(
+    performer: &Performer<'_>,
+    body: &mut Body,
+    info: impl Fn() -> TaskInfo<'a> + Copy,
+    timeout: Option<Duration>,
+) -> Option<Ending> {
     let hooks = performer.pool.hooks();
     match body {
         Body::Closure(closure) => as_current_task(performer, None, timeout, || {
@@ -106,7 +111,7 @@ fn call(performer: &Performer<'_>, body: &mut Body, info: &TaskInfo<'_>, timeout
     }
 }
 
-fn record_times(performer: &Performer<'_>, &TaskInfo { name, queued_at, started_at, .. }: &TaskInfo<'_>) {
+fn record_times(performer: &Performer<'_>, name: Option<&str>, queued_at: Stamp, started_at: Stamp) {
     let timings = &performer.pool.timings;
     let wait = (queued_at != Stamp::UNTIMED).then(|| started_at.nanos_since(queued_at));
     let sample = Sample { wait, run: Stamp::about_now().nanos_since(started_at) };

@@ -19,8 +19,10 @@ const SHARDS: usize = 16;
 /// The same for all pools, so that a key keeps its hash when its task moves from one pool to another.
 static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 
-/// Equal for two tasks that are in one pool at the same time exactly if their keys are equal.
+/// Equal for two tasks that are in one pool at the same time exactly if their keys are equal. It is packed to keep
+/// a task's options small.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(Rust, packed(4))]
 pub(crate) struct KeyId {
     number: u64,
     kind: KeyKind,

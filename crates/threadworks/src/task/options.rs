@@ -81,6 +81,8 @@ impl Needs {
 }
 
 /// Dropping these may run user code: the destructors of the key, the group and the context, and the subscriber's.
+///
+/// They take 128 bytes with `tracing`, and are copied several times. Eight bytes more make a task a tenth slower.
 #[derive(Default)]
 pub(crate) struct Options {
     pub name: Option<Name>,

@@ -67,6 +67,7 @@ impl fmt::Display for Panic {
 impl std::error::Error for Panic {}
 
 /// Runs user code and catches its panic.
+#[inline]
 pub(crate) fn catch<R>(code: impl FnOnce() -> R) -> Result<R, Panic> {
     catch_unwind(AssertUnwindSafe(code)).map_err(Panic::new)
 }

@@ -32,13 +32,18 @@ impl Options {
     #[inline]
     pub fn unbox(mut self: Box<Self>) -> Self {
         let options = std::mem::take(&mut *self);
-        self.recycle();
+        self.keep_as_spare();
         options
     }
 
     /// Drops the user's values, and keeps the box for another task.
     pub fn recycle(mut self: Box<Self>) {
         (self.name, self.trace, self.runtime, self.owned) = (None, None, None, None);
+        self.keep_as_spare();
+    }
+
+    /// It must own nothing.
+    fn keep_as_spare(self: Box<Self>) {
         // This fails while the thread's locals are being destroyed, and then the box is freed.
         _ = OWN_BATCH.try_with(|batch| {
             let mut batch = batch.borrow_mut();
