@@ -15,6 +15,10 @@ struct Guide;
 struct Services;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../../docs/overload.md")]
+struct Overload;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../../docs/java.md")]
 struct Java;
 

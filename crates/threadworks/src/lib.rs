@@ -25,6 +25,9 @@
 //! | --- | --- |
 //! | Give a task a name, a priority, a key that keeps order, or a deadline | [`TaskBuilder`] |
 //! | Share a pool fairly between tenants | [`TaskBuilder::group`] |
+//! | Keep serving when callers give up | Nothing: see [`Shedding`] |
+//! | Bound the memory that tasks hold | [`TaskBuilder::weight`] |
+//! | Keep CPU work out of the runtime's way | [`Builder::thread_priority`] |
 //! | Keep to a rate | [`Builder::rate_limit`] |
 //! | Get a stuck thread back | [`TaskBuilder::timeout`] and [`on_cancel`] |
 //! | Keep a connection for each worker | [`PoolHandle::worker_local`] |
@@ -48,7 +51,9 @@
 //! | otherwise | the [`Rejection`] policy |
 //!
 //! A task that its [key](TaskBuilder::key), its [group](TaskBuilder::group) or the [rate](Settings::rate_limit) holds
-//! back skips the rows that would give it a worker. A task whose group is full skips the row that would queue it.
+//! back skips the rows that would give it a worker. A task whose group is full skips the row that would queue it. One
+//! whose [weight](TaskBuilder::weight) does not fit meets the policy at once. While the pool is [shedding](Shedding), a `run`
+//! that would be queued may be refused instead.
 //!
 //! # Features
 //!

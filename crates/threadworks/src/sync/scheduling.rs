@@ -5,7 +5,7 @@ pub(super) use system::{Inherited, lower_priority};
 #[cfg(all(target_os = "linux", not(threadworks_loom)))]
 mod system {
     /// This leaves a worker a tenth of a busy CPU. At nice 19 the other threads are woken hardly sooner, and a worker
-    /// that loses its CPU with a lock in hand holds them up five times as long.
+    /// that loses its CPU with a lock in hand holds them up several times as long.
     const ADDED_NICE: i32 = 10;
 
     #[derive(PartialEq, Eq)]
