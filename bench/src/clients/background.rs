@@ -73,7 +73,11 @@ fn hold_ups(priority: ThreadPriority) -> anyhow::Result<Samples> {
     let is_over = AtomicBool::new(false);
     thread::scope(|threads| {
         for _ in 0..cpus() {
-            threads.spawn(|| while !is_over.load(Relaxed) {});
+            threads.spawn(|| {
+                while !is_over.load(Relaxed) {
+                    black_box(burn(1000));
+                }
+            });
         }
         let times =
             time_requests(|| pool.task().group(1).execute(|| ()).map_err(|refusal| refusal.without_task().into()));

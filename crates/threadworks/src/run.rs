@@ -144,11 +144,10 @@ impl<T> Drop for Run<T> {
                 }
             }
             Phase::Accepted(submitted) => {
-                let was_waiting = !self.handle.header().is_resolved();
-                let had_started = !self.handle.cancel();
-                if was_waiting {
-                    pool.note_give_up(*submitted, had_started);
+                if !self.handle.header().is_resolved() {
+                    pool.note_give_up(self.handle.header(), *submitted);
                 }
+                self.handle.cancel();
             }
             Phase::Unsubmitted(_) | Phase::Refused(_) | Phase::Finished => {}
         }

@@ -24,6 +24,7 @@ impl PoolHandle {
     ///
     /// It is not ready while the pool's workers and queue are full or tasks wait for weight, so `load_shed` and load balancers work, and it fails once
     /// the pool is shut down. Being ready reserves nothing: a call submits its task at once, and the policy applies to that.
+    /// A pool that is [shedding](crate::Shedding) stays ready, and refuses some calls.
     #[track_caller]
     pub fn service<F>(&self, function: F) -> PoolService<F> {
         PoolService {

@@ -103,9 +103,10 @@ impl<'a, In> TaskBuilder<'a, In> {
     ///
     /// [`weight_capacity`](crate::Settings::weight_capacity) and
     /// [`group_weight_capacity`](crate::Settings::group_weight_capacity) bound the sum over the accepted tasks that have
-    /// not ended, and past them the policy applies. A task that is heavier than a capacity is accepted once nothing else
-    /// weighs on it. While a task waits for weight, no later one takes any. The pool's own tasks never wait for weight,
-    /// as it may be their own: what they submit passes the capacity instead. Of a periodic task, only the first run has weight.
+    /// not ended, and past them the policy applies. A task that is heavier than a capacity is accepted when no other task
+    /// counts towards that capacity. While a task waits for weight, no later one takes any. Where the policy would have one
+    /// of the pool's own tasks wait, its submission exceeds the capacity instead, since the weight may be its own. Of a
+    /// periodic task, only the first run has weight.
     ///
     /// ```
     /// let pool = threadworks::ThreadPool::builder().threads(4).weight_capacity(256 << 20).build()?;

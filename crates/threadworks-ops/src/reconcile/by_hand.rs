@@ -8,7 +8,7 @@ use crate::settings::{ChangeRequest, Patch, advice};
 pub enum NotChanged {
     Refused(ConfigError),
     /// What the pool holds for the keys that are not as the request expected.
-    Unexpected(Patch),
+    Unexpected(Box<Patch>),
 }
 
 /// Returns advice on the change, if there is any.
@@ -24,7 +24,7 @@ pub(super) fn change(pool: &PoolHandle, author: &str, request: &ChangeRequest) -
     });
     let unexpected = request.expect.unlike(&before);
     if !unexpected.is_empty() {
-        return Err(NotChanged::Unexpected(Patch::of(&before, unexpected.keys())));
+        return Err(NotChanged::Unexpected(Box::new(Patch::of(&before, unexpected.keys()))));
     }
     Ok(advice::about_raised_maximum(&before, &after.map_err(NotChanged::Refused)?, &stats))
 }

@@ -47,7 +47,7 @@ fn call_with_options(performer: &Performer<'_>, job: &mut Job, mut options: Box<
 /// Runs a task, and records its times if timing is on.
 #[inline(always)]
 fn time(performer: &Performer<'_>, job: &mut Job, options: Option<&Options>) -> Option<Ending> {
-    let (pool, queued_at, started_at) = (performer.pool, job.queued_at, performer.pool.timings.stamp());
+    let (pool, queued_at, started_at) = (performer.pool, job.queued_at, performer.pool.timings.start_stamp());
     if let Some(worker) = performer.worker {
         worker.set_started_at(started_at);
     }

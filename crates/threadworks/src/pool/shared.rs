@@ -19,7 +19,7 @@ use super::timings::TimingStore;
 use crate::queue::OrderChoice;
 use crate::settings::Settings;
 use crate::sync::{Mutex, Parker, Stamp};
-use crate::task::{KeyTable, Panic, Refusal, RejectReason};
+use crate::task::{Header, KeyTable, Panic, Refusal, RejectReason};
 
 pub(crate) struct Shared {
     dispatch: CachePadded<Mutex<Dispatch>>,
@@ -115,12 +115,16 @@ impl Shared {
     /// The time, for the caller of a `run`. The clock is not read until some caller has given up.
     #[inline]
     pub fn caller_stamp(&self) -> Stamp {
-        if self.front.callers_timed_since() == Stamp::NEVER { Stamp::UNTIMED } else { Stamp::about_now() }
+        if self.timings.callers_timed_since() == Stamp::NEVER { Stamp::UNTIMED } else { Stamp::about_now() }
     }
 
-    /// The caller of a `run`, which was given this [stamp](Self::caller_stamp), has left without an answer.
-    pub fn note_give_up(&self, submitted: Stamp, had_started: bool) {
-        self.visit(|dispatch| dispatch.note_give_up(submitted, had_started));
+    /// The caller of this task, which was given this [stamp](Self::caller_stamp), is about to leave without an answer.
+    pub fn note_give_up(&self, task: &Header, submitted: Stamp) {
+        // A caller that was not timed came before the first that was.
+        let since = if submitted == Stamp::UNTIMED { self.timings.callers_timed_since() } else { submitted };
+        if self.visit(|dispatch| dispatch.note_give_up(task, since)) {
+            self.timings.time_callers();
+        }
     }
 
     /// A refusal that the dispatch has counted.

@@ -1,8 +1,9 @@
 //! The shedding rule: a pure function of the callers that give up, and of what a new task would wait behind.
 //!
-//! **When it starts.** A caller that leaves while its task is queued costs the pool nothing, and may have had any reason.
-//! The harm of a standing queue is that tasks start just before their callers leave. So shedding starts once a good part
-//! of the tasks that start are *wasted* in that way. The longest that the callers who left had waited is the *patience*.
+//! **When it starts.** A caller that leaves while its task is queued costs the pool nothing, and one whose task was simply
+//! too long is not the queue's fault. The harm of a standing queue is that tasks start shortly before their callers leave.
+//! A task is *wasted* if its caller leaves while it runs, and has spent most of its time waiting for it to start. Shedding
+//! starts once a good part of the tasks are. The longest that the callers who left had waited is the *patience*.
 //!
 //! **What it refuses.** A task whose expected wait is more than a part of what the patience leaves beside the task's own
 //! time. The rest is for tasks that are longer than the mean, and for a back end that slows down. Callers may become
@@ -18,7 +19,7 @@ use std::time::Duration;
 
 use crate::sync::Stamp;
 
-/// A queue is *standing* once every caller that has given up for this long has left others behind in it.
+/// A queue is *standing* once every caller that has given up for this long has found tasks in it.
 const STANDING_TIME: Duration = Duration::from_millis(100);
 /// Fewer wasted tasks than this may be chance.
 const FEWEST_WASTED: u64 = 8;
@@ -40,7 +41,8 @@ const SLOWER_WITH_QUEUE: u32 = 8;
 pub(super) struct GiveUp {
     /// At least this long after it submitted the task.
     pub waited: Duration,
-    pub had_started: bool,
+    /// For how much of that time its task had run, if it had started.
+    pub ran: Option<Duration>,
     /// The pool's counts at that moment. `ended` is of the tasks that have ever run.
     pub queued: usize,
     pub active: usize,
@@ -104,7 +106,8 @@ impl Shedder {
             |old: &Evidence| now.since(old.until) <= old.longest_wait.max(give_up.waited) + STANDING_TIME;
         let Evidence { since, ended_before, wasted, longest_wait, .. } =
             self.evidence.filter(is_of_this_queue).unwrap_or(fresh);
-        let (wasted, patience) = (wasted + u64::from(give_up.had_started), longest_wait.max(give_up.waited));
+        let is_wasted = give_up.ran.is_some_and(|ran| ran <= give_up.waited / 2);
+        let (wasted, patience) = (wasted + u64::from(is_wasted), longest_wait.max(give_up.waited));
         let (length, ended) = (now.since(since), give_up.ended - ended_before);
         if length < STANDING_TIME || wasted < FEWEST_WASTED || ended < give_up.active as u64 {
             self.evidence = Some(Evidence { since, until: now, ended_before, wasted, longest_wait: patience });

@@ -125,6 +125,11 @@ impl WorkerStatus {
         self.task.load(Acquire) == task.identity()
     }
 
+    /// When it started this task, if it is running it. It is `UNTIMED` if the clock was not read.
+    pub fn start_of(&self, task: &Header) -> Option<Stamp> {
+        self.took_last(task).then(|| self.started_at.load(Relaxed)).filter(|&start| start != Stamp::NEVER)
+    }
+
     pub fn note_os_thread(&self, is_in_background: bool) {
         self.is_in_background.store(is_in_background, Relaxed);
         self.os_thread_id.store(crate::sync::os_thread_id().unwrap_or(0), Relaxed);

@@ -1,4 +1,4 @@
-//! Where a pool's timings are gathered from its workers.
+//! When a pool reads the clock for its tasks, and where its timings are gathered from its workers.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -7,7 +7,7 @@ use crossbeam_utils::CachePadded;
 
 use super::status::WorkerStatus;
 use crate::stats::{Names, Recorder, Sample, Timings};
-use crate::sync::{AtomicBool, Mutex, Stamp};
+use crate::sync::{AtomicBool, AtomicStamp, Mutex, Stamp};
 
 #[derive(Default)]
 pub(super) struct TimingStore {
@@ -15,6 +15,8 @@ pub(super) struct TimingStore {
     enabled: AtomicBool,
     /// The pool's hooks are told how long each task waited, whatever the setting.
     has_task_hooks: bool,
+    /// `NEVER` until a caller of `run` has given up on a queue. Relaxed: a task that misses it is only not timed.
+    callers_timed_since: AtomicStamp,
     pub names: Names,
     /// For tasks that run on no worker of their own.
     guests: CachePadded<Mutex<Recorder>>,
@@ -38,6 +40,22 @@ impl TimingStore {
     /// Reads the clock only while timing is on, or for the hooks.
     pub fn stamp(&self) -> Stamp {
         if self.is_enabled() || self.has_task_hooks { Stamp::about_now() } else { Stamp::UNTIMED }
+    }
+
+    /// As `stamp`, for the start of a task, which shedding also needs.
+    pub fn start_stamp(&self) -> Stamp {
+        if self.callers_timed_since() == Stamp::NEVER { self.stamp() } else { Stamp::about_now() }
+    }
+
+    #[inline]
+    pub fn callers_timed_since(&self) -> Stamp {
+        self.callers_timed_since.load(Relaxed)
+    }
+
+    pub fn time_callers(&self) {
+        if self.callers_timed_since() == Stamp::NEVER {
+            self.callers_timed_since.bring_forward(Stamp::now(), Relaxed);
+        }
     }
 
     pub fn record_for_guest(&self, name: Option<&str>, sample: Sample) {

@@ -1,5 +1,6 @@
 //! What a pool that is shedding refuses, and what it leaves alone. The rule itself is tested in simulated time.
 
+use std::collections::VecDeque;
 use std::thread;
 
 use pollster::block_on;
@@ -8,30 +9,30 @@ use threadworks::{PoolHandle, RejectReason, Rejection, Run, RunError, Shedding};
 use crate::rig::*;
 use crate::support::Counter;
 
-/// Has each caller of a pool of one worker give up just after its task has started. Returns the last task that started,
-/// which runs until it is dropped, and two that are queued behind it.
-fn overload(pool: &PoolHandle, is_to_shed: bool) -> (Run<()>, [Run<u8>; 2]) {
-    let (started, mut running) = (Counter::new(), None);
-    for number in 1..=1000 {
-        let own = started.clone();
+/// Has each caller of a pool of one worker give up just after its task has started, until the pool sheds or long after it
+/// would have. Returns the calls that are left, whose tasks run until they are dropped, and two that are queued behind them.
+fn overload(pool: &PoolHandle, is_to_shed: bool) -> (VecDeque<Run<()>>, [Run<u8>; 2]) {
+    // A call that would wait for room is never shed, and its caller's leaving counts as any other's.
+    let (started, willing) = (Counter::new(), || pool.task().wait_for_room(HOUR));
+    let call = || {
+        let started = started.clone();
         let task = move || {
-            own.bump();
+            started.bump();
             _ = threadworks::sleep(HOUR);
         };
-        // This drops the call before it.
-        running = Some(pool.run(task).start());
+        willing().run(task).start()
+    };
+    let mut calls: VecDeque<_> = (0..4).map(|_| call()).collect();
+    for number in 1..=1000 {
         started.wait_for(number);
-        if number == 1 {
-            // It stays in the queue throughout.
-            pool.task().priority(-1).execute(|| ()).unwrap();
-        }
         thread::sleep(MOMENT);
-        if number >= 25 && (pool.stats().patience.is_some() || !is_to_shed) {
+        if number >= 30 && (pool.stats().patience.is_some() || !is_to_shed) {
             break;
         }
+        calls.pop_front();
+        calls.push_back(call());
     }
-    let queued = [1, 2].map(|n| pool.task().wait_for_room(HOUR).run(move || n).start());
-    (running.unwrap(), queued)
+    (calls, [1, 2].map(|n| willing().run(move || n).start()))
 }
 
 #[test]
@@ -77,6 +78,6 @@ fn switching_it_off_ends_the_shedding_at_once() {
 fn a_pool_that_fills_its_queue_first_grows_before_it_sheds() {
     let pool = builder(1, 100, Rejection::Abort).core_threads(1).max_threads(2).build().unwrap();
     let _calls = overload(&pool, true);
-    block_on(pool.run(|| ())).unwrap();
+    let _call = pool.run(|| ()).start();
     assert_eq!(pool.stats().workers, 2);
 }

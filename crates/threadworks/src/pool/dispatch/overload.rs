@@ -9,7 +9,7 @@ use crate::pool::shedding::{Forecast, GiveUp, Shedder};
 use crate::queue::Standing;
 use crate::settings::{Rejection, Shedding};
 use crate::sync::Stamp;
-use crate::task::{Job, KeyName, WhenFull};
+use crate::task::{Header, Job, KeyName, WhenFull};
 
 impl Dispatch {
     fn may_shed(&self) -> bool {
@@ -21,22 +21,20 @@ impl Dispatch {
         self.shedder.patience().is_some()
     }
 
-    /// The caller of a `run` has given up on a task that has not ended. `submitted` is `UNTIMED` if the clock was not read.
-    pub fn note_give_up(&mut self, submitted: Stamp, had_started: bool) {
+    /// The caller of a `run` gives up on its task, for which it has waited at least since this time. Says whether that may
+    /// lead to shedding.
+    pub fn note_give_up(&mut self, task: &Header, since: Stamp) -> bool {
         if !self.may_shed() {
-            return;
+            return false;
         }
         let (now, counts) = (Stamp::now(), self.counts());
-        if counts.queued() > 0 {
-            self.front.time_callers(now);
-        }
-        // A caller that was not timed came before the first that was.
-        let waited = now.since(if submitted == Stamp::UNTIMED { self.front.callers_timed_since() } else { submitted });
-        let give_up =
-            GiveUp { waited, had_started, queued: counts.queued(), active: counts.active(), ended: self.tasks_run() };
+        let ran = self.roster.statuses().find_map(|worker| worker.start_of(task)).map(|start| now.since(start));
+        let (queued, active) = (counts.queued(), counts.active());
+        let give_up = GiveUp { waited: now.since(since), ran, queued, active, ended: self.tasks_run() };
         if let Some(task_time) = self.shedder.note_give_up(now, give_up) {
             self.backlog.groups.assume_task_time(task_time);
         }
+        queued > 0
     }
 
     /// Ends the shedding if its time has come.

@@ -1,8 +1,9 @@
 //! The front of the pool: all that an ordinary task touches, with no pool-wide lock.
 //!
 //! A task is *ordinary* unless it has a group, a weight, a deadline, or a priority for which the fast queue has no
-//! lane. It passes the [`gate`], waits for its key if it has one, and then in the fast queue, from where an [`idle`] worker takes it.
-//! Whenever that is not enough, the dispatch closes the gate or gives the workers [`Orders`] to come to its lock.
+//! lane. It passes the [`gate`], waits for its key if it has one, and then in the fast queue, from where an [`idle`] worker
+//! takes it. Whenever that is not enough, the dispatch closes the gate or gives the workers [`Orders`] to come to
+//! its lock.
 
 mod burst;
 mod gate;
@@ -10,7 +11,7 @@ mod idle;
 mod timeouts;
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 
 use burst::Burst;
 use crossbeam_utils::CachePadded;
@@ -20,7 +21,7 @@ use timeouts::Timeouts;
 
 use super::admission::Start;
 use crate::queue::{FastQueue, KeyState, Keys, Order, OrderChoice};
-use crate::sync::{AtomicStamp, AtomicU32, Stamp, fence};
+use crate::sync::{AtomicU32, Stamp, fence};
 use crate::task::{Job, KeyId};
 
 /// What workers must come to the pool's lock for.
@@ -44,8 +45,6 @@ pub(super) struct Front {
     orders: CachePadded<AtomicU32>,
     /// How many times workers have been left with states that nobody can use again. It wraps.
     orphanings: AtomicU32,
-    /// `NEVER` until a caller of `run` has given up on a queue. Relaxed: a caller that misses it is only not timed.
-    callers_timed_since: AtomicStamp,
     /// `None` under a custom order, which must see every job.
     order: Option<Order>,
 }
@@ -61,7 +60,6 @@ impl Front {
             burst: Burst::default(),
             orders: CachePadded::default(),
             orphanings: AtomicU32::new(0),
-            callers_timed_since: AtomicStamp::default(),
             order: matches!(order, OrderChoice::BuiltIn(_)).then(|| order.ranking()),
         }
     }
@@ -138,18 +136,6 @@ impl Front {
 
     pub fn orphanings(&self) -> u32 {
         self.orphanings.load(SeqCst)
-    }
-
-    /// Has the callers of `run` read the clock from now on. Only the holder of the pool's lock calls this.
-    pub fn time_callers(&self, now: Stamp) {
-        if self.callers_timed_since() == Stamp::NEVER {
-            self.callers_timed_since.store(now, Relaxed);
-        }
-    }
-
-    #[inline]
-    pub fn callers_timed_since(&self) -> Stamp {
-        self.callers_timed_since.load(Relaxed)
     }
 
     pub fn orders(&self) -> Orders {

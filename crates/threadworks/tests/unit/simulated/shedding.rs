@@ -231,3 +231,11 @@ fn callers_that_have_become_patient_are_allowed_to_wait_in_the_end() {
     let wait = |call: &Call| call.ran.start - call.made;
     assert_at_least(record.0.iter().map(wait).fold(0.0, f64::max), 0.5, "the longest wait");
 }
+
+#[test]
+fn tasks_that_outlast_their_callers_by_themselves_cause_no_refusal() {
+    let task_time: Draw = Box::new(|random, _| if random.u8(..20) < 3 { 0.25 } else { 0.02 });
+    let record =
+        Simulation::new(pool().threads(16)).play(&[Stream { task_time, ..Stream::new(235.0, 0.0..30.0, 0.2) }]);
+    assert_eq!(record.part(0, Refused, 0.0..30.0), 0.0);
+}
