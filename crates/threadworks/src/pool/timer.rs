@@ -37,17 +37,9 @@ pub(super) fn need_timer(pool: &Arc<Shared>) -> Result<(), Refusal> {
 
 /// Starts the timer thread if these settings need it. Call it before they take effect.
 pub(super) fn need_timer_for(pool: &Arc<Shared>, settings: &Settings) -> Result<(), ConfigError> {
-    if !settings.holds_tasks_back() {
-        return Ok(());
-    }
+    let Some(field) = settings.limit_that_holds_tasks_back() else { return Ok(()) };
     start_timer(pool).map_err(|cause| {
         pool.visit(|dispatch| dispatch.roster.auxiliary_gone());
-        let limits = [
-            ("rate_limit", settings.rate_limit.is_some()),
-            ("group_threads", settings.group_threads != usize::MAX),
-            ("weight_capacity", settings.weight_capacity != u64::MAX),
-        ];
-        let field = limits.into_iter().find(|&(_, is_set)| is_set).map_or("group_weight_capacity", |(field, _)| field);
         ConfigError::new(field, format!("{field} needs the pool's timer thread, which could not be started: {cause}"))
     })
 }

@@ -113,7 +113,18 @@ impl Settings {
 
     /// Whether a limit can hold a task back while a worker is free.
     pub(crate) fn holds_tasks_back(&self) -> bool {
-        self.group_threads != usize::MAX || self.rate_limit.is_some() || self.limits_weight()
+        self.limit_that_holds_tasks_back().is_some()
+    }
+
+    /// The name of one such limit.
+    pub(crate) fn limit_that_holds_tasks_back(&self) -> Option<&'static str> {
+        let limits = [
+            ("rate_limit", self.rate_limit.is_some()),
+            ("group_threads", self.group_threads != usize::MAX),
+            ("weight_capacity", self.weight_capacity != u64::MAX),
+            ("group_weight_capacity", self.group_weight_capacity != u64::MAX),
+        ];
+        limits.into_iter().find(|&(_, is_set)| is_set).map(|(field, _)| field)
     }
 }
 

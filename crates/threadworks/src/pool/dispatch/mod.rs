@@ -1,10 +1,11 @@
 //! Everything under the pool's lock: whatever the [front](super::front) cannot decide by itself.
 //!
 //! [`Dispatch`] is made of parts that each own their state: the backlog, the [`roster`] of workers, the [`blocked`]
-//! submitters, the [`weights`], the [`watch`]ers and the [`helpers`]. Its own methods join them up, in a file for each kind of visitor:
-//! [`room`], [`admit`], [`overload`] and [`saturation`] for submitters, [`workers`] for workers, [`timers`] and [`held`] for the
-//! timer thread and its helpers, [`cancel`] and [`ending`] for whoever ends a task, and [`closing`] for whoever ends
-//! the pool. [`queueing`] moves jobs between the front and the backlog, and [`orders`] tells the front what it may do.
+//! submitters, the [`weights`], the [`watch`]ers and the [`helpers`]. Its own methods join them up, in a file for each
+//! kind of visitor: [`room`], [`admit`], [`overload`] and [`saturation`] for submitters, [`workers`] for workers,
+//! [`timers`] and [`held`] for the timer thread and its helpers, [`cancel`] and [`ending`] for whoever ends a task, and
+//! [`closing`] for whoever ends the pool. [`queueing`] moves jobs between the front and the backlog, and [`orders`]
+//! tells the front what it may do.
 //!
 //! They run no user code (a custom `WorkQueue` apart), and start and wake no thread. What is to be done they return,
 //! or leave as [`chores`] for the visitor to perform after unlocking.
@@ -185,6 +186,9 @@ impl Dispatch {
         self.timed_since = settings.timing.then(|| self.timed_since.unwrap_or_else(Stamp::now));
         let former = std::mem::replace(&mut self.settings, settings);
         self.backlog.set_limits(&self.settings);
+        if !self.may_shed() {
+            self.shedder = Shedder::default();
+        }
         if former.holds_tasks_back() {
             self.start_owed_workers(Pressure::Ordinary);
             // With no worker and no limit, blocked tasks would each start one, and could do so out of turn.

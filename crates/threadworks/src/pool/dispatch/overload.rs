@@ -5,14 +5,14 @@
 use std::time::Duration;
 
 use super::{Caller, Dispatch, Submission};
-use crate::pool::shedding::{Forecast, GiveUp, Shedder};
+use crate::pool::shedding::{Forecast, GiveUp};
 use crate::queue::Standing;
 use crate::settings::{Rejection, Shedding};
 use crate::sync::Stamp;
 use crate::task::{Header, Job, KeyName, WhenFull};
 
 impl Dispatch {
-    fn may_shed(&self) -> bool {
+    pub(super) fn may_shed(&self) -> bool {
         let would_wait = matches!(self.settings.rejection, Rejection::Block | Rejection::CallerRuns);
         self.settings.shedding == Shedding::Adaptive && !would_wait
     }
@@ -39,9 +39,7 @@ impl Dispatch {
 
     /// Ends the shedding if its time has come.
     pub(super) fn review_shedding(&mut self) {
-        if !self.may_shed() {
-            self.shedder = Shedder::default();
-        } else if self.is_shedding() {
+        if self.is_shedding() {
             self.shedder.note_queue(Stamp::now(), self.counts().queued() > 0);
             self.move_jobs_to_backlog(usize::MAX);
         }
