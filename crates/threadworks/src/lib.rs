@@ -90,6 +90,8 @@ mod text;
 pub use batch::InvokeError;
 pub use executor::{Executor, ExecutorExt, ExecutorService};
 pub use map::Map;
+#[doc(hidden)]
+pub use pool::job_queues;
 pub use pool::{
     Builder, Idle, Offer, PoolHandle, RunState, ShutdownReport, TaskInfo, TaskOutcome, Terminated, ThreadPool, Worker,
     WorkerLocal,

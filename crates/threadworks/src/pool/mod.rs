@@ -10,6 +10,7 @@ mod guest;
 mod handle;
 mod helper;
 mod hooks;
+pub mod job_queues;
 mod launch;
 mod lifecycle;
 mod link;

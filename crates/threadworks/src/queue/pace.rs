@@ -74,6 +74,13 @@ impl Pace {
         is_due
     }
 
+    /// Allows a start now, in place of one that did no work.
+    pub fn refund(&mut self) {
+        if self.allowance == 0 {
+            (self.allowance, self.demand) = (1, Demand::Idle);
+        }
+    }
+
     /// A job has used the allowance. `demand` is what it leaves.
     pub fn note_start(&mut self, now: Stamp, demand: Demand) {
         self.last_start = Some(match self.demand {

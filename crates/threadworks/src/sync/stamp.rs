@@ -100,9 +100,9 @@ impl AtomicStamp {
         self.0.swap(0, order) != 0
     }
 
-    /// Sets it to `NEVER` if it is `time`, and says whether it was.
-    pub fn clear_if(&self, time: Stamp, order: Ordering) -> bool {
-        self.0.compare_exchange(!time.0.get(), 0, order, Ordering::Relaxed).is_ok()
+    /// Sets it to `new` if it is `time`, and says whether it was.
+    pub fn replace_if(&self, time: Stamp, new: Stamp, order: Ordering) -> bool {
+        self.0.compare_exchange(!time.0.get(), !new.0.get(), order, Ordering::Relaxed).is_ok()
     }
 
     /// Keeps the earlier of the two times, and says whether that is the new one.

@@ -144,6 +144,13 @@ impl CancelSignal {
         code()
     }
 
+    /// Moves the current task's timeout to `at`, and says whether it has one that is later. A timeout that has been
+    /// cleared stays so.
+    pub(super) fn bring_timeout_forward(&self, at: Stamp) -> bool {
+        let current = self.timeout.load(Acquire);
+        at < current && current != Stamp::NEVER && self.timeout.replace_if(current, at, AcqRel)
+    }
+
     /// If the current task's time is up, resolves its handle and then asks it to cancel. In that order, a task that
     /// the request cuts short cannot give its value.
     pub fn check_timeout(&self, now: Stamp) -> Timeout {
@@ -152,8 +159,8 @@ impl CancelSignal {
             return Timeout::NotBefore(at);
         }
         let mut record = self.record.lock();
-        // A task that has begun since then sees to the alarm itself.
-        if !self.timeout.clear_if(at, AcqRel) {
+        // A task that has begun since then, or has moved its timeout, sees to the alarm itself.
+        if !self.timeout.replace_if(at, Stamp::NEVER, AcqRel) {
             return Timeout::NotBefore(Stamp::NEVER);
         }
         // SAFETY: this call cleared the timeout, so `with_timeout` borrows the header until the record is unlocked.

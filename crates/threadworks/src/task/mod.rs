@@ -61,7 +61,7 @@ pub use reason::RejectReason;
 pub(crate) use rejected::Refusal;
 pub use rejected::Rejected;
 pub use request::{Cancelled, is_cancelled, sleep};
-pub(crate) use request::{has_seen_request, park_unless_cancelled, watch_for_request};
+pub(crate) use request::{bring_timeout_forward, has_seen_request, park_unless_cancelled, watch_for_request};
 pub(crate) use role::ThreadRole;
 pub(crate) use state::{Captures, Ending};
 pub(crate) use state_use::{UseNumber, broken_scopes, note_broken_scope, note_use_of_state};

@@ -80,3 +80,8 @@ pub(crate) fn watch_for_request<R>(code: impl FnOnce() -> R) -> (R, bool) {
 pub(crate) fn has_seen_request() -> bool {
     RunningTask::with_current(|task| task.has_seen_request.get())
 }
+
+/// Moves the calling task's timeout to `at`, and says whether it has one that is later.
+pub(crate) fn bring_timeout_forward(at: Stamp) -> bool {
+    RunningTask::with_current(|task| task.runner.is_some_and(|runner| runner.signal.bring_timeout_forward(at)))
+}

@@ -26,6 +26,11 @@ impl Dispatch {
         self.timer.wake_by(self.backlog.next_start(), &mut self.chores);
     }
 
+    /// Gives the rate a start back.
+    pub fn refund_start(&mut self) {
+        self.backlog.refund_start();
+    }
+
     /// Whether a runnable task waits that a worker should be started for.
     pub(super) fn lacks_workers(&self, pressure: Pressure) -> bool {
         let counts = self.counts();

@@ -36,7 +36,8 @@ impl Timeouts {
         })
     }
 
-    fn ring_by(&self, at: Stamp) {
+    /// Has the timer scan by `at`, which the calling thread has just stored as its task's timeout.
+    pub fn ring_by(&self, at: Stamp) {
         fence(SeqCst);
         if at < self.alarm() && self.alarm.bring_forward(at, Relaxed) {
             let timer = self.timer.lock().clone();

@@ -101,6 +101,10 @@ impl Backlog {
         self.pace.advance(Stamp::now(), self.demand());
     }
 
+    pub fn refund_start(&mut self) {
+        self.pace.refund();
+    }
+
     fn demand(&self) -> Demand {
         if self.ready() > 0 { Demand::JobsWait } else { Demand::Idle }
     }
