@@ -6,6 +6,10 @@ use threadworks_durable::{Producer, Queue, Store};
 use crate::tally::Tally;
 use crate::{Order, WORKERS};
 
+pub fn open(server: &str) -> anyhow::Result<Store> {
+    Ok(Store::open(format!("{server}?queue=orders"))?)
+}
+
 pub fn fill(store: &Store, jobs: usize) -> anyhow::Result<()> {
     let producer = Producer::new(store);
     for first in (0..jobs).step_by(5000) {
@@ -32,6 +36,6 @@ pub fn drain(store: &Store, jobs: usize, ahead: usize) -> anyhow::Result<f64> {
 
 /// The producer has a `Store` of its own, so the consumer hears of each job from the server.
 pub fn latency(url: &str, jobs: usize) -> anyhow::Result<f64> {
-    let producer = Producer::new(&Store::open(url)?);
-    consume(&Store::open(url)?, 0, |tally| tally.latency(jobs, || Ok(producer.enqueue(Order::new(0)).map(drop)?)))
+    let producer = Producer::new(&open(url)?);
+    consume(&open(url)?, 0, |tally| tally.latency(jobs, || Ok(producer.enqueue(Order::new(0)).map(drop)?)))
 }

@@ -1,6 +1,5 @@
 //! threadworks beside other queues, on one server that flushes every commit.
 
-use threadworks_durable::Store;
 use threadworks_test_servers::{PostgresServer, RedisServer};
 
 use crate::graphile::Graphile;
@@ -35,7 +34,7 @@ pub fn drain_postgres(rounds: u32) -> anyhow::Result<()> {
     let server = &start_postgres();
     let ours = |jobs, ahead| {
         let url = new_database(server);
-        let store = Store::open(&url)?;
+        let store = ours::open(&url)?;
         ours::fill(&store, jobs)?;
         analyse(server, &url)?;
         ours::drain(&store, jobs, ahead)
@@ -82,7 +81,7 @@ pub fn latency(rounds: u32) -> anyhow::Result<()> {
 
 pub fn drain_redis(rounds: u32) -> anyhow::Result<()> {
     let server = RedisServer::start();
-    let store = Store::open(server.url())?;
+    let store = ours::open(&server.url())?;
     let ours = |jobs, ahead| ours::fill(&store, jobs).and_then(|()| ours::drain(&store, jobs, ahead));
     rounds::run(
         "Jobs a second",

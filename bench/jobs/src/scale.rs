@@ -37,11 +37,11 @@ impl Place {
             }
             Kind::Redis => {
                 let server = RedisServer::start();
-                (Store::open(server.url())?, Box::new(server))
+                (ours::open(&server.url())?, Box::new(server))
             }
             Kind::Postgres => {
                 let server = start_postgres();
-                (Store::open(server.url())?, Box::new(server))
+                (ours::open(&server.url())?, Box::new(server))
             }
         };
         Ok(Self { store, _home: home })
@@ -102,7 +102,7 @@ pub fn with_a_million(kind: Kind, rounds: u32, pause: bool) -> anyhow::Result<()
 /// Two servers run the same jobs. On one, a transaction that has written is open throughout, so no vacuum frees a row.
 pub fn with_an_open_transaction(rounds: u32) -> anyhow::Result<()> {
     let servers = [start_postgres(), start_postgres()];
-    let (free, held) = (Store::open(servers[0].url())?, Store::open(servers[1].url())?);
+    let (free, held) = (ours::open(&servers[0].url())?, ours::open(&servers[1].url())?);
     let mut client = servers[1].client("psql").stdin(Stdio::piped()).stdout(Stdio::null()).spawn()?;
     let mut input = client.stdin.take().expect("its input is a pipe");
     writeln!(input, "BEGIN; SELECT pg_current_xact_id();")?;

@@ -44,7 +44,19 @@ fn main() -> ExitCode {
         Command::Sizing(command) => command.run(),
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        eprintln!("error: {}", describe(&error));
         ExitCode::FAILURE
     })
+}
+
+/// The error's message, followed by those of its sources. A job store's error already names its own.
+fn describe(error: &anyhow::Error) -> String {
+    let mut messages = Vec::new();
+    for cause in error.chain() {
+        messages.push(cause.to_string());
+        if cause.is::<threadworks_durable::Error>() {
+            break;
+        }
+    }
+    messages.join(": ")
 }

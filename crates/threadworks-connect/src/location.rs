@@ -56,7 +56,7 @@ impl fmt::Debug for Location<'_> {
     }
 }
 
-fn unquote(location: &str) -> &str {
+pub(crate) fn unquote(location: &str) -> &str {
     let location = location.trim();
     let inside = |quote| location.strip_prefix(quote)?.strip_suffix(quote);
     inside('"').or_else(|| inside('\'')).unwrap_or(location)

@@ -1,7 +1,10 @@
 //! The ways in which SQLite's users name a database: a path, `:memory:`, and `sqlite:` and `file:` URLs.
 
 use std::ffi::OsStr;
-use std::path::PathBuf;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use percent_encoding::percent_decode_str;
 
@@ -73,6 +76,25 @@ impl Address {
             _ => Err(refuse("`mode` is one of rwc, rw, ro and memory")),
         }
     }
+}
+
+/// Makes an empty file that only its owner can read, unless there is a file. SQLite would let everyone read it, and gives
+/// the files beside a database the database's own mode.
+///
+/// # Errors
+///
+/// If the file is missing and cannot be made.
+pub fn create_private(path: &Path) -> io::Result<()> {
+    // Closing a file drops the process's locks on it, so no other thread may go on to open this one meanwhile.
+    static CREATING: Mutex<()> = Mutex::new(());
+    let _creating = CREATING.lock().unwrap_or_else(PoisonError::into_inner);
+    if path.exists() {
+        return Ok(());
+    }
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.append(true).create(true).open(path).map(drop)
 }
 
 #[cfg(test)]

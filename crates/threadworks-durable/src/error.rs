@@ -1,6 +1,7 @@
 //! What can go wrong, and how a refused job gets back to its caller.
 
 use std::fmt;
+use std::sync::Arc;
 
 /// The kind of an [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -18,20 +19,33 @@ pub enum ErrorKind {
     Unavailable,
     /// There is no store at the location.
     NotFound,
-    /// The location holds another program's data, or a newer format. It was left untouched.
+    /// The location holds another program's data or a format that cannot be used, or its server can lose jobs. It was
+    /// left untouched.
     Incompatible,
 }
 
 /// A failure of a store or a queue. Its message names the cause, and never a password.
+///
+/// Its `source` is the error of the system or of the store's driver, if it came from one.
 #[derive(Clone, Debug)]
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), source: None }
+    }
+
+    pub(crate) fn caused_by(self, source: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self { source: Some(source.into().into()), ..self }
+    }
+
+    /// The same error, with words before its message.
+    pub(crate) fn introduced_by(self, words: &str) -> Self {
+        Self { message: format!("{words}{}", self.message), ..self }
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -39,7 +53,7 @@ impl Error {
     }
 
     pub(crate) fn no_thread(cause: std::io::Error) -> Self {
-        Self::new(ErrorKind::Unavailable, format!("cannot start a thread: {cause}"))
+        Self::new(ErrorKind::Unavailable, format!("cannot start a thread: {cause}")).caused_by(cause)
     }
 
     /// The kind of failure.
@@ -54,7 +68,11 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.source.as_deref().map(|source| source as _)
+    }
+}
 
 /// It is no `From`, which would make the other crate's error a part of this one's public interface.
 pub(crate) fn from_connect(cause: threadworks_connect::Error) -> Error {
@@ -63,7 +81,7 @@ pub(crate) fn from_connect(cause: threadworks_connect::Error) -> Error {
         threadworks_connect::ErrorKind::Full => ErrorKind::Full,
         _ => ErrorKind::Unavailable,
     };
-    Error::new(kind, cause.to_string())
+    Error { kind, message: cause.to_string(), source: cause.into_source() }
 }
 
 /// A job that was not accepted, and why.
@@ -96,7 +114,11 @@ impl<J> fmt::Display for EnqueueError<J> {
     }
 }
 
-impl<J> std::error::Error for EnqueueError<J> {}
+impl<J> std::error::Error for EnqueueError<J> {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&self.error)
+    }
+}
 
 /// A shutdown that left work open: handlers were still running, or the store did not answer.
 pub struct ShutdownError<J> {
@@ -107,7 +129,7 @@ pub struct ShutdownError<J> {
 
 impl<J> ShutdownError<J> {
     /// How many handlers had not returned. Their results are still recorded if the process lives that long, and
-    /// otherwise their jobs run again, uncharged.
+    /// otherwise their jobs run again, with no failure counted.
     pub fn still_running(&self) -> usize {
         self.still_running
     }
@@ -140,7 +162,11 @@ impl<J> fmt::Display for ShutdownError<J> {
     }
 }
 
-impl<J> std::error::Error for ShutdownError<J> {}
+impl<J> std::error::Error for ShutdownError<J> {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.store_error.as_ref().map(|error| error as _)
+    }
+}
 
 /// Refuses a setting that lies outside its limits.
 pub(crate) fn check_range<T: PartialOrd + fmt::Debug>(

@@ -5,6 +5,8 @@ use std::io::Read;
 use std::net::IpAddr;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use percent_encoding::percent_decode_str;
 use threadworks_tls::rustls;
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, Response, Uri, header};
 use ureq::tls::{Certificate, RootCerts, TlsConfig, TlsProvider};
@@ -36,7 +38,11 @@ impl Endpoint {
             return Err(invalid(&"its URL must be a whole http:// or https:// address"));
         };
         let agent = agent_for(&url).map_err(|cause| invalid(&cause))?;
-        Ok(Self { url, headers: header_map(headers).map_err(|problem| invalid(&problem))?, agent })
+        let mut headers = header_map(headers).map_err(|problem| invalid(&problem))?;
+        if let Some(login) = basic_login(&url) {
+            headers.entry(header::AUTHORIZATION).or_insert(login);
+        }
+        Ok(Self { url, headers, agent })
     }
 
     /// The URL without its password and its query.
@@ -84,6 +90,16 @@ fn header_map(headers: &[(String, Secret)]) -> Result<HeaderMap, String> {
         map.append(name, value);
     }
     Ok(map)
+}
+
+/// The header for the URL's user and password. The client would send them as they are written, and not decoded.
+fn basic_login(url: &Uri) -> Option<HeaderValue> {
+    let (login, _) = url.authority()?.as_str().rsplit_once('@')?;
+    let (user, password) = login.split_once(':').unwrap_or((login, ""));
+    let decoded: Vec<u8> = percent_decode_str(user).chain(*b":").chain(percent_decode_str(password)).collect();
+    let mut value = HeaderValue::try_from(format!("Basic {}", BASE64_STANDARD.encode(decoded))).ok()?;
+    value.set_sensitive(true);
+    Some(value)
 }
 
 fn agent_for(url: &Uri) -> Result<Agent, threadworks_tls::Error> {

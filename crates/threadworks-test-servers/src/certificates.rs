@@ -30,6 +30,18 @@ impl Certificates {
         Self(directory)
     }
 
+    /// As [`new`](Self::new), but the server's is made as PostgreSQL's manual says. It is of X.509 version 1, and has its
+    /// host only as its common name.
+    pub fn of_version_1() -> Self {
+        let certificates = Self::new();
+        // OpenSSL 3.2 and later make version 1 only on request.
+        let script = "openssl req -new -nodes -subj /CN=localhost -keyout server.key -out server.csr &&
+                      { openssl req -x509v1 -in server.csr -CA ca.pem -CAkey ca.key -out server.pem ||
+                        openssl x509 -req -in server.csr -CA ca.pem -CAkey ca.key -out server.pem; }";
+        output_of(Command::new("sh").args(["-c", script]).current_dir(&certificates.0));
+        certificates
+    }
+
     /// The authority's certificate, for a client to trust.
     pub fn authority(&self) -> PathBuf {
         self.0.path().join("ca.pem")

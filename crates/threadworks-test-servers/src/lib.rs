@@ -9,8 +9,10 @@
 
 mod account;
 mod certificates;
+mod clock;
 mod pgbouncer;
 mod postgres;
+mod proxy;
 #[cfg(feature = "redis")]
 mod redis;
 mod server;
@@ -18,6 +20,7 @@ mod server;
 pub use certificates::Certificates;
 pub use pgbouncer::PgBouncer;
 pub use postgres::PostgresServer;
+pub use proxy::{Conditions, Fault, Proxy};
 pub use server::Server;
 
 #[cfg(feature = "redis")]

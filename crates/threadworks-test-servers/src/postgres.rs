@@ -47,6 +47,13 @@ impl PostgresServer {
         Self::start_in(tempfile::tempdir().unwrap(), settings)
     }
 
+    /// Starts one whose clock [can be set](Server::set_clock_ahead). It needs a C compiler.
+    pub fn with_own_clock() -> Self {
+        let directory = tempfile::tempdir().unwrap();
+        crate::clock::install(directory.path());
+        Self::start_in(directory, &[])
+    }
+
     /// Starts one that also speaks TLS.
     pub fn with_tls(certificates: &Certificates) -> Self {
         let directory = tempfile::tempdir().unwrap();
@@ -81,9 +88,14 @@ impl PostgresServer {
 
     /// One of PostgreSQL's client programs, such as `pg_dump`, set to connect to this server.
     pub fn client(&self, name: &str) -> Command {
-        let mut command = Command::new(program(name));
+        let mut command = Self::program(name);
         command.args(["--dbname", &self.url()]);
         command
+    }
+
+    /// One of PostgreSQL's programs, with no arguments.
+    pub fn program(name: &str) -> Command {
+        Command::new(program(name))
     }
 }
 

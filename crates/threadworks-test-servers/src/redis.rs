@@ -20,6 +20,18 @@ impl RedisServer {
         Self::start_in(tempfile::tempdir().unwrap(), "")
     }
 
+    /// Starts one with settings of the form `--name value`, in place of the usual ones.
+    pub fn with_settings(settings: &str) -> Self {
+        Self::start_in(tempfile::tempdir().unwrap(), settings)
+    }
+
+    /// Starts one whose clock [can be set](Server::set_clock_ahead). It needs a C compiler.
+    pub fn with_own_clock() -> Self {
+        let directory = tempfile::tempdir().unwrap();
+        crate::clock::install(directory.path());
+        Self::start_in(directory, "")
+    }
+
     /// Starts one that loads a snapshot, and keeps nothing of what follows.
     pub fn from_snapshot(snapshot: &Path) -> Self {
         let directory = tempfile::tempdir().unwrap();

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 use crate::account::{command_in, hand_over};
+use crate::clock;
 
 const DEADLINE: Duration = Duration::from_secs(120);
 
@@ -104,6 +105,11 @@ impl Server {
         self.signal("CONT");
     }
 
+    /// Sets the wall clock of a server that was started `with_own_clock` this many seconds ahead of the machine's.
+    pub fn set_clock_ahead(&self, seconds: i64) {
+        clock::set_offset(self.directory(), seconds);
+    }
+
     fn signal(&self, signal: &str) {
         let running = self.running();
         let id = running.as_ref().expect("the server is not running").process.id().to_string();
@@ -125,6 +131,7 @@ impl Server {
         }
         let log = File::create(self.directory().join("log")).unwrap();
         let mut command = command_in(self.directory(), path);
+        clock::preload_if_installed(self.directory(), &mut command);
         command.args(arguments.iter().map(with_port)).stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
         let mut process = command.spawn().unwrap_or_else(|cause| panic!("cannot run {}: {cause}", path.display()));
         let mut command = Command::new("sh");

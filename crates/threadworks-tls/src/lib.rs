@@ -6,22 +6,15 @@
 
 #![forbid(unsafe_code)]
 
-mod check;
 mod provider;
 mod roots;
 
 use std::fmt;
-use std::path::Path;
-use std::sync::Arc;
 
-use check::AnyName;
-pub use check::{Authorities, Check};
 pub use provider::provider;
-pub use roots::roots;
+pub use roots::{certificates_in, roots};
 pub use rustls;
-use rustls::ClientConfig;
-use rustls::pki_types::PrivateKeyDer;
-use rustls::pki_types::pem::PemObject;
+use rustls::CertificateError;
 
 /// Why TLS cannot be set up. Its message names the cause and the way out.
 #[derive(Clone, Debug)]
@@ -35,59 +28,25 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// A client's settings, made of [`provider`] and [`roots`].
-///
-/// # Errors
-///
-/// As those two.
-pub fn client_config() -> Result<Arc<ClientConfig>, Error> {
-    client_config_with(Check::AuthorityAndName(Authorities::System), None).map(Arc::new)
-}
-
-/// The PEM files with which a client proves who it is.
-#[derive(Clone, Copy, Debug)]
-pub struct Identity<'a> {
-    /// Its certificate, followed by any intermediate ones.
-    pub certificate: &'a Path,
-    /// Its private key, not encrypted.
-    pub key: &'a Path,
-}
-
-/// A client's settings, with a chosen check of the server and perhaps a certificate of its own.
-///
-/// # Errors
-///
-/// As [`client_config`], and if a file cannot be read or does not hold what it should.
-pub fn client_config_with(check: Check<'_>, identity: Option<Identity<'_>>) -> Result<ClientConfig, Error> {
-    let provider = provider()?;
-    let builder = ClientConfig::builder_with_provider(Arc::clone(&provider))
-        .with_safe_default_protocol_versions()
-        .map_err(|cause| Error(format!("the program's rustls provider cannot be used: {cause}")))?;
-    let any_name = |trusted| Arc::new(AnyName { trusted, provider });
-    let builder = match check {
-        Check::AuthorityAndName(authorities) => builder.with_root_certificates(authorities.load()?),
-        Check::Authority(authorities) => {
-            builder.dangerous().with_custom_certificate_verifier(any_name(Some(authorities.load()?)))
-        }
-        Check::Nothing => builder.dangerous().with_custom_certificate_verifier(any_name(None)),
-    };
-    let Some(Identity { certificate, key }) = identity else { return Ok(builder.with_no_client_auth()) };
-    let unusable = |cause: &dyn fmt::Display| Error(format!("the key in {} cannot be used: {cause}", key.display()));
-    let chain = roots::certificates_in(certificate, "the client's certificate file is")?;
-    let key = PrivateKeyDer::from_pem_file(key).map_err(|cause| unusable(&cause))?;
-    builder.with_client_auth_cert(chain, key).map_err(|cause| unusable(&cause))
-}
-
-/// Says why a handshake failed, and for a certificate from an unknown authority, how to trust it.
+/// Says why a handshake failed, and what to do about a certificate that cannot be verified.
 pub fn explain(cause: &rustls::Error) -> String {
-    match cause {
+    const REISSUE: &str = "have an authority issue one of X.509 version 3 with the host as its subjectAltName";
+    let rustls::Error::InvalidCertificate(fault) = cause else { return format!("TLS failed: {cause}") };
+    let problem = match fault {
         // A bad signature is what an authority looks like that has the name of a trusted one, and another key.
-        rustls::Error::InvalidCertificate(
-            rustls::CertificateError::UnknownIssuer | rustls::CertificateError::BadSignature,
-        ) => format!(
-            "its certificate is not signed by a trusted certificate authority ({cause}); \
-             put the CA's certificate in the file that SSL_CERT_FILE names"
-        ),
-        _ => format!("TLS failed: {cause}"),
-    }
+        CertificateError::UnknownIssuer | CertificateError::BadSignature => {
+            return format!(
+                "its certificate is not signed by a trusted certificate authority ({cause}); \
+                 put the CA's certificate in the file that SSL_CERT_FILE names"
+            );
+        }
+        CertificateError::NotValidForNameContext { presented, .. } if presented.is_empty() => {
+            "names its host only as its common name"
+        }
+        // Rustls passes these two on from its verifier, as errors of no type of its own.
+        CertificateError::Other(other) if other.to_string() == "UnsupportedCertVersion" => "is of X.509 version 1",
+        CertificateError::Other(other) if other.to_string() == "CaUsedAsEndEntity" => "is an authority's own",
+        _ => return format!("TLS failed: {cause}"),
+    };
+    format!("its certificate {problem}, which OpenSSL can verify and this client cannot: {REISSUE}")
 }

@@ -32,8 +32,12 @@ pub fn roots() -> Result<Vec<CertificateDer<'static>>, Error> {
     Ok(roots)
 }
 
-/// `introduction` stands before the file's name in a refusal.
-pub(crate) fn certificates_in(file: &Path, introduction: &str) -> Result<Vec<CertificateDer<'static>>, Error> {
+/// The certificates in a PEM file. `introduction` stands before the file's name in a refusal.
+///
+/// # Errors
+///
+/// If the file gives no certificate.
+pub fn certificates_in(file: &Path, introduction: &str) -> Result<Vec<CertificateDer<'static>>, Error> {
     let found = load_certs_from_paths(Some(file), None);
     if !found.certs.is_empty() {
         return Ok(found.certs);

@@ -25,7 +25,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
 fn first_byte_sent_to_redis() -> std::io::Result<u8> {
     let listener = TcpListener::bind("127.0.0.1:0")?;
-    let url = format!("rediss://{}", listener.local_addr()?);
+    let url = format!("rediss://{}?queue=mail", listener.local_addr()?);
     let server = thread::spawn(move || {
         let mut byte = [0];
         listener.accept()?.0.read_exact(&mut byte).map(|()| byte[0])

@@ -21,7 +21,7 @@ pub enum Command {
 /// Values are checked in `run`, not by clap, whose errors quote them: any may be a misplaced URL with a password.
 #[derive(Debug, clap::Args)]
 pub struct Jobs {
-    /// A SQLite file, or a redis:// or postgres:// URL with an optional ?queue=NAME
+    /// A SQLite file, or a redis:// or postgres:// URL with ?queue=NAME
     #[arg(env = "THREADWORKS_STORE", hide_env_values = true, required_unless_present = "schema")]
     store: Option<OsString>,
     #[arg(hide = true)]
@@ -37,6 +37,9 @@ pub struct Jobs {
     /// Print JSON, with payloads and errors in full
     #[arg(long)]
     json: bool,
+    /// Purge all dead letters without asking
+    #[arg(long, requires = "purge_all")]
+    yes: bool,
 }
 
 #[derive(Debug, clap::Args)]
@@ -54,13 +57,13 @@ struct Task {
     /// Delete dead letters for good; separate ids with commas
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     purge: Vec<String>,
-    /// Delete every dead letter for good
+    /// Delete every dead letter for good, after asking
     #[arg(long)]
     purge_all: bool,
     /// Write a SQLite store to a new file, safely beside running programs; copying the file is no backup
     #[arg(long, value_name = "FILE")]
     backup: Option<PathBuf>,
-    /// Print the SQL that makes a PostgreSQL store, for a database in which the application may not
+    /// Print the SQL that makes or upgrades a PostgreSQL store, for a database in which the application may not
     #[arg(long, conflicts_with = "json")]
     schema: bool,
 }
@@ -74,6 +77,18 @@ struct Action {
 
 const RETRY: Action = Action { done: "retried", one: Store::retry_dead_letter, all: Store::retry_all_dead_letters };
 const PURGE: Action = Action { done: "purged", one: Store::purge_dead_letter, all: Store::purge_all_dead_letters };
+
+/// The question goes to the standard error, so that `--json` still prints nothing but JSON.
+fn confirm_purge(store: &Store) -> anyhow::Result<()> {
+    let count = store.stats()?.dead_letters;
+    if count == 0 {
+        return Ok(());
+    }
+    eprint!("Delete {count} dead letter{} of {store} for good? [y/N] ", if count == 1 { "" } else { "s" });
+    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default().trim().to_lowercase();
+    anyhow::ensure!(matches!(&*answer, "y" | "yes"), "nothing was purged: answer y, or add --yes");
+    Ok(())
+}
 
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
@@ -117,6 +132,9 @@ impl Jobs {
         }
         if *retry_all || !retry.is_empty() {
             return self.apply(&RETRY, &store, &ids);
+        }
+        if *purge_all && !self.yes {
+            confirm_purge(&store)?;
         }
         if *purge_all || !purge.is_empty() {
             return self.apply(&PURGE, &store, &ids);

@@ -68,7 +68,10 @@ fn list_retry_and_purge(store: &str) {
     assert_eq!(jobs_json(&[store])["backlog"], 5);
 
     bury(store, &[]);
-    assert_eq!(jobs_json(&[store, "--purge-all"])["purged"], 5);
+    let unanswered = jobs(&[store, "--purge-all"]);
+    assert!(unanswered.err.contains("Delete 5 dead letters") && unanswered.err.contains("--yes"), "{}", unanswered.err);
+    assert_eq!((unanswered.code, &jobs_json(&[store])["dead_letters"]), (Some(1), &json!(5)));
+    assert_eq!(jobs_json(&[store, "--purge-all", "--yes"])["purged"], 5);
     assert_eq!(jobs_json(&[store])["letters"], json!([]));
 }
 
@@ -220,7 +223,7 @@ fn a_user_who_may_only_read_a_closed_store_leaves_it_as_it_was() {
     };
 
     assert!(visit(&["jobs.db"]).out.contains("dead letters  1"));
-    let refusal = visit(&["jobs.db", "--purge-all"]).err;
+    let refusal = visit(&["jobs.db", "--purge-all", "--yes"]).err;
     let mut names: Vec<_> = fs::read_dir(&directory).unwrap().map(|entry| entry.unwrap().file_name()).collect();
     names.sort();
     assert_eq!(names, ["jobs.db", "jobs.db-locks", "threadworks"]);

@@ -1,143 +1,145 @@
-//! Reading a URL as providers and other frameworks print it.
-//!
-//! The client's own parser takes only a part of what libpq does. So the parameters that it lacks are taken out here,
-//! and it is given the rest.
+//! Reading a URL as libpq does, and as providers and other frameworks print it.
 
-use std::path::{Path, PathBuf};
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 
-use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use tokio_postgres::Config;
+use percent_encoding::percent_decode_str;
 
-use super::tls::{TlsMode, TlsSettings};
+use super::keywords::Keywords;
 use crate::error::Error;
-use crate::location::strip_postgres_scheme;
-use crate::parameters::OwnParameters;
+use crate::location::{strip_postgres_scheme, unquote};
 
 const FORM: &str =
     "write postgres://[USER[:PASSWORD]@]HOST[:PORT]/DATABASE[?PARAMETERS], with the password percent-encoded";
 
-const FOR_THE_CLIENT: [&str; 17] = [
-    "application_name",
-    "channel_binding",
-    "connect_timeout",
-    "dbname",
-    "host",
-    "hostaddr",
-    "keepalives",
-    "keepalives_idle",
-    "keepalives_interval",
-    "keepalives_retries",
-    "load_balance_hosts",
-    "options",
-    "password",
-    "port",
-    "sslnegotiation",
-    "target_session_attrs",
-    "user",
+/// Other libraries' names for libpq's keywords. Here and below, case does not matter.
+const ALIASES: [(&str, &str); 8] = [
+    ("ApplicationName", "application_name"),
+    ("channelBinding", "channel_binding"),
+    ("connectTimeout", "connect_timeout"),
+    ("ssl-ca", "sslrootcert"),
+    ("ssl-cert", "sslcert"),
+    ("ssl-key", "sslkey"),
+    ("ssl-mode", "sslmode"),
+    ("ssl-root-cert", "sslrootcert"),
 ];
 
-/// These tune another library's pool, cache or search path, and change nothing about where or how to connect.
-const FOR_OTHER_LIBRARIES: [&str; 19] = [
+/// These name the schema for tables that have none of their own.
+const SCHEMA: [&str; 3] = ["currentSchema", "schema", "search_path"];
+
+/// These tune a session, a socket or another library's pool, and change nothing about where to connect or whom to trust.
+const IGNORED: [&str; 39] = [
+    "assumeMinServerVersion",
+    "charset",
     "client_encoding",
+    "conn_max_age",
     "connection_limit",
-    "currentSchema",
+    "DateStyle",
     "default_query_exec_mode",
-    "fallback_application_name",
+    "defaultRowFetchSize",
+    "encoding",
+    "gsslib",
+    "idle_in_transaction_session_timeout",
+    "keepalives_count",
+    "keepalives_interval",
+    "keepalives_retries",
+    "krbsrvname",
+    "lock_timeout",
+    "loginTimeout",
     "pgbouncer",
     "pool",
+    "pool_max_conn_idle_time",
+    "pool_max_conn_lifetime",
     "pool_max_conns",
     "pool_min_conns",
     "pool_timeout",
+    "prepared_statements",
     "prepareThreshold",
-    "schema",
-    "search_path",
+    "reWriteBatchedInserts",
+    "serverVersion",
     "socket_timeout",
+    "socketTimeout",
+    "sslcompression",
     "statement-cache-capacity",
     "statement_cache_size",
+    "statement_timeout",
+    "stringtype",
     "supa",
     "tcp_user_timeout",
+    "TimeZone",
     "uselibpqcompat",
 ];
 
-/// No refusal quotes a part of the URL that may be a password.
-pub(super) fn parse(text: &str, own: &mut OwnParameters) -> Result<(Config, TlsSettings), Error> {
-    let rest = strip_postgres_scheme(text).ok_or_else(|| refuse(FORM))?;
-    let (authority, tail) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
-    let (path, query) = tail.split_once('?').unwrap_or((tail, ""));
-    // An unescaped `/` in a password ends the host early, and leaves the `@` after it.
-    if path.contains('@') {
-        return Err(refuse(FORM));
-    }
+#[derive(Default)]
+pub(super) struct Url {
+    pub keywords: Keywords,
+    /// A list of schemas, as the setting `search_path` takes it.
+    pub schemas: Option<String>,
+    /// The caller's parameters.
+    pub own: BTreeMap<String, String>,
+}
 
-    let (mut tls, mut passed_on) = (TlsSettings::default(), Vec::new());
-    for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-        let (key, value) = pair.split_once('=').ok_or_else(|| refuse(FORM))?;
-        let value = percent_decode_str(value).decode_utf8().map_err(|_| refuse("a parameter is not UTF-8"))?;
-        if let Some(slot) = own.get_mut(key) {
-            *slot = value.into_owned();
-            continue;
+impl Url {
+    /// No refusal quotes a part of the URL that may be a password.
+    pub fn parse(text: &str, own: &[&str]) -> Result<Self, Error> {
+        let rest = strip_postgres_scheme(text).ok_or_else(|| Error::invalid_url(FORM))?;
+        let (authority, tail) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+        let (path, query) = tail.split_once('?').unwrap_or((tail, ""));
+        // An unescaped `/` in a password ends the host early, and leaves the `@` after it.
+        if path.contains('@') {
+            return Err(Error::invalid_url(FORM));
         }
-        match key {
-            "sslmode" | "ssl-mode" | "ssl" => tls.mode = Some(tls_mode(&value)?),
-            "sslrootcert" | "ssl-root-cert" => tls.authorities = Some(PathBuf::from(&*value)),
-            "sslcert" => tls.certificate = Some(PathBuf::from(&*value)),
-            "sslkey" => tls.key = Some(PathBuf::from(&*value)),
-            "gssencmode" if value != "require" => {}
-            _ if FOR_THE_CLIENT.contains(&key) => {
-                passed_on.push(format!("{key}={}", utf8_percent_encode(&value, NON_ALPHANUMERIC)));
+        let (login, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
+        let (user, password) = login.split_once(':').unwrap_or((login, ""));
+        let (hosts, ports): (Vec<&str>, Vec<&str>) = hosts.split(',').map(split_host_and_port).unzip();
+
+        let mut url = Self::default();
+        let (hosts, ports, database) = (hosts.join(","), ports.join(","), path.trim_start_matches('/'));
+        let parts = [("user", user), ("password", password), ("host", &hosts), ("port", &ports), ("dbname", database)];
+        for (keyword, value) in parts.into_iter().filter(|(_, value)| !value.is_empty()) {
+            url.keywords.set(keyword, &decode(value)?);
+        }
+        let is_jdbc = unquote(text).to_ascii_lowercase().starts_with("jdbc:");
+        for pair in query.split('&').filter(|pair| !pair.is_empty()) {
+            let (key, value) = pair.split_once('=').ok_or_else(|| Error::invalid_url(FORM))?;
+            let (key, value) = (decode(key)?, decode(value)?);
+            if own.contains(&&*key) {
+                url.own.insert(key.into_owned(), value.into_owned());
+            } else if !url.take_parameter(&key, &value, is_jdbc) {
+                let unknown = format!("the parameter `{key}` is not supported: leave it out");
+                return Err(Error::invalid_url(if query.contains('@') { FORM } else { &unknown }));
             }
-            _ if FOR_OTHER_LIBRARIES.contains(&key) => {}
-            _ if query.contains('@') => return Err(refuse(FORM)),
-            _ => return Err(refuse(&format!("it has the parameter `{key}`, which is not supported: leave it out"))),
         }
+        Ok(url)
     }
 
-    // The client would end the user's name and password at the first `@`.
-    let authority = match authority.rsplit_once('@') {
-        Some((login, hosts)) => format!("{}@{hosts}", login.replace('@', "%40")),
-        None => authority.to_owned(),
-    };
-    let url = format!("postgres://{authority}{path}?{}", passed_on.join("&"));
-    let mut config: Config = url.parse().map_err(|cause| {
-        let reason = std::error::Error::source(&cause).map_or(String::new(), |reason| format!("{reason}; "));
-        refuse(&format!("{reason}{FORM}"))
-    })?;
-    fill_in_defaults(&mut config);
-    Ok((config, tls))
-}
-
-fn tls_mode(value: &str) -> Result<TlsMode, Error> {
-    Ok(match value {
-        "disable" | "false" | "0" => TlsMode::Disable,
-        "allow" | "prefer" => TlsMode::Prefer,
-        "require" | "no-verify" => TlsMode::Require,
-        "verify-ca" => TlsMode::VerifyAuthority,
-        "verify-full" | "true" | "1" => TlsMode::VerifyFull,
-        _ => return Err(refuse("`sslmode` is one of disable, allow, prefer, require, verify-ca and verify-full")),
-    })
-}
-
-fn fill_in_defaults(config: &mut Config) {
-    if config.get_hosts().is_empty() {
-        let sockets = ["/var/run/postgresql", "/tmp"].into_iter().find(|path| cfg!(unix) && Path::new(path).is_dir());
-        let addresses: Vec<String> = config.get_hostaddrs().iter().map(ToString::to_string).collect();
-        if addresses.is_empty() {
-            config.host(sockets.unwrap_or("localhost"));
+    /// Says whether the parameter is known. It replaces what an earlier part of the URL has given.
+    fn take_parameter(&mut self, key: &str, value: &str, is_jdbc: bool) -> bool {
+        let is_among = |keys: &[&str]| keys.iter().any(|known| known.eq_ignore_ascii_case(key));
+        if is_among(&SCHEMA) {
+            self.schemas = Some(value.to_owned());
+            return true;
         }
-        for address in addresses {
-            config.host(address);
-        }
-    }
-    if config.get_password().is_none()
-        && let Ok(password) = std::env::var("PGPASSWORD")
-    {
-        config.password(password);
-    }
-    if config.get_application_name().is_none() {
-        config.application_name("threadworks");
+        let alias = ALIASES.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(key));
+        let (keyword, value) = match (alias.map_or(key, |(_, keyword)| keyword), value) {
+            ("ssl", "true") if is_jdbc && self.keywords.get("sslmode").is_some() => return true,
+            ("ssl", "true") if is_jdbc => ("sslmode", "verify-full"),
+            ("ssl" | "sslmode", "true" | "1" | "no-verify") => ("sslmode", "require"),
+            ("ssl" | "sslmode", "false" | "0") => ("sslmode", "disable"),
+            ("ssl", _) => ("sslmode", value),
+            other => other,
+        };
+        self.keywords.set(&keyword.to_ascii_lowercase(), value) || is_among(&IGNORED)
     }
 }
 
-fn refuse(why: &str) -> Error {
-    Error::invalid(format!("the store's URL is not valid: {why}"))
+fn split_host_and_port(text: &str) -> (&str, &str) {
+    match text.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+        Some((address, rest)) => (address, rest.trim_start_matches(':')),
+        None => text.split_once(':').unwrap_or((text, "")),
+    }
+}
+
+fn decode(text: &str) -> Result<Cow<'_, str>, Error> {
+    percent_decode_str(text).decode_utf8().map_err(|_| Error::invalid_url("a percent-encoded part is not UTF-8"))
 }

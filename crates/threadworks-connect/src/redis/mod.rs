@@ -1,10 +1,10 @@
-//! Redis: its URLs, and a connection that mends itself.
+//! Redis: its URLs, and a client that reconnects by itself.
 
 mod address;
-mod link;
-mod tls;
+mod client;
+mod connection;
 
 pub use address::Address;
-pub use link::Link;
-/// The client, in the version that [`Link`] uses.
-pub use redis as client;
+pub use client::Client;
+/// The `redis` crate, in the version that [`Client`] uses.
+pub use redis as driver;

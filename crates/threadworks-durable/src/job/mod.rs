@@ -85,7 +85,9 @@ pub(crate) struct Job {
 
 impl Job {
     pub fn encode<J: Serialize + DeserializeOwned>(job: &J, max_bytes: usize) -> Result<Self, Error> {
-        let unencodable = |what, cause| Error::new(ErrorKind::Unencodable, format!("{what}: {cause}"));
+        let unencodable = |what, cause: serde_json::Error| {
+            Error::new(ErrorKind::Unencodable, format!("{what}: {cause}")).caused_by(cause)
+        };
         let payload = serde_json::to_vec(job).map_err(|cause| unencodable("it cannot be written as JSON", cause))?;
         if payload.len() > max_bytes {
             let message = format!("its JSON ({} bytes) exceeds max_job_bytes ({max_bytes})", payload.len());

@@ -9,10 +9,10 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use threadworks::PoolHandle;
 
-use super::ahead;
 use super::consumer::Consumer;
 use super::delivery::Delivery;
 use super::handler::Handler;
+use super::prefetch;
 use super::producer::Producer;
 #[cfg(feature = "recurring")]
 use super::recurring::{Definition, Timetable};
@@ -95,7 +95,7 @@ impl<J: DeserializeOwned> QueueBuilder<J> {
     /// How long a job that this program cannot decode is left for another release to run, before it becomes a dead
     /// letter: an hour by default, and at most a year. It should outlast a deploy.
     ///
-    /// The time counts from when a consumer first failed to decode the job. Meanwhile it is charged no attempt.
+    /// The time counts from when a consumer first failed to decode the job. Meanwhile no attempt is counted.
     pub fn undecodable_grace(mut self, grace: Duration) -> Self {
         self.retry.undecodable_grace = grace;
         self
@@ -107,12 +107,11 @@ impl<J: DeserializeOwned> QueueBuilder<J> {
         self
     }
 
-    /// Asks a handler to cancel once it has run this long, counted from when its worker asked the store for the job:
-    /// from 1 ms to 10 years, and never by default.
+    /// Asks a handler to cancel once it has run this long: from 1 ms to 10 years, and never by default.
     ///
-    /// Such a run is a failure, whatever the handler returns. The job stays claimed, and its key busy, until the
-    /// handler does return. See [`threadworks::is_cancelled`], and [`threadworks::on_cancel`] to break off a blocking
-    /// call.
+    /// The run is a failure if the handler sees the request, whatever it then returns. One that never looks and returns
+    /// `Ok` has succeeded. The job stays claimed, and its key busy, until the handler does return. See
+    /// [`threadworks::is_cancelled`], and [`threadworks::on_cancel`] to break off a blocking call.
     pub fn timeout(mut self, limit: Duration) -> Self {
         self.timeout = Some(limit);
         self
@@ -131,7 +130,8 @@ impl<J: DeserializeOwned> QueueBuilder<J> {
     /// Adds the job that `make` gives at each tick of a cron expression, read in a time zone such as `Europe/Berlin`.
     ///
     /// Each tick of a `name` is added once, however many processes have it, though each of them calls `make`. After
-    /// downtime, one missed tick is added. An expression has five fields, or six with seconds first.
+    /// downtime, one missed tick is added. Runs of a `name` never overlap, and at most one waits. An expression has
+    /// five fields as for cron, or six with seconds first.
     ///
     /// ```
     /// # use threadworks_durable::{Queue, Store};
@@ -175,19 +175,16 @@ impl<J: DeserializeOwned> QueueBuilder<J> {
         if let Some(limit) = self.timeout {
             check_range("timeout", limit, Duration::from_millis(1)..=LONGEST_TIME)?;
         }
-        check_range("claim_ahead", self.claim_ahead, 0..=ahead::MOST_JOBS)?;
+        check_range("claim_ahead", self.claim_ahead, 0..=prefetch::MOST_JOBS)?;
         #[cfg(feature = "recurring")]
         let timetable = Timetable::new(self.recurring)?;
-        let shared =
-            Shared::new(pool.clone(), self.task_name, self.timeout, Handler::new(handler, self.retry, &self.store));
+        let handler = Handler::new(handler, self.retry, self.timeout, &self.store);
+        let shared = Shared::new(pool.clone(), self.task_name, handler);
         let consumer = Consumer::start(shared, &self.store, self.retry, self.claim_ahead)?;
+        #[cfg(feature = "recurring")]
+        let consumer = consumer.with_ticker(timetable.start(&self.store)?);
         let spill = (self.mode == Mode::Spill).then(|| Arc::clone(&consumer.shared));
-        Ok(Queue {
-            #[cfg(feature = "recurring")]
-            ticker: timetable.start(&self.store)?,
-            consumer,
-            producer: Producer::with_spill(self.store, spill),
-        })
+        Ok(Queue { consumer, producer: Producer::with_spill(self.store, spill) })
     }
 }
 

@@ -10,12 +10,16 @@ use threadworks::RunState;
 use super::dispatcher::Dispatcher;
 use super::feeder::feed;
 use super::permit::is_in_handler;
+#[cfg(feature = "recurring")]
+use super::recurring::Ticker;
 use super::retry::Retry;
-use super::shared::{Phase, Shared, State};
-use crate::error::{Error, ShutdownError};
+use super::shared::Shared;
+use super::state::{Phase, State};
+use super::thread::{join_by, spawn};
+use crate::error::{Error, ErrorKind, ShutdownError};
 use crate::job::Job;
 use crate::store::Store;
-use crate::store::backend::{Held, STORE_TIMEOUT};
+use crate::store::backend::STORE_TIMEOUT;
 
 /// Handlers are asked to cancel a quarter of the timeout before its end, but no earlier than this.
 const LONGEST_NOTICE: Duration = Duration::from_secs(1);
@@ -24,19 +28,33 @@ pub(super) struct Consumer {
     pub shared: Arc<Shared>,
     /// `None` once stopped.
     dispatcher: Option<JoinHandle<()>>,
+    #[cfg(feature = "recurring")]
+    ticker: Option<Ticker>,
 }
 
 impl Consumer {
     pub fn start(shared: Shared, store: &Store, retry: Retry, claim_ahead: usize) -> Result<Self, Error> {
-        let shared = Arc::new(shared);
+        let (settings, shared) = (shared.pool.settings(), Arc::new(shared));
+        shared.state.lock().permits.fit_to(&settings);
         let mut dispatcher = Dispatcher::new(&shared, store, retry, claim_ahead)?;
         // Spill mode must know from its first job whether stored ones wait.
         dispatcher.exchange(&mut shared.state.lock());
         let dispatcher = spawn("durable-store", move || dispatcher.run())?;
-        let consumer = Self { shared: Arc::clone(&shared), dispatcher: Some(dispatcher) };
+        let consumer = Self {
+            shared: Arc::clone(&shared),
+            dispatcher: Some(dispatcher),
+            #[cfg(feature = "recurring")]
+            ticker: None,
+        };
         // Never joined: it may be waiting for room in the pool, and holds nothing that matters after a shutdown.
         spawn("durable-feed", move || feed(&shared))?;
         Ok(consumer)
+    }
+
+    #[cfg(feature = "recurring")]
+    pub fn with_ticker(mut self, ticker: Option<Ticker>) -> Self {
+        self.ticker = ticker;
+        self
     }
 
     pub fn wait_empty(&self, store: &Store, timeout: Duration) -> bool {
@@ -44,7 +62,7 @@ impl Consumer {
         let mut pause = Duration::from_millis(1);
         let is_idle = || {
             let state = self.shared.state.lock();
-            state.running == 0 && state.unstored.is_empty()
+            state.permits.running() == 0 && state.unstored.is_empty()
         };
         loop {
             let can_progress = self.shared.pool.state() != RunState::Terminated && !is_in_handler(&self.shared);
@@ -67,13 +85,15 @@ impl Consumer {
     /// the store.
     pub fn stop(&mut self, timeout: Option<Duration>) -> Result<(), ShutdownError<Job>> {
         let Some(dispatcher) = self.dispatcher.take() else { return Ok(()) };
+        #[cfg(feature = "recurring")]
+        let ticker = self.ticker.take().map(Ticker::stop);
         let shared = &*self.shared;
         let mut state = shared.state.lock();
-        state.phase = Phase::Closing;
-        state.job_requests.clear();
-        state.give_back_jobs_ahead();
+        let handler = std::mem::replace(&mut state.phase, Phase::Closing);
+        state.permits.refuse_all_requests();
+        state.release_prefetched_jobs();
         // The store hears of the shutdown at once, since the process may be killed while it waits.
-        state.stale = true;
+        state.store.mark_stale();
         shared.store_waiting_jobs(&mut state);
         shared.wake_feeder.notify_one();
 
@@ -82,21 +102,22 @@ impl Consumer {
             Some(timeout) => wait_then_cancel(shared, &mut state, timeout),
             None => shared.progress.wait_while(&mut state, has_handlers),
         }
-        // An exchange that is under way may yet start jobs or store them, and it ends within the store's time limits.
-        let is_unrecorded =
-            |state: &mut State| state.claiming > 0 || state.claim_in_doubt || state.has_unrecorded_work();
-        shared.progress.wait_while_for(&mut state, is_unrecorded, STORE_TIMEOUT);
-        shared.progress.wait_while(&mut state, |state| state.settling + state.claiming > 0);
+        let deadline = Instant::now() + STORE_TIMEOUT;
+        let is_unrecorded = |state: &mut State| state.store.may_have_unseen_claims() || state.has_unrecorded_work();
+        shared.progress.wait_while_until(&mut state, is_unrecorded, deadline);
         state.phase = Phase::Closed;
-        let store_error = state.outage.clone().filter(|_| state.has_unrecorded_work());
-        let jobs = if store_error.is_some() { take_unstored(&mut state) } else { Vec::new() };
-        let (still_running, handler) = (state.running, state.handler.take());
+        let store_error = state.has_unrecorded_work().then(|| state.store.outage().cloned().unwrap_or_else(no_answer));
+        let (jobs, still_running) = (state.withdraw_unstored_jobs(), state.permits.running());
         drop(state);
         drop(handler);
 
         shared.wake_dispatcher.notify_one();
         if still_running == 0 {
-            let _ = dispatcher.join();
+            join_by(deadline, dispatcher);
+        }
+        #[cfg(feature = "recurring")]
+        if let Some(ticker) = ticker {
+            join_by(deadline, ticker);
         }
         if still_running == 0 && store_error.is_none() {
             return Ok(());
@@ -114,7 +135,7 @@ impl Drop for Consumer {
 }
 
 fn has_handlers(state: &mut State) -> bool {
-    state.running + state.claiming > 0
+    state.permits.running() > 0
 }
 
 /// Lets handlers finish for most of `timeout`, and gives them the rest of it to heed a request to cancel.
@@ -131,17 +152,6 @@ fn wait_then_cancel(shared: &Shared, state: &mut MutexGuard<'_, State>, timeout:
     shared.store(state, still_running);
 }
 
-/// The jobs to hand back to the caller: those that are not stored and do not run.
-fn take_unstored(State { settlements, unstored, .. }: &mut State) -> Vec<Job> {
-    let is_stranded = |held: &Held| held.position.is_none() && !unstored.is_copy_of_running(&held.job);
-    let stranded = settlements.extract_if(.., |settlement| is_stranded(&settlement.held));
-    let jobs: Vec<Job> = stranded.map(|settlement| settlement.held.job).collect();
-    for job in &jobs {
-        unstored.forget(job);
-    }
-    jobs
-}
-
-fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>, Error> {
-    thread::Builder::new().name(name.to_owned()).spawn(work).map_err(Error::no_thread)
+fn no_answer() -> Error {
+    Error::new(ErrorKind::Unavailable, format!("the store did not answer within {STORE_TIMEOUT:?}"))
 }

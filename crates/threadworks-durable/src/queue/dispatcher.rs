@@ -2,28 +2,29 @@
 //!
 //! It does not run on the pool, so leases are renewed and results recorded however busy the pool is.
 
-use std::mem::take;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::MutexGuard;
 use threadworks::RunState;
 
-use super::ahead::Ahead;
-use super::isolation::{ALONE, Event, Load, SuspectSlot};
 use super::outage::{Demand, OutageLog};
+use super::permits::Handover;
+use super::poison::{ALONE, Event, Load, PoisonSlot};
+use super::prefetch::Prefetch;
 use super::retry::Retry;
-use super::shared::{Phase, Shared, State};
+use super::shared::Shared;
+use super::state::{Phase, State};
 use crate::error::Error;
 use crate::store::Store;
-use crate::store::backend::{Held, Listener, Presence, Reply, Request, Session, Settlement, Want};
+use crate::store::backend::{Listener, Presence, Reply, Request, Session, Want};
 
 /// Other processes' jobs are found by looking: soon after any work, and then less and less often.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_LINGER: Duration = Duration::from_millis(2);
-/// The longest that a job is kept claimed ahead, if the lease allows.
-const LONGEST_SHELF_LIFE: Duration = Duration::from_secs(1);
+/// The longest that a prefetched job waits for a worker, if the lease allows.
+const LONGEST_PREFETCH: Duration = Duration::from_secs(1);
 
 pub(super) struct Dispatcher {
     shared: Arc<Shared>,
@@ -31,7 +32,8 @@ pub(super) struct Dispatcher {
     session: Box<dyn Session>,
     retry: Retry,
     outage_log: OutageLog,
-    /// Until when the next exchange waits for the workers that the last one served.
+    /// How many workers the last exchange served, and until when the next waits for them to come back.
+    served_workers: usize,
     linger_until: Instant,
 }
 
@@ -39,9 +41,9 @@ impl Dispatcher {
     pub fn new(shared: &Arc<Shared>, store: &Store, retry: Retry, claim_ahead: usize) -> Result<Self, Error> {
         let listener: Arc<dyn Listener> = Arc::<Shared>::clone(shared);
         let (session, outage_log) = (store.session(Arc::downgrade(&listener))?, OutageLog::new(store));
-        shared.state.lock().ahead = Ahead::new(claim_ahead, LONGEST_SHELF_LIFE.min(3 * session.heartbeat()));
+        shared.state.lock().prefetch = Prefetch::new(claim_ahead, LONGEST_PREFETCH.min(2 * session.heartbeat()));
         let (shared, store) = (Arc::clone(shared), store.clone());
-        Ok(Self { shared, store, session, retry, outage_log, linger_until: Instant::now() })
+        Ok(Self { shared, store, session, retry, outage_log, served_workers: 0, linger_until: Instant::now() })
     }
 
     pub fn run(mut self) {
@@ -66,66 +68,52 @@ impl Dispatcher {
     /// Workers that were just given short jobs come straight back. Without a short wait for them, they split into
     /// groups that take turns, and each exchange serves only a part of them.
     fn linger(&self, state: &mut MutexGuard<'_, State>) {
-        state.is_lingering = true;
-        self.shared.wake_dispatcher.wait_while_until(state, |state| state.expects_more(), self.linger_until);
-        state.is_lingering = false;
+        state.awaited_workers = Some(self.served_workers);
+        self.shared.wake_dispatcher.wait_while_until(state, |state| state.awaits_more_workers(), self.linger_until);
+        state.awaited_workers = None;
     }
 
     /// One round with the store, during which the lock is released. Returns the time until a delayed job is due.
     pub fn exchange(&mut self, state: &mut MutexGuard<'_, State>) -> Option<Duration> {
         let pool_state = MutexGuard::unlocked(state, || self.shared.pool.state());
-        let is_open = state.phase == Phase::Open && pool_state == RunState::Running;
-        let presence = if is_open || state.running == 0 { Presence::Staying } else { Presence::Leaving };
-        if !is_open || state.ahead.has_stale_job() {
-            state.give_back_jobs_ahead();
+        let is_open = state.is_open() && pool_state == RunState::Running;
+        let presence = if is_open || state.permits.running() == 0 { Presence::Staying } else { Presence::Leaving };
+        if !is_open || state.prefetch.has_stale_job() {
+            state.release_prefetched_jobs();
         }
-        let (job_requests, settlements) = (take(&mut state.job_requests), take(&mut state.settlements));
-        let began = Instant::now();
-        let (want, slot) = if is_open { choose(state, job_requests.len(), began) } else { (Want::NOTHING, None) };
-        state.claiming = job_requests.len().max(usize::from(want != Want::NOTHING));
-        (state.settling, state.stale, state.heard_of_jobs) = (settlements.len(), false, false);
+        let (began, last_request, settlements) = (Instant::now(), state.permits.last_request(), state.outbox.send());
+        let (want, slot) = if is_open { choose(state, began) } else { (Want::NOTHING, None) };
         let request = Request {
             settlements: &settlements,
             want,
             presence,
-            suspect_after: self.retry.suspect_after(),
+            poison_after: self.retry.poison_after(),
             longest_wait: self.retry.longest_wait(),
-            count_up_to: state.window,
+            count_up_to: state.permits.most(),
         };
-        let writes_ended = self.store.writer().ended();
+        state.store.begin_exchange(want, presence, self.store.writer().ended(), began);
         let result = MutexGuard::unlocked(state, || self.call_store(&request));
+        drop(settlements);
 
-        (state.claiming, state.settling, state.writes_seen) = (0, 0, Some(writes_ended));
-        state.claim_in_doubt = result.is_err() && (state.claim_in_doubt || want != Want::NOTHING);
-        if result.is_ok() {
-            state.presence = presence;
-        }
-        let Reply { claimed, ready, suspects, next_due } = absorb(state, result, settlements);
-        state.ready = ready;
-        let claimed = state.ahead.share_out(claimed, job_requests.len(), began);
-        state.permits -= claimed.len();
-        state.running += claimed.len();
         let now = Instant::now();
-        if let (Some(slot), [suspect]) = (slot, &claimed[..]) {
-            let crashes_left = self.retry.max_crashes().saturating_sub(suspect.crashes);
-            state.isolation.suspect_started(suspect.job.id, crashes_left, slot, now);
+        let Reply { claims, ready, poison, next_due } = record(state, result);
+        state.prefetch.add(claims, now);
+        let handovers = state.answer_requests();
+        state.permits.refuse_requests_through(last_request);
+        if let (Some(slot), [(_, claim)]) = (slot, &handovers[..]) {
+            let crashes_left = self.retry.max_crashes().saturating_sub(claim.crashes);
+            state.isolation.poison_job_started(claim.job.id, crashes_left, slot, now);
         }
-        let load = Load { suspects, ready, running: state.jobs_in_hand() };
+        let load = Load { poison, ready, running: state.jobs_in_hand() };
         let event = state.isolation.update(load, now).filter(|_| is_open);
-        if state.phase != Phase::Open || state.outage.is_some() || !state.isolation.lets_jobs_start() {
-            state.give_back_jobs_ahead();
+        if !state.is_open() || !state.isolation.lets_jobs_start() {
+            state.release_prefetched_jobs();
         }
-        state.expected_workers = (claimed.len() + state.job_requests.len()).max(state.ahead.len());
+        self.served_workers = (handovers.len() + state.permits.asking()).max(state.prefetch.len());
         self.linger_until = now + (now - began).min(LONGEST_LINGER);
-        let latecomers = serve_from_jobs_ahead(state);
         self.shared.wake_feeder_if_needed(state);
         self.shared.progress.notify_all();
-        MutexGuard::unlocked(state, || {
-            hand_out(job_requests.into_iter().zip(claimed).chain(latecomers));
-            if let Some(event) = event {
-                self.log(&event);
-            }
-        });
+        MutexGuard::unlocked(state, || self.hand_over(handovers, event));
         next_due
     }
 
@@ -135,74 +123,68 @@ impl Dispatcher {
         match &result {
             Err(error) => self.outage_log.failed(error, demand),
             // With no job to claim and no result to record, no write is left that could show a recovery.
-            Ok(reply) if reply.ready + reply.suspects == 0 => self.outage_log.succeeded(Demand::Write),
+            Ok(reply) if reply.ready + reply.poison == 0 => self.outage_log.succeeded(Demand::Write),
             Ok(_) => self.outage_log.succeeded(demand),
         }
         result
     }
 
-    fn log(&self, event: &Event) {
+    fn hand_over(&self, handovers: Vec<Handover>, event: Option<Event>) {
+        for (request, claim) in handovers {
+            // A worker waits for as long as its request may be answered, so this cannot fail.
+            let _ = request.send(claim);
+        }
         let store = &self.store;
         match event {
-            Event::SuspectsFound(suspects) => tracing::warn!(
+            Some(Event::Found(jobs)) => tracing::warn!(
                 %store,
-                suspects,
-                "jobs that were running when their process died are suspects: others are held back for a few seconds \
-                 at a time, so that each suspect can run alone"
+                jobs,
+                "jobs that were running when their process died are suspected poison jobs: others are held back for a \
+                 few seconds at a time, so that each can run alone"
             ),
-            Event::NoLongerAlone(job) => tracing::warn!(
+            Some(Event::NoLongerAlone(job)) => tracing::warn!(
                 %store,
                 %job,
-                "suspect job {job} still runs after {ALONE:?} alone, so other jobs now start beside it"
+                "suspected poison job {job} still runs after {ALONE:?} alone, so other jobs now start beside it"
             ),
+            None => {}
         }
     }
 }
 
-/// What to ask the store for, given how many workers wait. A suspect comes with the slot that it needs.
-fn choose(state: &mut State, workers: usize, now: Instant) -> (Want, Option<SuspectSlot>) {
+/// What to ask the store for. A poison job comes with the slot that it needs.
+fn choose(state: &mut State, now: Instant) -> (Want, Option<PoisonSlot>) {
+    let workers = state.permits.asking();
     if state.isolation.lets_jobs_start() {
-        let room = state.ahead.room(now);
-        return (Want::Ordinary(if workers + state.ready > 0 { workers + room } else { 0 }), None);
+        let room = state.prefetch.room(now);
+        return (Want::Ordinary(if workers + state.store.ready() > 0 { workers + room } else { 0 }), None);
     }
-    let slot = if workers > 0 && state.suspect_may_start() { SuspectSlot::take() } else { None };
-    (if slot.is_some() { Want::Suspect } else { Want::NOTHING }, slot)
+    let slot = if workers > 0 && state.poison_job_may_start() { PoisonSlot::take() } else { None };
+    (if slot.is_some() { Want::Poison } else { Want::NOTHING }, slot)
 }
 
 /// In an outage work waits for the next timed try, or the thread would spin.
 fn has_work(state: &State) -> bool {
-    state.outage.is_none() && (state.stale || !state.job_requests.is_empty() || !state.settlements.is_empty())
+    state.store.outage().is_none()
+        && (state.store.is_stale() || state.permits.asking() > 0 || state.outbox.has_waiting())
 }
 
 fn is_over(state: &State) -> bool {
-    state.phase == Phase::Closed && state.running == 0 && (state.settlements.is_empty() || state.outage.is_some())
+    let is_recorded = state.outbox.is_empty() || state.store.outage().is_some();
+    matches!(state.phase, Phase::Closed) && state.permits.running() == 0 && is_recorded
 }
 
-/// A failed exchange reads as a store with no job ready, and its settlements are kept for the next.
-fn absorb(state: &mut State, result: Result<Reply, Error>, settlements: Vec<Settlement>) -> Reply {
-    state.outage = result.as_ref().err().cloned();
-    if result.is_ok() {
-        for settlement in settlements.iter().filter(|settlement| settlement.held.position.is_none()) {
-            state.unstored.forget(&settlement.held.job);
-        }
-    } else {
-        state.settlements.splice(..0, settlements);
-        state.job_requests.clear();
+/// Notes how an exchange has ended. One that has failed reads as a store with no job ready.
+fn record(state: &mut State, result: Result<Reply, Error>) -> Reply {
+    state.store.end_exchange(result.as_ref().map(|reply| reply.ready));
+    let Ok(reply) = result else {
+        state.outbox.keep_sent();
+        state.permits.refuse_all_requests();
+        state.release_prefetched_jobs();
+        return Reply { poison: state.isolation.waiting_poison_jobs(), ..Reply::default() };
+    };
+    for settlement in state.outbox.take_sent().iter().filter(|settlement| settlement.claim.position.is_none()) {
+        state.unstored.forget(&settlement.claim.job);
     }
-    result.unwrap_or_else(|_| Reply { suspects: state.isolation.waiting_suspects(), ..Reply::default() })
-}
-
-/// Finds jobs for the workers that asked while an exchange was under way.
-fn serve_from_jobs_ahead(state: &mut State) -> Vec<(oneshot::Sender<Held>, Held)> {
-    let asking = state.job_requests.len();
-    let jobs: Vec<Held> = std::iter::from_fn(|| state.start_job_ahead()).take(asking).collect();
-    state.job_requests.drain(..jobs.len()).zip(jobs).collect()
-}
-
-/// A request that is paired with no job is dropped, which tells its worker that there is none.
-fn hand_out(answers: impl Iterator<Item = (oneshot::Sender<Held>, Held)>) {
-    for (request, held) in answers {
-        // A worker waits until it is answered, so this cannot fail.
-        let _ = request.send(held);
-    }
+    reply
 }

@@ -1,51 +1,59 @@
 //! One run of the user's handler, and what its result means for the job.
 
 use std::any::Any;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
+use threadworks::{PoolHandle, job_queues};
 use tracing::{Level, Span};
 
 use super::delivery::Delivery;
 use super::retry::Retry;
-use super::timeout::Timeout;
 use super::undecodable::UndecodableJobs;
 use super::verdict::{HandlerError, Verdict, with_sources};
 use crate::job::Job;
-use crate::store::backend::{Fate, Held};
+use crate::store::backend::{Action, Claim};
 use crate::store::{DeathCause, Outcomes, Store};
 
 const LONGEST_MESSAGE: usize = 2000;
 
-/// Why a job did not succeed.
-enum Failure {
-    Undecodable(String),
-    Returned(String),
+/// How a call of the handler has ended.
+enum Ending {
+    Succeeded,
+    Failed(String),
     Panicked(String),
-    Permanent(String),
+    FailedForGood(String),
     Postponed(Duration),
 }
 
-impl Failure {
+impl Ending {
     fn of(error: &HandlerError) -> Self {
         match Verdict::find(&**error) {
             Some(Verdict::Postpone(wait)) => Self::Postponed(*wait),
-            Some(Verdict::GiveUp(_)) => Self::Permanent(cut(with_sources(&**error))),
-            None => Self::Returned(cut(with_sources(&**error))),
+            Some(Verdict::GiveUp(_)) => Self::FailedForGood(cut(with_sources(&**error))),
+            None => Self::Failed(cut(with_sources(&**error))),
+        }
+    }
+
+    fn error(&self) -> Option<&str> {
+        match self {
+            Self::Failed(error) | Self::Panicked(error) | Self::FailedForGood(error) => Some(error),
+            Self::Succeeded | Self::Postponed(_) => None,
         }
     }
 }
 
-type Call = dyn Fn(&Job, &Delivery) -> Result<(), Failure> + Send + Sync;
+/// It gives an error, without calling the handler, if the job cannot be decoded.
+type Call = dyn Fn(&Job, &Delivery) -> serde_json::Result<Ending> + Send + Sync;
 type Panic = Box<dyn Any + Send>;
 
 /// The handler, with the job's type erased.
 pub(super) struct Handler {
     call: Box<Call>,
     retry: Retry,
+    timeout: Option<Duration>,
     undecodable: UndecodableJobs,
     store_name: String,
     outcomes: Arc<Mutex<Outcomes>>,
@@ -55,30 +63,35 @@ impl Handler {
     pub fn new<J: DeserializeOwned>(
         handler: impl Fn(J, &Delivery) -> Result<(), HandlerError> + Send + Sync + 'static,
         retry: Retry,
+        timeout: Option<Duration>,
         store: &Store,
     ) -> Self {
         let call = move |job: &Job, delivery: &Delivery| {
-            let job = job.decode().map_err(|cause| Failure::Undecodable(cut(cause.to_string())))?;
-            handler(job, delivery).map_err(|error| Failure::of(&error))
+            Ok(handler(job.decode()?, delivery).map_or_else(|error| Ending::of(&error), |()| Ending::Succeeded))
         };
         let (store_name, outcomes) = (store.to_string(), store.shared_outcomes());
-        Self { call: Box::new(call), retry, undecodable: UndecodableJobs::new(&retry), store_name, outcomes }
+        Self { call: Box::new(call), retry, timeout, undecodable: UndecodableJobs::new(&retry), store_name, outcomes }
     }
 
-    /// Runs the job and updates its counts. Returns its fate, and the panic if there was one.
-    pub fn run(&self, held: &mut Held, timeout: Option<Timeout<'_>>) -> (Fate, Option<Panic>) {
-        let _span = self.span(&held.job).entered();
-        let (fate, panic) = self.attempt(held, timeout);
-        match &fate {
-            Fate::Done => self.outcomes.lock().succeeded += 1,
-            Fate::Dead { cause, error } => {
-                self.outcomes.lock().dead_lettered += 1;
-                let job = held.job.id;
-                tracing::warn!(store = %self.store_name, %job, %cause, "job {job} is a dead letter: {error:?}");
-            }
-            Fate::Again { .. } | Fate::Postponed { .. } | Fate::Undecoded { .. } => {}
+    pub fn timeout(&self) -> Option<Duration> {
+        self.timeout
+    }
+
+    /// Runs the job in a task of `pool`, and updates its counts. Returns what is to become of it, and the panic if there
+    /// was one.
+    pub fn run(&self, claim: &mut Claim, pool: &PoolHandle) -> (Action, Option<Panic>) {
+        let _span = self.span(&claim.job).entered();
+        let (action, panic) = self.attempt(claim, pool);
+        if let Action::Complete = action {
+            self.outcomes.lock().succeeded += 1;
+        } else if let Some((cause, error)) = action.death() {
+            self.outcomes.lock().dead_lettered += 1;
+            // A decoder's error quotes the job's values, which are not for the log.
+            let (job, error) =
+                (claim.job.id, if cause == DeathCause::Undecodable { "it cannot be decoded" } else { error });
+            tracing::warn!(store = %self.store_name, %job, %cause, "job {job} is a dead letter: {error:?}");
         }
-        (fate, panic)
+        (action, panic)
     }
 
     fn span(&self, job: &Job) -> Span {
@@ -89,59 +102,67 @@ impl Handler {
         tracing::info_span!("job", id = %job.id, attempt = job.attempts.saturating_add(1), store = %self.store_name)
     }
 
-    fn attempt(&self, held: &mut Held, timeout: Option<Timeout<'_>>) -> (Fate, Option<Panic>) {
-        if held.crashes >= self.retry.max_crashes() {
-            let error = format!("the process died {} times in a row while this job ran", held.crashes);
-            return (Fate::Dead { cause: DeathCause::Crashed, error }, None);
+    fn attempt(&self, claim: &mut Claim, pool: &PoolHandle) -> (Action, Option<Panic>) {
+        if claim.crashes >= self.retry.max_crashes() {
+            let error = format!("the process died {} times in a row while this job ran", claim.crashes);
+            return (Action::DeadLetter { cause: DeathCause::Crashed, error }, None);
         }
-        if timeout.as_ref().is_some_and(Timeout::was_spent_on_the_claim) {
-            return (Fate::Again { after: Duration::ZERO }, None);
-        }
-        let job = &held.job;
+        let job = &claim.job;
         let failures_left = self.retry.max_attempts.saturating_sub(job.failures);
         let delivery = Delivery { id: job.id, attempt: job.attempts.saturating_add(1), failures_left };
-        let (result, panic) = match catch_unwind(AssertUnwindSafe(|| (self.call)(job, &delivery))) {
-            Ok(result) => (result, None),
-            Err(panic) => (Err(Failure::Panicked(cut(panic_message(&*panic)))), Some(panic)),
+        let began = Instant::now();
+        if let Some(limit) = self.timeout {
+            job_queues::shorten_timeout(pool, limit);
+        }
+        let (result, has_seen_request) = job_queues::watch_for_cancel(|| (self.call)(job, &delivery));
+        let (ending, panic) = match result {
+            Ok(Ok(ending)) => (ending, None),
+            Ok(Err(cause)) => return (self.undecodable.action(claim, &cause, cut(cause.to_string())), None),
+            Err(panic) => (Ending::Panicked(cut(panic_message(&*panic))), Some(panic)),
         };
-        let is_cancelled = threadworks::is_cancelled();
-        let fate = match (result, timeout.filter(|timeout| is_cancelled && timeout.is_why_it_was_cancelled())) {
-            (Err(Failure::Undecodable(error)), _) => return (self.undecodable.fate(held, error), None),
-            (result, Some(Timeout { limit, .. })) => {
-                let error = match result {
-                    Err(Failure::Returned(error) | Failure::Panicked(error) | Failure::Permanent(error)) => {
-                        cut(format!("it timed out after {limit:?}: {error}"))
-                    }
-                    _ => format!("it timed out after {limit:?}"),
-                };
-                self.failed(&mut held.job, DeathCause::Failed, error)
-            }
-            (Ok(()), _) => Fate::Done,
-            (Err(Failure::Postponed(after)), _) => Fate::Postponed { after },
-            // The queue or the pool asked the handler to stop, so the failure is not the job's.
-            (Err(_), _) if is_cancelled => Fate::Again { after: Duration::ZERO },
-            (Err(Failure::Permanent(error)), _) => {
-                self.outcomes.lock().failed += 1;
-                Fate::Dead { cause: DeathCause::Failed, error }
-            }
-            (Err(Failure::Returned(error)), _) => self.failed(&mut held.job, DeathCause::Failed, error),
-            (Err(Failure::Panicked(error)), _) => self.failed(&mut held.job, DeathCause::Panicked, error),
-        };
-        held.job.attempts = delivery.attempt;
-        (fate, panic)
+        claim.job.attempts = delivery.attempt;
+        let timed_out_after = self.timeout.filter(|limit| began.elapsed() >= *limit);
+        (self.judge(&mut claim.job, ending, has_seen_request, timed_out_after), panic)
     }
 
-    fn failed(&self, job: &mut Job, cause: DeathCause, error: String) -> Fate {
+    /// A handler that has seen a request to cancel may have left its work half done, whatever it has returned.
+    fn judge(
+        &self,
+        job: &mut Job,
+        ending: Ending,
+        has_seen_request: bool,
+        timed_out_after: Option<Duration>,
+    ) -> Action {
+        match (ending, timed_out_after) {
+            (ending, Some(limit)) if has_seen_request => {
+                let detail = ending.error().map(|error| format!(": {error}")).unwrap_or_default();
+                self.failed(job, DeathCause::Failed, cut(format!("it timed out after {limit:?}{detail}")))
+            }
+            (Ending::Postponed(after), _) => Action::Postpone { after },
+            (Ending::Succeeded, _) if !has_seen_request => Action::Complete,
+            (Ending::Succeeded, _) => Action::Release,
+            // The queue or the pool has asked the handler to stop, so the failure is not the job's.
+            (_, None) if threadworks::is_cancelled() => Action::Release,
+            (Ending::FailedForGood(error), _) => {
+                self.outcomes.lock().failed += 1;
+                Action::DeadLetter { cause: DeathCause::Failed, error }
+            }
+            (Ending::Failed(error), _) => self.failed(job, DeathCause::Failed, error),
+            (Ending::Panicked(error), _) => self.failed(job, DeathCause::Panicked, error),
+        }
+    }
+
+    fn failed(&self, job: &mut Job, cause: DeathCause, error: String) -> Action {
         self.outcomes.lock().failed += 1;
         job.failures = job.failures.saturating_add(1);
         if job.failures >= self.retry.max_attempts {
-            return Fate::Dead { cause, error };
+            return Action::DeadLetter { cause, error };
         }
         self.outcomes.lock().retried += 1;
         let (id, failures, after) = (job.id, job.failures, self.retry.backoff(job.failures));
         let store = &self.store_name;
         tracing::info!(%store, job = %id, failures, "job {id} {cause} and runs again in {after:.1?}: {error:?}");
-        Fate::Again { after }
+        Action::Retry { after }
     }
 }
 

@@ -53,7 +53,8 @@ impl<J: Serialize + DeserializeOwned> JobBuilder<'_, J> {
         self
     }
 
-    /// Keeps out any other job with this unique key for `window` from now, even once this one has ended.
+    /// Keeps out any other job with this unique key for `window` from now, even once this one has ended. To cancel
+    /// this job, or to purge its dead letter, frees the key.
     ///
     /// A job that is kept out is answered with the first job's id, and does not lengthen the window.
     pub fn unique(mut self, key: impl Into<String>, window: Duration) -> Self {
@@ -63,8 +64,6 @@ impl<J: Serialize + DeserializeOwned> JobBuilder<'_, J> {
 
     /// Runs the job only once every job that was stored earlier with an equal key has succeeded, become a dead letter
     /// or been cancelled. That holds across processes, retries and crashes.
-    ///
-    /// The first such job makes a SQLite or Redis store refuse releases that know no keys.
     pub fn key(mut self, key: impl Into<String>) -> Self {
         self.options.key = Some(key.into());
         self

@@ -1,16 +1,20 @@
 //! Running a store's jobs on a pool. `shared` explains how the parts work together.
 
-mod ahead;
 mod builder;
 mod consumer;
+#[cfg(feature = "recurring")]
+mod cron;
 mod delivery;
 mod dispatcher;
 mod feeder;
 mod handler;
-mod isolation;
 mod job_builder;
 mod outage;
+mod outbox;
 mod permit;
+mod permits;
+mod poison;
+mod prefetch;
 mod producer;
 #[cfg(feature = "recurring")]
 mod recurring;
@@ -19,8 +23,10 @@ mod running;
 #[cfg(feature = "recurring")]
 mod schedule;
 mod shared;
+mod state;
+mod store_view;
 mod tasks;
-mod timeout;
+mod thread;
 mod undecodable;
 mod unstored;
 mod verdict;

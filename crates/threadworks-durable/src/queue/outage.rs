@@ -50,7 +50,9 @@ impl OutageLog {
 
     pub fn succeeded(&mut self, demand: Demand) {
         let Some(outage) = &mut self.outage else { return };
-        outage.unproven.take_if(|failed| *failed <= demand);
+        if outage.unproven <= Some(demand) {
+            outage.unproven = None;
+        }
         if outage.last_failure.elapsed() >= STEADY_FOR {
             self.end_outage();
         }

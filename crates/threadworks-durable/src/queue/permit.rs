@@ -2,16 +2,19 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use threadworks::RunState;
+use oneshot::RecvTimeoutError;
+use threadworks::{RunState, job_queues};
 
 use super::handler::Handler;
-use super::shared::{Phase, Shared, State};
+use super::shared::Shared;
+use super::state::{Phase, State};
+use super::store_view::LONGEST_WAIT_FOR_JOB;
 use super::tasks::TaskNumber;
-use super::timeout::Timeout;
 use super::unstored::{Owner, Ticket};
 use crate::job::Job;
-use crate::store::backend::{Fate, Held, Settlement};
+use crate::store::backend::{Action, Claim, Settlement};
 
 thread_local! {
     static IN_HANDLER_OF: Cell<*const Shared> = const { Cell::new(std::ptr::null()) };
@@ -28,7 +31,7 @@ pub(super) fn is_in_handler(shared: &Shared) -> bool {
 /// job and no other, and stored jobs start only under the feeder's permits, which carry nobody's context.
 #[derive(Clone, Copy)]
 enum Target {
-    /// Whichever the store gives. The permit is counted in `State::permits`.
+    /// Whichever the store gives.
     Stored,
     Unstored(Ticket),
 }
@@ -42,7 +45,7 @@ pub(super) struct Permit {
 
 impl Permit {
     pub fn for_stored_job(shared: &Arc<Shared>, state: &mut State) -> Self {
-        state.permits += 1;
+        state.permits.note_offered();
         Self::new(shared, Target::Stored)
     }
 
@@ -51,63 +54,71 @@ impl Permit {
     }
 
     pub fn run(mut self) {
-        let timeout = Timeout::begin(&self.shared);
-        let Some((mut held, handler)) = self.find_job() else { return };
+        let pool = &self.shared.pool;
+        // Replicas offer permits for the same job, and the rate is for the one that gets it.
+        let Some((mut claim, handler)) = self.find_job() else { return job_queues::refund_start(pool) };
         self.target = None;
-        let outer = IN_HANDLER_OF.replace(Arc::as_ptr(&self.shared));
-        let (fate, panic) = handler.run(&mut held, timeout);
+        let (outer, began) = (IN_HANDLER_OF.replace(Arc::as_ptr(&self.shared)), Instant::now());
+        let (action, panic) = handler.run(&mut claim, pool);
         // Before the job is counted as ended, so that a finished shutdown leaves no capture alive.
         drop(handler);
         IN_HANDLER_OF.set(outer);
-        self.finish(Settlement { held, fate });
+        self.finish(Settlement { claim, action }, began.elapsed());
         // The job is safe, and the task's handle is gone. The pool now reports the panic as it does any other.
         if let Some(panic) = panic {
             std::panic::resume_unwind(panic);
         }
     }
 
-    /// On success the job is counted in `State::running`.
-    fn find_job(&self) -> Option<(Held, Arc<Handler>)> {
+    /// On success the job is counted as running.
+    fn find_job(&self) -> Option<(Claim, Arc<Handler>)> {
         let pool_state = self.shared.pool.state();
         let mut state = self.shared.state.lock();
-        if state.phase != Phase::Open || pool_state >= RunState::Stop {
-            return None;
-        }
-        let handler = state.handler.clone()?;
+        let handler = match &state.phase {
+            Phase::Open(handler) if pool_state < RunState::Stop => Arc::clone(handler),
+            _ => return None,
+        };
         if let Target::Unstored(ticket) = self.target? {
             let job = state.unstored.start(ticket)?;
-            state.running += 1;
-            return Some((Held::unstored(job), handler));
+            state.permits.note_unstored_job_started();
+            return Some((Claim::unstored(job), handler));
         }
         // A pool that is shutting down finishes what was promised to it, but the backlog was not.
         if pool_state != RunState::Running || state.startable() == 0 {
             return None;
         }
-        if let Some(held) = state.start_job_ahead() {
-            return Some((held, handler));
+        if let Some(claim) = state.start_prefetched_job() {
+            return Some((claim, handler));
         }
-        let (request, answer) = oneshot::channel();
-        state.job_requests.push(request);
-        self.shared.wake_dispatcher_unless_it_lingers(&state);
+        let (request, answer) = state.permits.ask_for_job();
+        self.shared.wake_dispatcher_unless_it_awaits_more(&state);
         drop(state);
-        Some((answer.recv().ok()?, handler))
+        let claim = match answer.recv_timeout(LONGEST_WAIT_FOR_JOB) {
+            Err(RecvTimeoutError::Timeout) => {
+                // Those that asked earlier have waited longer still. If it is too late to withdraw, a job is on its way.
+                self.shared.state.lock().permits.refuse_requests_through(request);
+                answer.recv().ok()
+            }
+            answered => answered.ok(),
+        };
+        Some((claim?, handler))
     }
 
-    fn finish(self, settlement: Settlement) {
-        let (shared, job) = (&self.shared, &settlement.held.job);
+    fn finish(self, settlement: Settlement, run_time: Duration) {
+        let (shared, job) = (&self.shared, &settlement.claim.job);
         let mut state = shared.state.lock();
-        state.running -= 1;
+        state.permits.note_job_ended(run_time);
         state.isolation.job_ended(job.id);
-        if settlement.held.position.is_some() {
-            state.settlements.push(settlement);
+        if settlement.claim.position.is_some() {
+            state.outbox.push(settlement);
         } else if state.unstored.finish(job.id) == Owner::Worker {
-            match settlement.fate {
-                Fate::Done => state.unstored.forget(job),
-                _ => state.settlements.push(settlement),
+            match settlement.action {
+                Action::Complete => state.unstored.forget(job),
+                _ => state.outbox.push(settlement),
             }
         }
-        if !state.settlements.is_empty() || state.phase != Phase::Open {
-            shared.wake_dispatcher_unless_it_lingers(&state);
+        if state.outbox.has_waiting() || !state.is_open() {
+            shared.wake_dispatcher_unless_it_awaits_more(&state);
         }
         shared.wake_feeder_if_needed(&state);
         shared.progress.notify_all();
@@ -121,7 +132,7 @@ impl Drop for Permit {
         let Some(target) = self.target else { return };
         let mut state = shared.state.lock();
         match target {
-            Target::Stored => state.permits -= 1,
+            Target::Stored => state.permits.note_ended_without_job(),
             Target::Unstored(ticket) => {
                 let evicted = state.unstored.take_waiting(ticket);
                 shared.store(&mut state, evicted);

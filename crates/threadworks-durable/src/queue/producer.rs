@@ -146,7 +146,7 @@ impl<J: Serialize + DeserializeOwned> Producer<J> {
         let (mut encoded, mut bytes) = (Vec::with_capacity(jobs.len()), 0);
         for (index, job) in jobs.iter().enumerate() {
             let job = Job::encode(job, self.store.max_job_bytes())
-                .map_err(|error| Error::new(error.kind(), format!("at index {index}, {error}")))?;
+                .map_err(|error| error.introduced_by(&format!("at index {index}, ")))?;
             bytes += job.payload.len();
             if bytes > MOST_BYTES_AT_ONCE {
                 return Err(too_many(format!("the jobs exceed the limit of {MOST_BYTES_AT_ONCE} bytes")));

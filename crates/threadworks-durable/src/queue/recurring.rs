@@ -5,12 +5,13 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::{Duration, SystemTime};
 
 use super::schedule::Schedule;
+use super::thread::spawn;
 use crate::error::{Error, ErrorKind, check_range};
-use crate::job::{Job, JobOptions, NewJob, Once};
+use crate::job::{Job, JobOptions, NewJob};
 use crate::store::Store;
 
 const MOST_SCHEDULES: usize = 1000;
@@ -29,7 +30,8 @@ pub(super) struct Definition {
 struct Recurring {
     definition: Definition,
     schedule: Schedule,
-    /// When any process first had this very schedule, once that is known. Earlier ticks were not missed.
+    /// Since when this has been the recurring job's schedule in any process, once that is known. Earlier ticks were
+    /// not missed.
     since: Option<SystemTime>,
     offered: Option<SystemTime>,
 }
@@ -39,8 +41,8 @@ pub(super) struct Timetable(Vec<Recurring>);
 
 /// The thread ends when this is dropped.
 pub(super) struct Ticker {
-    stop: mpsc::Sender<()>,
-    thread: Option<JoinHandle<()>>,
+    _keep_going: mpsc::Sender<()>,
+    thread: JoinHandle<()>,
 }
 
 impl Timetable {
@@ -65,9 +67,9 @@ impl Timetable {
         }
         // So that a tick counts as missed even if this process ends at once. The thread tries again after a failure.
         let _ = self.0.iter_mut().try_for_each(|recurring| recurring.since(store).map(drop));
-        let ((stop, stopped), store) = (mpsc::channel(), store.clone());
-        let thread = thread::Builder::new().name("durable-tick".to_owned()).spawn(move || self.run(&store, &stopped));
-        Ok(Some(Ticker { stop, thread: Some(thread.map_err(Error::no_thread)?) }))
+        let ((keep_going, stopped), store) = (mpsc::channel(), store.clone());
+        let thread = spawn("durable-tick", move || self.run(&store, &stopped))?;
+        Ok(Some(Ticker { _keep_going: keep_going, thread }))
     }
 
     fn run(mut self, store: &Store, stopped: &mpsc::Receiver<()>) {
@@ -88,7 +90,7 @@ impl Timetable {
 
     /// Returns the time until the next tick.
     fn offer_ticks(&mut self, store: &Store) -> Result<Duration, Error> {
-        let now = store.backend().now()?;
+        let now = store.access().to_read().now()?;
         let asked = std::time::Instant::now();
         for recurring in &mut self.0 {
             recurring.offer_tick(store, now)?;
@@ -102,8 +104,8 @@ impl Timetable {
 impl Recurring {
     fn since(&mut self, store: &Store) -> Result<SystemTime, Error> {
         let Definition { name, expression, zone, .. } = &self.definition;
-        let first_seen = || store.backend().first_seen(&format!("{name} at {expression} in {zone}"));
-        let since = self.since.map_or_else(first_seen, Ok)?;
+        let adopt = || store.access().to_change()?.adopt_schedule(name, &format!("{name} at {expression} in {zone}"));
+        let since = self.since.map_or_else(adopt, Ok)?;
         Ok(*self.since.insert(since))
     }
 
@@ -116,9 +118,7 @@ impl Recurring {
         let name = &self.definition.name;
         match catch_unwind(AssertUnwindSafe(&self.definition.make)) {
             Ok(Ok(job)) => {
-                let once = Some(Once::Tick { schedule: name.clone(), at: tick });
-                let job = NewJob { job, options: JobOptions { once, ..JobOptions::default() } };
-                store.writer().submit(vec![job])?.wait()?;
+                store.writer().submit(vec![NewJob { job, options: JobOptions::for_tick(name, tick) }])?.wait()?;
             }
             Ok(Err(error)) => tracing::error!(%store, "a tick of recurring job {name:?} is left out: {error}"),
             Err(_) => tracing::error!(%store, "a tick of recurring job {name:?} is left out: making the job panicked"),
@@ -129,17 +129,8 @@ impl Recurring {
 }
 
 impl Ticker {
-    /// Lets the thread end, without waiting for it.
-    pub fn stop(&self) {
-        let _ = self.stop.send(());
-    }
-}
-
-impl Drop for Ticker {
-    fn drop(&mut self) {
-        self.stop();
-        if let Some(thread) = self.thread.take().filter(|it| it.thread().id() != thread::current().id()) {
-            let _ = thread.join();
-        }
+    /// Lets the thread end, and returns it.
+    pub fn stop(self) -> JoinHandle<()> {
+        self.thread
     }
 }

@@ -53,7 +53,7 @@ impl Retry {
     }
 
     /// Crashes in a row after which a job runs alone. The first is let pass where it can be: most are no job's doing.
-    pub fn suspect_after(&self) -> u32 {
+    pub fn poison_after(&self) -> u32 {
         (self.max_crashes() - 1).min(2)
     }
 }
@@ -91,7 +91,7 @@ mod tests {
     fn a_job_runs_alone_before_it_is_blamed_for_crashes() {
         for max_attempts in [1, 2, 3, 10, u32::MAX] {
             let retry = Retry { max_attempts, ..Retry::default() };
-            assert!((1..retry.max_crashes()).contains(&retry.suspect_after()));
+            assert!((1..retry.max_crashes()).contains(&retry.poison_after()));
         }
     }
 }

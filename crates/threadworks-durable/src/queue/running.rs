@@ -8,8 +8,6 @@ use serde::de::DeserializeOwned;
 
 use super::consumer::Consumer;
 use super::producer::Producer;
-#[cfg(feature = "recurring")]
-use super::recurring::Ticker;
 use crate::error::ShutdownError;
 
 /// Runs a store's jobs on a pool, and adds jobs to it.
@@ -17,8 +15,6 @@ use crate::error::ShutdownError;
 /// It derefs to a [`Producer`], which has `enqueue`. Dropping it is [`shutdown`](Self::shutdown), with any error
 /// logged. The pool is only borrowed: it may do other work, and be resized or shut down at any time.
 pub struct Queue<J> {
-    #[cfg(feature = "recurring")]
-    pub(super) ticker: Option<Ticker>,
     pub(super) consumer: Consumer,
     pub(super) producer: Producer<J>,
 }
@@ -49,11 +45,12 @@ impl<J: DeserializeOwned> Queue<J> {
         self.stop(None)
     }
 
-    /// Like [`shutdown`](Self::shutdown), but waits no longer than `timeout` for handlers.
+    /// Like [`shutdown`](Self::shutdown), but waits no longer than `timeout` for handlers, and 5 s more for the store.
     ///
     /// With a quarter of that time left, or a second if that is less, handlers are asked to cancel: see
-    /// [`threadworks::is_cancelled`]. The job of one that then fails goes back to the store, uncharged. The job of one
-    /// that goes on stays claimed until it returns or the process ends, and that end does not count as a crash.
+    /// [`threadworks::is_cancelled`]. The job of one that sees the request, or fails after it, goes back to the store with
+    /// no failure counted. The job of one that goes on stays claimed until it returns or the process ends, and that end
+    /// does not count as a crash.
     ///
     /// # Errors
     ///
@@ -63,10 +60,6 @@ impl<J: DeserializeOwned> Queue<J> {
     }
 
     fn stop(mut self, timeout: Option<Duration>) -> Result<(), ShutdownError<J>> {
-        #[cfg(feature = "recurring")]
-        if let Some(ticker) = &self.ticker {
-            ticker.stop();
-        }
         self.consumer.stop(timeout).map_err(|ShutdownError { still_running, store_error, jobs }| {
             // `enqueue` has checked that each of them decodes.
             let jobs = jobs.iter().filter_map(|job| job.decode().ok()).collect();

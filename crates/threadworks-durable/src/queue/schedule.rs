@@ -3,11 +3,11 @@
 use std::time::SystemTime;
 
 use croner::Cron;
-use croner::parser::{CronParser, FixedTimeRule};
 use jiff::Timestamp;
 use jiff::ZonedDateTime;
 use jiff::tz::TimeZone;
 
+use super::cron;
 use crate::error::Error;
 use crate::job::check_key;
 
@@ -21,11 +21,7 @@ impl Schedule {
         check_key("a recurring job's name", name)?;
         check_key("a recurring job's cron expression", expression)?;
         let refuse = |why: String| Error::invalid(format!("recurring job {name:?}: {why}"));
-        // With this rule a list of hours, like a single hour, is neither skipped nor doubled when the clocks change.
-        let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).build();
-        let cron = parser.parse(expression).map_err(|cause| {
-            refuse(format!("{expression:?} is no cron expression, such as \"0 3 * * *\" for 03:00 each day: {cause}"))
-        })?;
+        let cron = cron::parse(expression).map_err(refuse)?;
         let known = TimeZone::get(zone).ok().filter(|zone| !zone.is_unknown());
         let zone =
             known.ok_or_else(|| refuse(format!("{zone:?} is no time zone, such as \"Europe/Berlin\" or \"UTC\"")))?;
@@ -68,6 +64,28 @@ mod tests {
         let foreseen = std::iter::successors(schedule.tick_after(start), |tick| schedule.tick_after(*tick));
         assert_eq!(foreseen.take(ticks.len()).collect::<Vec<_>>(), ticks);
         ticks.into_iter().map(|tick| Timestamp::try_from(tick).unwrap().to_string()).collect()
+    }
+
+    #[test]
+    fn an_expression_means_what_it_does_to_the_schedulers_that_can_read_it() {
+        // The first of January 2027 is a Friday.
+        let start = SystemTime::try_from("2027-01-01T00:00:30Z".parse::<Timestamp>().unwrap()).unwrap();
+        for (expression, expected) in [
+            ("0 0/5 * * * ?", ["01-01T00:05", "01-01T00:10"]),
+            ("0 3 */2 * 1", ["01-11T03:00", "01-25T03:00"]),
+            ("0 3 2 * 1", ["01-02T03:00", "01-04T03:00"]),
+            ("0 0 3 ? * MON-FRI", ["01-01T03:00", "01-04T03:00"]),
+            ("0 0 3 * * 1-5", ["01-01T03:00", "01-04T03:00"]),
+            ("0 15 10 ? * FRIL 2027-2099", ["01-29T10:15", "02-26T10:15"]),
+            ("0 0 3 ? * FRI#3", ["01-15T03:00", "02-19T03:00"]),
+            ("0 0 3 1-7 * +MON", ["01-04T03:00", "02-01T03:00"]),
+            ("@weekly", ["01-03T00:00", "01-10T00:00"]),
+        ] {
+            let schedule = Schedule::parse("report", expression, "UTC").unwrap();
+            let ticks = std::iter::successors(schedule.tick_after(start), |tick| schedule.tick_after(*tick));
+            let ticks: Vec<String> = ticks.take(2).map(|tick| Timestamp::try_from(tick).unwrap().to_string()).collect();
+            assert_eq!(ticks, expected.map(|tick| format!("2027-{tick}:00Z")), "{expression}");
+        }
     }
 
     #[test]

@@ -45,10 +45,6 @@ impl Tasks {
         drop(handle);
     }
 
-    pub fn are_cancelled(&self) -> bool {
-        self.0.lock().cancelled
-    }
-
     /// Asks every task to cancel, including any whose handle comes later.
     pub fn cancel_all(&self) {
         let mut handles = self.0.lock();

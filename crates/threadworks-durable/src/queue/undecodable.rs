@@ -1,7 +1,7 @@
 //! What becomes of a job whose JSON does not fit this program's type.
 //!
-//! In a deploy it is most likely the next release's job, so it goes back to the store, uncharged, for a consumer that
-//! can read it. It is given up on only when none has done so for longer than a deploy takes.
+//! In a deploy it is most likely the next release's job, so it goes back to the store, with no attempt counted, for a
+//! consumer that can read it. It is given up on only when none has done so for longer than a deploy takes.
 
 use std::time::{Duration, Instant};
 
@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 
 use super::retry::Retry;
 use crate::store::DeathCause;
-use crate::store::backend::{Fate, Held};
+use crate::store::backend::{Action, Claim};
 
 const SHORTEST_WAIT: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
@@ -31,21 +31,22 @@ impl UndecodableJobs {
         Self { grace: retry.undecodable_grace, longest_wait, last_return: now.into(), next_warning: now.into() }
     }
 
-    pub fn fate(&self, held: &Held, error: String) -> Fate {
-        let waited = held.undecodable_for.unwrap_or_default();
+    /// `error` is for the dead letter. The log gets only the place of `cause`, whose message quotes the job's values.
+    pub fn action(&self, claim: &Claim, cause: &serde_json::Error, error: String) -> Action {
+        let waited = claim.undecodable_for.unwrap_or_default();
         // What is not JSON at all was damaged, and no release can read it.
-        if waited >= self.grace || serde_json::from_slice::<IgnoredAny>(&held.job.payload).is_err() {
-            return Fate::Dead { cause: DeathCause::Undecodable, error };
+        if waited >= self.grace || serde_json::from_slice::<IgnoredAny>(&claim.job.payload).is_err() {
+            return Action::DeadLetter { cause: DeathCause::Undecodable, error };
         }
         if self.is_warning_due() {
-            let (job, grace) = (held.job.id, self.grace);
+            let (job, grace, line, column) = (claim.job.id, self.grace, cause.line(), cause.column());
             tracing::warn!(
                 %job,
-                "job {job} does not fit this program's job type ({error:?}); jobs like it are left for another \
-                 release, and become dead letters after {grace:?}"
+                "job {job} does not fit this program's job type, at line {line} and column {column} of its JSON; jobs like \
+                 it are left for another release, and become dead letters after {grace:?}"
             );
         }
-        Fate::Undecoded { after: self.next_wait(waited) }
+        Action::RetryUndecodable { after: self.next_wait(waited) }
     }
 
     fn is_warning_due(&self) -> bool {

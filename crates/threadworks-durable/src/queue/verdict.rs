@@ -69,9 +69,15 @@ impl Verdict {
     }
 }
 
-/// The error's message, followed by those of its sources.
+/// The error's message, followed by those of its sources that it does not already quote.
 pub(super) fn with_sources(error: &(dyn Error + 'static)) -> String {
-    chain(error).filter(|error| !error.is::<Verdict>()).map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    let mut text = error.to_string();
+    for source in chain(error).skip(1).filter(|source| !source.is::<Verdict>()).map(ToString::to_string) {
+        if !text.contains(&source) {
+            text = format!("{text}: {source}");
+        }
+    }
+    text
 }
 
 fn chain<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {

@@ -11,10 +11,22 @@ use crate::job::{Added, Job, JobId, NewJob};
 /// How long a store may take to answer, or to come free.
 pub(crate) const STORE_TIMEOUT: Duration = threadworks_connect::TIMEOUT;
 
+/// A claim ends with the job that brings it to this many bytes, so that it gets through a slow link in good time.
+pub(crate) const CLAIM_BYTES: usize = 1 << 20;
+/// A recurring job's last tick that lies further ahead than this was added while the clock was wrong, and is forgotten.
+/// After a smaller step back, no tick runs a second time.
+pub(crate) const CLOCK_WAS_WRONG: Duration = Duration::from_secs(3 * 3600);
+
 /// A place that keeps jobs. Each call is atomic.
 pub(crate) trait Backend: Send + Sync {
     /// Names the store in messages. It holds no password.
     fn name(&self) -> &str;
+
+    /// Brings the store to the newest format, and makes it on a server that has none. Only reading works before that.
+    fn migrate(&self) -> Result<(), Error>;
+
+    /// Refuses a server whose settings are known to lose acknowledged jobs.
+    fn check_durability(&self) -> Result<(), Error>;
 
     /// Durably stores `jobs`, in their order, and says for each what became of it.
     fn append(&self, jobs: &[NewJob], room: Room) -> Result<Vec<Result<Added, Error>>, Error>;
@@ -24,7 +36,7 @@ pub(crate) trait Backend: Send + Sync {
 
     fn status(&self, id: JobId) -> Result<Option<JobStatus>, Error>;
 
-    /// Removes a job that is waiting or delayed, and says whether there was one.
+    /// Removes a job that is waiting or delayed, frees its unique key, and says whether there was one.
     fn cancel(&self, id: JobId) -> Result<bool, Error>;
 
     /// Up to `limit` jobs with a status other than `Dead`.
@@ -34,9 +46,9 @@ pub(crate) trait Backend: Send + Sync {
     #[cfg_attr(not(any(feature = "recurring", feature = "redis")), expect(dead_code))]
     fn now(&self) -> Result<SystemTime, Error>;
 
-    /// When this was first asked about a schedule, by any process.
+    /// Makes `schedule` that of the recurring job `name`, and says since when it has been, in any process.
     #[cfg_attr(not(feature = "recurring"), expect(dead_code))]
-    fn first_seen(&self, schedule: &str) -> Result<SystemTime, Error>;
+    fn adopt_schedule(&self, name: &str, schedule: &str) -> Result<SystemTime, Error>;
 
     /// Takes the same time whatever the backlog.
     fn stats(&self) -> Result<StoreStats, Error>;
@@ -73,15 +85,14 @@ impl Room {
         if self.fit == Fit::AllOrNone { count as u64 } else { 1 }
     }
 
-    /// Reads a server's word for each job: `stored`, `full`, or the id of the job that it is a duplicate of.
+    /// Reads a server's word for a job: `stored`, `full`, or the id of the job that it is a duplicate of.
     #[cfg(any(feature = "postgres", feature = "redis"))]
-    pub fn read_outcomes(self, jobs: &[NewJob], words: &[String], store: &str) -> Vec<Result<Added, Error>> {
-        let read = |(new, word): (&NewJob, &String)| match word.as_str() {
+    pub fn read_outcome(self, new: &NewJob, word: &str, store: &str) -> Result<Added, Error> {
+        match word {
             "stored" => Ok(Added::new(new.job.id)),
             "full" => Err(self.refusal(store)),
             first => Ok(Added::duplicate_of(JobId::from_stored(first.as_bytes()))),
-        };
-        jobs.iter().zip(words).map(read).collect()
+        }
     }
 
     pub fn refusal(self, store: &str) -> Error {
@@ -99,7 +110,7 @@ pub(crate) trait Listener: Send + Sync {
 pub(crate) trait Session: Send {
     /// Settles, then claims, then looks ahead, all or nothing. It also keeps this consumer's claims alive and frees
     /// those of dead ones. Settling a claim a second time does nothing, so a failed exchange can be repeated.
-    /// Whatever a failed exchange claimed is given back, uncharged, by the next one that succeeds.
+    /// Whatever a failed exchange claimed is released by the next one that succeeds.
     fn exchange(&mut self, request: &Request<'_>) -> Result<Reply, Error>;
 
     /// The longest that may pass between two exchanges.
@@ -110,8 +121,8 @@ pub(crate) struct Request<'a> {
     pub settlements: &'a [Settlement],
     pub want: Want,
     pub presence: Presence,
-    /// A job that has been through this many crashes in a row is a suspect.
-    pub suspect_after: u32,
+    /// A job that has been through this many crashes in a row is taken for a poison job.
+    pub poison_after: u32,
     /// A job whose backoff ends further ahead than this is brought forward.
     pub longest_wait: Duration,
     /// `Reply::ready` need not count further than this.
@@ -132,39 +143,46 @@ impl Request<'_> {
 /// What it means if a consumer's process ends while it holds jobs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Presence {
-    /// It crashed, and each of its jobs is charged for that.
+    /// It crashed, which is counted for each of its jobs.
     #[default]
     Staying,
-    /// It was shutting down, and its jobs are charged nothing. A consumer that has said so claims no more.
+    /// It was shutting down, and its jobs are released. A consumer that has said so claims no more.
     Leaving,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Want {
-    /// At most this many jobs, none of them a suspect.
+    /// At most this many jobs, none of them a poison job.
     Ordinary(usize),
-    /// One of the suspects with the most crashes, if there is any.
-    Suspect,
+    /// One of the poison jobs with the most crashes, if there is any.
+    Poison,
 }
 
 impl Want {
     pub const NOTHING: Self = Self::Ordinary(0);
+
+    pub fn count(self) -> usize {
+        match self {
+            Self::Ordinary(count) => count,
+            Self::Poison => 1,
+        }
+    }
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Reply {
-    pub claimed: Vec<Held>,
+    pub claims: Vec<Claim>,
     /// Ordinary jobs that could be claimed now.
     pub ready: usize,
-    /// Suspects that could be claimed now.
-    pub suspects: usize,
+    /// Poison jobs that could be claimed now.
+    pub poison: usize,
     /// How long until a delayed job is due.
     pub next_due: Option<Duration>,
 }
 
-/// A job in this process's hands. `job.attempts` does not yet count the run that it is held for.
-#[derive(Debug)]
-pub(crate) struct Held {
+/// A job in this process's hands. `job.attempts` does not yet count the run that it is claimed for.
+#[derive(Clone, Debug)]
+pub(crate) struct Claim {
     pub job: Job,
     /// Where the store keeps it; `None` for a job that is only in memory.
     pub position: Option<Position>,
@@ -177,7 +195,7 @@ pub(crate) struct Held {
     pub undecodable_for: Option<Duration>,
 }
 
-impl Held {
+impl Claim {
     pub fn unstored(job: Job) -> Self {
         Self { job, position: None, key: None, crashes: 0, undecodable_for: None }
     }
@@ -187,31 +205,65 @@ impl Held {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Position(pub u64, pub u64);
 
-/// What is to become of a held job. The store takes its counts from `held.job`, and forgets its crashes.
-#[derive(Debug)]
+/// What is to become of a claimed job. The store takes its counts from `claim.job`, and forgets its crashes.
+#[derive(Clone, Debug)]
 pub(crate) struct Settlement {
-    pub held: Held,
-    pub fate: Fate,
+    pub claim: Claim,
+    pub action: Action,
 }
 
-#[derive(Debug)]
-pub(crate) enum Fate {
-    Done,
-    Again {
+#[derive(Clone, Debug)]
+pub(crate) enum Action {
+    /// It has succeeded. That counts even if another consumer has taken it over since.
+    Complete,
+    /// It goes back through no fault of its own, and keeps its turn.
+    Release,
+    /// It has failed, and joins the end of the backlog after a backoff.
+    Retry {
         after: Duration,
     },
-    /// As `Again`, but the handler chose the wait, so it is never shortened.
-    Postponed {
+    /// As `Retry`, but the handler chose the wait, so it is never shortened.
+    Postpone {
         after: Duration,
     },
-    /// As `Again`, and the store notes the time if this is the first failure to decode the job.
-    Undecoded {
+    /// As `Retry`, and the store notes the time if this is the first failure to decode the job.
+    RetryUndecodable {
         after: Duration,
     },
-    Dead {
+    DeadLetter {
         cause: DeathCause,
         error: String,
     },
+}
+
+impl Action {
+    /// What a server's script calls it.
+    #[cfg(any(feature = "postgres", feature = "redis"))]
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Complete => "complete",
+            Self::Release => "release",
+            Self::Retry { .. } => "retry",
+            Self::Postpone { .. } => "postpone",
+            Self::RetryUndecodable { .. } => "retry-undecodable",
+            Self::DeadLetter { .. } => "dead-letter",
+        }
+    }
+
+    /// How long until the job is due again.
+    pub fn wait(&self) -> Duration {
+        match self {
+            Self::Retry { after } | Self::Postpone { after } | Self::RetryUndecodable { after } => *after,
+            Self::Complete | Self::Release | Self::DeadLetter { .. } => Duration::ZERO,
+        }
+    }
+
+    pub fn death(&self) -> Option<(DeathCause, &str)> {
+        match self {
+            Self::DeadLetter { cause, error } => Some((*cause, error)),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]

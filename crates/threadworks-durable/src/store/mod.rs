@@ -1,13 +1,14 @@
 //! Where jobs are kept: one handle over a SQLite file, Redis or PostgreSQL.
 
+mod access;
 pub(crate) mod backend;
 #[cfg(any(feature = "postgres", feature = "redis"))]
 mod lease;
 mod options;
+#[cfg(any(feature = "postgres", feature = "redis"))]
+mod parameters;
 #[cfg(feature = "postgres")]
 mod postgres;
-#[cfg(any(feature = "postgres", feature = "redis"))]
-mod queue_name;
 mod records;
 #[cfg(feature = "redis")]
 mod redis;
@@ -21,7 +22,8 @@ use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, Weak};
 
-use backend::{Backend, Disposal, IfMissing, Letters, Listener, Position, Session};
+use access::Access;
+use backend::{Disposal, IfMissing, Letters, Listener, Position, Session};
 pub use options::StoreOptions;
 use parking_lot::Mutex;
 #[cfg(feature = "postgres")]
@@ -43,36 +45,40 @@ const MOST_LISTED: usize = 1000;
 /// without any password.
 #[derive(Clone)]
 pub struct Store {
-    backend: Arc<dyn Backend>,
+    access: Arc<Access>,
     writer: Arc<Writer>,
     outcomes: Arc<Mutex<Outcomes>>,
     options: StoreOptions,
 }
 
 impl StoreOptions {
-    /// Opens the store at `location`, and creates it if there is none.
+    /// Opens the store at `location`, creates it if there is none, and migrates it if it has an older format.
     ///
     /// The location is the path of a SQLite file, a `sqlite:` or `file:` URL of one, or `:memory:` for a store that
     /// ends with its last clone. With the `redis` feature it may be a URL of the form
-    /// `redis://[USER:PASSWORD@]HOST[:PORT][/DB][?queue=NAME]`, or `rediss://` for TLS. With the `postgres` feature
-    /// it may be `postgres://[USER[:PASSWORD]@]HOST[:PORT]/DATABASE[?queue=NAME]`. Write `./` before a file name that
+    /// `redis://[USER:PASSWORD@]HOST[:PORT][/DB]?queue=NAME`, or `rediss://` for TLS. With the `postgres` feature
+    /// it may be `postgres://[USER[:PASSWORD]@]HOST[:PORT]/DATABASE?queue=NAME`. Write `./` before a file name that
     /// looks like an address.
     ///
     /// # Errors
     ///
     /// If a setting or the location is not valid, the store cannot be reached, the location holds foreign data or a
-    /// newer format, or the server's user lacks a right that a queue needs.
+    /// newer format, or the server's user lacks a right that a queue needs. Also if the server's settings can lose
+    /// acknowledged jobs, unless the URL has `accept_loss=true`.
     pub fn open(&self, location: impl AsRef<OsStr>) -> Result<Store, Error> {
-        Store::over(self.connect(location.as_ref(), IfMissing::Create)?, self)
+        let access = Access::new(self.connect(location.as_ref(), IfMissing::Create)?);
+        access.to_add()?;
+        Store::over(access, self)
     }
 
-    /// Like [`open`](Self::open), but creates nothing, and accepts a user who may only read.
+    /// Like [`open`](Self::open), but creates nothing, and accepts a user who may only read. It migrates the store only
+    /// at the first change, and refuses a server that can lose jobs only when one is added.
     ///
     /// # Errors
     ///
     /// As `open`, and [`NotFound`](crate::ErrorKind::NotFound) if there is no store.
     pub fn open_existing(&self, location: impl AsRef<OsStr>) -> Result<Store, Error> {
-        Store::over(self.connect(location.as_ref(), IfMissing::Fail)?, self)
+        Store::over(Access::new(self.connect(location.as_ref(), IfMissing::Fail)?), self)
     }
 }
 
@@ -91,9 +97,10 @@ impl Store {
         StoreOptions::default()
     }
 
-    fn over(backend: Arc<dyn Backend>, options: &StoreOptions) -> Result<Self, Error> {
-        let writer = Arc::new(Writer::start(Arc::clone(&backend), options.max_jobs)?);
-        Ok(Self { backend, writer, outcomes: Arc::default(), options: options.clone() })
+    fn over(access: Access, options: &StoreOptions) -> Result<Self, Error> {
+        let access = Arc::new(access);
+        let writer = Arc::new(Writer::start(Arc::clone(&access), options.max_jobs)?);
+        Ok(Self { access, writer, outcomes: Arc::default(), options: options.clone() })
     }
 
     /// Reads the backlog, its age and the number of dead letters. The cost does not grow with the backlog.
@@ -102,7 +109,7 @@ impl Store {
     ///
     /// If the store cannot be read.
     pub fn stats(&self) -> Result<StoreStats, Error> {
-        self.backend.stats()
+        self.access.to_read().stats()
     }
 
     /// Counts the runs of every [`Queue`](crate::Queue) over this `Store` and its clones. It does not read the store.
@@ -119,18 +126,18 @@ impl Store {
     ///
     /// If the store cannot be read, or the Redis user may not write.
     pub fn status(&self, id: JobId) -> Result<Option<JobStatus>, Error> {
-        self.backend.status(id)
+        self.access.to_read().status(id)
     }
 
     /// Removes a job that is waiting or delayed. `true` means that it was not running, and now never will.
     ///
-    /// The next job of its key moves up. Its unique key stays taken until the end of its window.
+    /// The next job of its key moves up. Its unique key is free again.
     ///
     /// # Errors
     ///
     /// If the store cannot be written. The job may have been removed all the same.
     pub fn cancel(&self, id: JobId) -> Result<bool, Error> {
-        let was_removed = self.backend.cancel(id)?;
+        let was_removed = self.access.to_change()?.cancel(id)?;
         self.writer.announce();
         Ok(was_removed)
     }
@@ -147,15 +154,15 @@ impl Store {
         match status {
             JobStatus::Dead => Err(Error::invalid("dead jobs are listed by `dead_letters`, not by `jobs`")),
             _ if limit == 0 => Ok(Vec::new()),
-            _ => self.backend.jobs(status, limit),
+            _ => self.access.to_read().jobs(status, limit),
         }
     }
 
     /// Lists the dead letters, oldest first. They are read a page at a time, and an error ends the list.
     pub fn dead_letters(&self) -> impl Iterator<Item = Result<DeadLetter, Error>> + Send + use<> {
-        let backend = Arc::clone(&self.backend);
+        let access = Arc::clone(&self.access);
         let mut cursor = Some(Position::default());
-        let pages = std::iter::from_fn(move || match backend.dead_letters(cursor.take()?, PAGE) {
+        let pages = std::iter::from_fn(move || match access.to_read().dead_letters(cursor.take()?, PAGE) {
             Ok(page) => {
                 cursor = page.last().map(|(position, _)| *position);
                 Some(page.into_iter().map(|(_, letter)| Ok(letter)).collect())
@@ -185,7 +192,7 @@ impl Store {
         self.dispose_of_all(Disposal::Retry)
     }
 
-    /// Deletes a dead letter for good, and says whether there was one with this id.
+    /// Deletes a dead letter for good, frees its unique key, and says whether there was one with this id.
     ///
     /// # Errors
     ///
@@ -212,12 +219,12 @@ impl Store {
     ///
     /// If `path` exists or cannot be written, in which case nothing is left there; or if the store is on a server.
     pub fn backup_to(&self, path: impl AsRef<Path>) -> Result<(), Error> {
-        self.backend.backup_to(path.as_ref())
+        self.access.to_read().backup_to(path.as_ref())
     }
 
     /// Stops at the letter that is newest now, or jobs that die again at once would keep it going for ever.
     fn dispose_of_all(&self, disposal: Disposal) -> Result<u64, Error> {
-        let Some(last) = self.backend.last_dead_letter()? else { return Ok(0) };
+        let Some(last) = self.access.to_read().last_dead_letter()? else { return Ok(0) };
         let mut total = 0;
         loop {
             match self.dispose(Letters::Through { last, limit: PAGE }, disposal)? {
@@ -228,7 +235,7 @@ impl Store {
     }
 
     fn dispose(&self, letters: Letters, disposal: Disposal) -> Result<u64, Error> {
-        let count = self.backend.dispose(letters, disposal)?;
+        let count = self.access.to_change()?.dispose(letters, disposal)?;
         self.writer.announce();
         Ok(count)
     }
@@ -242,14 +249,14 @@ impl Store {
     }
 
     #[cfg(feature = "recurring")]
-    pub(crate) fn backend(&self) -> &dyn Backend {
-        &*self.backend
+    pub(crate) fn access(&self) -> &Access {
+        &self.access
     }
 
     /// Joins the consumers. `listener` hears of new jobs from this process, and from others if the store can tell.
     pub(crate) fn session(&self, listener: Weak<dyn Listener>) -> Result<Box<dyn Session>, Error> {
         self.writer.listen(Weak::clone(&listener));
-        self.backend.session(self.options.lease, listener)
+        self.access.to_change()?.session(self.options.lease, listener)
     }
 
     pub(crate) fn max_job_bytes(&self) -> usize {
@@ -259,12 +266,15 @@ impl Store {
 
 impl fmt::Display for Store {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.backend.name())
+        f.write_str(self.access.to_read().name())
     }
 }
 
 impl fmt::Debug for Store {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Store").field("location", &self.backend.name()).field("options", &self.options).finish()
+        f.debug_struct("Store")
+            .field("location", &self.access.to_read().name())
+            .field("options", &self.options)
+            .finish()
     }
 }

@@ -1,7 +1,6 @@
 //! A store's settings.
 
 use std::ffi::OsStr;
-use std::sync::Arc;
 use std::time::Duration;
 
 use threadworks_connect::Location;
@@ -52,25 +51,25 @@ impl StoreOptions {
         self
     }
 
-    pub(super) fn connect(&self, location: &OsStr, if_missing: IfMissing) -> Result<Arc<dyn Backend>, Error> {
+    pub(super) fn connect(&self, location: &OsStr, if_missing: IfMissing) -> Result<Box<dyn Backend>, Error> {
         check_range("max_jobs", self.max_jobs, 1..=u64::MAX)?;
         check_range("max_job_bytes", self.max_job_bytes, 1..=64 << 20)?;
         check_range("lease", self.lease, Duration::from_millis(100)..=Duration::from_secs(86_400))?;
         match Location::parse(location).map_err(from_connect)? {
             #[cfg(feature = "sqlite")]
-            Location::Sqlite(text) => Ok(Arc::new(super::sqlite::Sqlite::open(text, if_missing)?)),
+            Location::Sqlite(text) => Ok(Box::new(super::sqlite::Sqlite::open(text, if_missing)?)),
             #[cfg(not(feature = "sqlite"))]
             Location::Sqlite(_) => Err(Error::invalid(
                 "the store's location is a file, which needs the `sqlite` feature of threadworks-durable",
             )),
             #[cfg(feature = "redis")]
-            Location::Redis(url) => Ok(Arc::new(super::redis::Redis::open(&url, if_missing)?)),
+            Location::Redis(url) => Ok(Box::new(super::redis::Redis::open(&url, if_missing)?)),
             #[cfg(not(feature = "redis"))]
             Location::Redis(_) => Err(Error::invalid(
                 "the store's location is a URL, which needs the `redis` feature of threadworks-durable",
             )),
             #[cfg(feature = "postgres")]
-            Location::Postgres(url) => Ok(Arc::new(super::postgres::Postgres::open(&url, if_missing)?)),
+            Location::Postgres(url) => Ok(Box::new(super::postgres::Postgres::open(&url, if_missing)?)),
             #[cfg(not(feature = "postgres"))]
             Location::Postgres(_) => Err(Error::invalid(
                 "the store's location is a PostgreSQL URL, which needs the `postgres` feature of threadworks-durable",

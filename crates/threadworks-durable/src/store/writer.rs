@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
-use super::backend::{Backend, Fit, Listener, Room};
+use super::access::Access;
+use super::backend::{Fit, Listener, Room};
 use crate::error::{Error, ErrorKind};
 use crate::job::{Added, NewJob};
 
@@ -73,11 +74,11 @@ struct Waiting {
 }
 
 impl Writer {
-    pub fn start(backend: Arc<dyn Backend>, max_jobs: u64) -> Result<Self, Error> {
+    pub fn start(access: Arc<Access>, max_jobs: u64) -> Result<Self, Error> {
         let inbox = Arc::new(Inbox::default());
         let thread = thread::Builder::new().name("durable-write".to_owned()).spawn({
             let inbox = Arc::clone(&inbox);
-            move || inbox.serve(&*backend, max_jobs)
+            move || inbox.serve(&access, max_jobs)
         });
         Ok(Self { inbox, thread: Some(thread.map_err(Error::no_thread)?) })
     }
@@ -140,12 +141,12 @@ impl Drop for Writer {
 }
 
 impl Inbox {
-    fn serve(&self, backend: &dyn Backend, max_jobs: u64) {
+    fn serve(&self, access: &Access, max_jobs: u64) {
         let (mut expected, mut linger) = (1, Duration::ZERO);
         while let Some(Waiting { jobs, replies, .. }) = self.collect(expected, linger) {
             let started = Instant::now();
             let sizes: Vec<usize> = replies.iter().map(|(size, _)| *size).collect();
-            let mut results = write(backend, &jobs, &sizes, max_jobs).into_iter();
+            let mut results = write(access, &jobs, &sizes, max_jobs).into_iter();
             linger = started.elapsed().min(LONGEST_LINGER);
             expected = (replies.len() + self.waiting.lock().replies.len()).min(BATCH_JOBS);
             self.ended.fetch_add(replies.len() as u64, SeqCst);
@@ -181,7 +182,7 @@ impl Inbox {
 
 /// Stores submissions of the given sizes, and returns a result for each job. Single jobs share commits of bounded size,
 /// and a submission of several has a commit to itself.
-fn write(backend: &dyn Backend, jobs: &[NewJob], mut sizes: &[usize], max_jobs: u64) -> Vec<Result<Added, Error>> {
+fn write(access: &Access, jobs: &[NewJob], mut sizes: &[usize], max_jobs: u64) -> Vec<Result<Added, Error>> {
     let mut results = Vec::with_capacity(jobs.len());
     while let Some(&size) = sizes.first() {
         let rest = &jobs[results.len()..];
@@ -196,7 +197,7 @@ fn write(backend: &dyn Backend, jobs: &[NewJob], mut sizes: &[usize], max_jobs: 
             let count = rest.iter().zip(sizes).take(BATCH_JOBS).take_while(fits).count().max(1);
             (count, count, Fit::AsManyAsFit)
         };
-        match backend.append(&rest[..count], Room { max_jobs, fit }) {
+        match access.to_add().and_then(|store| store.append(&rest[..count], Room { max_jobs, fit })) {
             Ok(appended) => results.extend(appended),
             Err(error) => {
                 results.resize(jobs.len(), Err(error));

@@ -1,202 +1,263 @@
-//! Three replicas that fail at random and are killed, over a server that crashes.
+//! Replicas behind a network that delays, throttles, stalls and cuts, while others lock the store and keep transactions
+//! open. Every setting is the default.
+//!
+//! `THREADWORKS_CHAOS_SEED` and `THREADWORKS_CHAOS_SECONDS` choose another run. The seed fixes the plan of each thread, but
+//! not how they interleave.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
-use std::io::Write;
-use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::time::{Duration, SystemTime};
-use std::{process, thread};
+use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
+use std::thread;
+use std::time::{Duration, Instant};
 
+use fastrand::Rng;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use threadworks_durable::{Producer, Queue, RetryAfter, Store};
+use threadworks_durable::{Queue, Store};
+use threadworks_test_servers::{Conditions, Fault, Proxy};
 
-use crate::child::{Child, whole_lines};
-use crate::place::{Place, dead_letters, threads};
-use crate::waiting::{DEADLINE, until};
+use crate::place::{Kind, Place, dead_letters, threads};
+use crate::slow_store::{LONGEST_CALL, LONGEST_ENQUEUE};
+use crate::waiting::{DEADLINE, Seen, until};
 
-on_each_store!(kills_failures_and_a_restart_lose_no_job_keep_each_key_in_order_and_add_each_tick_once);
+on_each_server!(a_bad_network_and_rude_neighbours_only_delay_jobs);
 
-const KILLS: usize = 20;
-const KEYS: u32 = 40;
-/// Long enough that a busy machine does not make a live consumer miss it.
-const LEASE: Duration = Duration::from_secs(3);
+const REPLICAS: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 enum Job {
-    Step {
-        key: u32,
-        number: u32,
-    },
-    Loose(u32),
-    /// The second in which it was made.
-    Tick(u64),
+    /// Each source adds its steps in order, under a key of its own.
+    Step { source: u32, number: u32 },
+    /// Transactions race to add it under one unique key.
+    Shared(u32),
 }
 
-/// A line of the journal, which all processes append to.
-#[derive(Debug, Serialize, Deserialize)]
-enum Event {
-    Began { job: Job, id: String, process: u32 },
-    Ended { job: Job, succeeded: bool },
-    Killing { process: u32 },
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Replica {
-    store: String,
-    journal: PathBuf,
+#[derive(Clone, Copy)]
+struct Plan {
     seed: u64,
+    ends: Instant,
 }
 
-fn note(mut journal: &File, event: &Event) {
-    journal.write_all(format!("{}\n", serde_json::to_string(event).unwrap()).as_bytes()).unwrap();
-}
-
-fn this_second() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs()
-}
-
-impl Replica {
-    /// Runs until its input ends.
-    pub fn run(self) -> anyhow::Result<()> {
-        let journal = File::options().append(true).open(&self.journal)?;
-        let (pool, store) = (threads(4), Store::options().lease(LEASE).open(&self.store)?);
-        let random = parking_lot::Mutex::new(fastrand::Rng::with_seed(self.seed));
-        let queue = Queue::builder(&store)
-            .max_attempts(1000)
-            .backoff(Duration::from_millis(2), Duration::from_millis(20))
-            .claim_ahead(if self.seed.is_multiple_of(2) { 8 } else { 0 })
-            .recurring("each second", "* * * * * *", "UTC", || Job::Tick(this_second()))
-            .start(&pool, move |job, delivery| {
-                note(&journal, &Event::Began { job, id: delivery.id().to_string(), process: process::id() });
-                let luck = random.lock().u64(..20);
-                thread::sleep(Duration::from_millis(luck));
-                note(&journal, &Event::Ended { job, succeeded: luck >= 4 });
-                match luck {
-                    0 => Err(RetryAfter::new(Duration::from_millis(5)).into()),
-                    1..4 => Err("bad luck".into()),
-                    _ => Ok(()),
-                }
-            })?;
-        println!("consuming");
-        std::io::stdin().lines().count();
-        Ok(queue.shutdown()?)
+impl Plan {
+    fn from_environment() -> Self {
+        let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+        let ends = Instant::now() + Duration::from_secs(number("THREADWORKS_CHAOS_SECONDS", 25));
+        Self { seed: number("THREADWORKS_CHAOS_SEED", 1), ends }
     }
-}
 
-/// Adds jobs until it is stopped, and returns them. Each is sent until it is acknowledged, with a unique key.
-fn produce(store: &Store, stop: &AtomicBool) -> BTreeSet<Job> {
-    let (producer, mut acknowledged) = (Producer::new(store), BTreeSet::new());
-    for number in (0..4000).take_while(|_| !stop.load(SeqCst)) {
-        let key = number % (KEYS + 5);
-        let job = if key < KEYS { Job::Step { key, number } } else { Job::Loose(number) };
-        until("the job is acknowledged", || {
-            let request = producer.job(job).unique(number.to_string(), 10 * DEADLINE);
-            if key < KEYS { request.key(key.to_string()) } else { request }.enqueue().is_ok()
-        });
-        acknowledged.insert(job);
-        thread::sleep(Duration::from_millis(5));
-    }
-    acknowledged
-}
-
-fn kills_failures_and_a_restart_lose_no_job_keep_each_key_in_order_and_add_each_tick_once(place: &Place) {
-    let (store, stop, mut random) = (place.open(), AtomicBool::new(false), fastrand::Rng::with_seed(16));
-    let journal = File::options().append(true).create(true).open(place.file("journal")).unwrap();
-    let events = || -> Vec<Event> {
-        whole_lines(place.file("journal")).iter().map(|line| serde_json::from_str(line).unwrap()).collect()
-    };
-    let start = |seed| {
-        let replica = Child::replica(Replica { store: place.location.clone(), journal: place.file("journal"), seed });
-        replica.echoed.reach(1);
-        replica
-    };
-    let mut replicas = [0, 1, 2].map(start);
-    let acknowledged = thread::scope(|scope| {
-        let producer = scope.spawn(|| produce(&store, &stop));
-        for kill in 0..KILLS {
-            thread::sleep(Duration::from_millis(random.u64(100..500)));
-            let victim = &mut replicas[random.usize(..3)];
-            note(&journal, &Event::Killing { process: victim.id() });
-            victim.kill();
-            *victim = start(3 + kill as u64);
-            if kill == KILLS / 2
-                && let Some(server) = place.server()
-            {
-                server.kill();
-                server.revive();
-            }
+    /// Repeats a thread's step, with pauses of up to `pause` milliseconds.
+    fn repeat(self, thread_number: u32, pause: u64, mut step: impl FnMut(&mut Rng, u32)) {
+        let mut random = Rng::with_seed(self.seed * 1000 + u64::from(thread_number));
+        for number in (0..).take_while(|_| Instant::now() < self.ends) {
+            step(&mut random, number);
+            nap(&mut random, pause);
         }
-        stop.store(true, SeqCst);
-        producer.join().unwrap()
+    }
+}
+
+fn nap(random: &mut Rng, most_millis: u64) {
+    thread::sleep(Duration::from_millis(random.u64(..=most_millis)));
+}
+
+/// What the threads have seen.
+#[derive(Default)]
+struct Books {
+    promised: Mutex<BTreeSet<Job>>,
+    slowest_call: Mutex<Duration>,
+    slowest_enqueue: Mutex<Duration>,
+    stalls: AtomicI64,
+    most_connections: AtomicI64,
+}
+
+fn timed<T>(slowest: &Mutex<Duration>, call: impl FnOnce() -> T) -> T {
+    let (began, result) = (Instant::now(), call());
+    let mut slowest = slowest.lock();
+    *slowest = began.elapsed().max(*slowest);
+    result
+}
+
+fn start_replica(store: &Store, pool: &threadworks::ThreadPool, events: &Seen<Job>) -> Queue<Job> {
+    let events = events.clone();
+    let queue = Queue::builder(store).start(pool, move |job, delivery| {
+        assert_eq!(delivery.attempt(), 1, "{job:?}");
+        // Twice, so that runs of one key that overlap show.
+        events.push(job);
+        thread::sleep(Duration::from_millis(2));
+        events.push(job);
+        Ok(())
     });
-    until("no job is left", || store.stats().is_ok_and(|stats| stats.backlog == 0));
-    let calm_from = this_second();
-    let has_later_tick = |event: &Event| matches!(event, Event::Began { job: Job::Tick(at), .. } if *at > calm_from);
-    until("ticks go on", || events().iter().any(has_later_tick));
-    assert!(replicas.iter_mut().all(|replica| replica.finish().success()));
-
-    let events = events();
-    // A job that was running at five kills in a row is buried, which is no loss.
-    let buried: BTreeSet<Job> =
-        dead_letters(&store).iter().map(|it| serde_json::from_str(&it.payload).unwrap()).collect();
-    let cut_short = check_keys(&events, &buried);
-    let ticks = check_ticks(&events);
-    let mut ended = buried;
-    ended.extend(events.iter().filter_map(|event| match event {
-        Event::Ended { job, succeeded: true } => Some(*job),
-        _ => None,
-    }));
-    println!("{} jobs, {ticks} ticks, {cut_short} runs with a key cut short by a kill", acknowledged.len());
-    assert_eq!(acknowledged.difference(&ended).collect::<Vec<_>>(), Vec::<&Job>::new());
-    assert!(cut_short > 0, "no kill met a job in flight");
+    queue.unwrap()
 }
 
-/// Returns how many runs a kill cut short.
-fn check_keys(events: &[Event], buried: &BTreeSet<Job>) -> usize {
-    let (mut running, mut latest) = (BTreeMap::new(), BTreeMap::new());
-    let (mut killed, mut succeeded, mut cut_short) = (BTreeSet::new(), buried.clone(), 0);
-    for event in events {
-        match *event {
-            Event::Killing { process } => drop(killed.insert(process)),
-            Event::Began { job: Job::Step { key, number }, process, .. } => {
-                if let Some(other) = running.insert(key, process) {
-                    assert!(killed.contains(&other), "{event:?} overlaps a run in process {other}");
-                    cut_short += 1;
-                }
-                assert!(latest.insert(key, number).is_none_or(|last| last <= number), "{event:?} is out of order");
-                let before = number.checked_sub(KEYS + 5).map(|number| Job::Step { key, number });
-                assert!(
-                    before.is_none_or(|job| succeeded.contains(&job)),
-                    "{event:?} began before {before:?} was done"
-                );
-            }
-            Event::Ended { job: job @ Job::Step { key, .. }, succeeded: is_done } => {
-                running.remove(&key);
-                succeeded.extend(is_done.then_some(job));
-            }
-            _ => {}
-        }
-    }
-    cut_short
+/// Each job is sent until it is acknowledged, with a unique key.
+fn produce(plan: Plan, source: u32, queue: &Queue<Job>, books: &Books) {
+    plan.repeat(source, 20, |_, number| {
+        let job = Job::Step { source, number };
+        let add = || queue.job(job).key(source.to_string()).unique(format!("{job:?}"), 10 * DEADLINE).enqueue();
+        until("the job is acknowledged", || timed(&books.slowest_enqueue, add).is_ok());
+        books.promised.lock().insert(job);
+        let _ = timed(&books.slowest_call, || queue.store().stats());
+    });
 }
 
-/// Returns how many ticks there were. A job may be made a little after its tick, so no more jobs may have been made
-/// from one second to another than there are ticks in that time and just before it.
-fn check_ticks(events: &[Event]) -> usize {
-    let jobs: BTreeSet<(u64, &str)> = events
-        .iter()
-        .filter_map(|event| match event {
-            Event::Began { job: Job::Tick(second), id, .. } => Some((*second, id.as_str())),
-            _ => None,
-        })
-        .collect();
-    let seconds: Vec<u64> = jobs.iter().map(|(second, _)| *second).collect();
-    for (index, first) in seconds.iter().enumerate() {
-        for (further, last) in (0..).zip(&seconds[index..]) {
-            assert!(further <= last - first + 1, "a tick was added twice: {seconds:?}");
+fn disturb_network(plan: Plan, number: u32, proxy: &Proxy, books: &Books) {
+    plan.repeat(number, 1500, |random, _| {
+        let calm = Conditions::default();
+        match random.u8(..6) {
+            0 => proxy.set(Conditions { delay: Duration::from_millis(random.u64(..400)), ..calm }),
+            1 => proxy.set(Conditions { bytes_per_second: Some(random.u32(5000..50_000)), ..calm }),
+            2 => proxy.set(Conditions { is_black_hole: true, ..calm }),
+            3 => proxy.break_connections(|| {
+                let stalls = random.u8(..3) == 0;
+                books.stalls.fetch_add(stalls.into(), SeqCst);
+                stalls.then_some(Fault::Stall)
+            }),
+            _ => proxy.break_connections(|| random.bool().then_some(Fault::Cut)),
+        }
+        nap(random, 1500);
+        proxy.set(calm);
+    });
+}
+
+fn a_bad_network_and_rude_neighbours_only_delay_jobs(place: &Place) {
+    let (store, events, books) = (place.open(), Seen::new(), Books::default());
+    let replicas = [(); REPLICAS].map(|()| {
+        let ((proxy, url), pool) = (place.proxy(), threads(4));
+        (start_replica(&Store::open(url).unwrap(), &pool, &events), pool, proxy)
+    });
+    let plan = Plan::from_environment();
+    thread::scope(|scope| {
+        for (number, (queue, _, proxy)) in (0..).zip(&replicas) {
+            let books = &books;
+            scope.spawn(move || produce(plan, number, queue, books));
+            scope.spawn(move || disturb_network(plan, 10 + number, proxy, books));
+        }
+        match &place.kind {
+            #[cfg(feature = "postgres")]
+            Kind::Postgres(_) => postgres_neighbours::run(plan, place, &books),
+            #[cfg(feature = "redis")]
+            Kind::Redis(server) => plan.repeat(20, 2000, |random, _| {
+                let clients: String = server.run(&["CLIENT", "LIST"]);
+                books.most_connections.fetch_max(clients.lines().count() as i64, SeqCst);
+                server.run::<()>(&["CLIENT", "PAUSE", &random.u32(1..1000).to_string(), "WRITE"]);
+            }),
+            Kind::Sqlite => unreachable!("it has no network"),
+        }
+    });
+    until("no job is left", || store.stats().unwrap().backlog == 0);
+    assert_eq!((store.stats().unwrap(), dead_letters(&store)), Default::default());
+    audit(place, &events.all(), &books);
+}
+
+fn audit(place: &Place, events: &[Job], books: &Books) {
+    let (promised, call, enqueue) = (books.promised.lock(), *books.slowest_call.lock(), *books.slowest_enqueue.lock());
+    let (connections, stalls) = (books.most_connections.load(SeqCst), books.stalls.load(SeqCst));
+    println!(
+        "{} jobs, {stalls} stalls, at most {connections} connections; the slowest call took {call:.1?}, and enqueue {enqueue:.1?}",
+        promised.len()
+    );
+    let mut ran = events.to_vec();
+    ran.sort();
+    assert!(
+        ran.into_iter().eq(promised.iter().flat_map(|job| [*job; 2])),
+        "a job was lost, repeated or never promised"
+    );
+    let mut last_steps = BTreeMap::new();
+    for job in events {
+        if let Job::Step { source, number } = *job {
+            assert!(last_steps.insert(source, number) <= Some(number), "{job:?} ran out of order, or beside the next");
         }
     }
-    assert!(seconds.len() >= 3, "{seconds:?}");
-    seconds.len()
+    assert!(call < LONGEST_CALL && enqueue < LONGEST_ENQUEUE);
+    // The test has two of its own. Redis cannot be told to close a connection, so each that has stalled stays.
+    let allowed = match place.kind {
+        #[cfg(feature = "postgres")]
+        Kind::Postgres(_) => REPLICAS as i64 * crate::postgres_guest::CONNECTIONS,
+        _ => REPLICAS as i64 * 3 + stalls,
+    };
+    assert!(connections <= allowed + 2);
+}
+
+#[cfg(feature = "postgres")]
+mod postgres_neighbours {
+    use super::*;
+
+    const LEVELS: [&str; 3] = ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"];
+
+    pub(super) fn run(plan: Plan, place: &Place, books: &Books) {
+        place.postgres_server().sql(
+            "CREATE TABLE customers AS SELECT generate_series(0, 2) AS id; ALTER TABLE customers ADD PRIMARY KEY (id);
+             CREATE TABLE orders (customer integer REFERENCES customers DEFERRABLE INITIALLY DEFERRED)",
+        );
+        thread::scope(|scope| {
+            for (source, level) in (100..).zip(LEVELS.iter().chain(&LEVELS)) {
+                scope.spawn(move || sell(plan, source, level, place, books));
+            }
+            scope.spawn(|| lock_tables(plan, place));
+            scope.spawn(|| {
+                let mut client = place.connect();
+                plan.repeat(21, 500, |random, _| {
+                    client.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT pg_current_xact_id()").unwrap();
+                    nap(random, 4000);
+                    client.batch_execute("COMMIT").unwrap();
+                });
+            });
+            let mut watcher = place.connect();
+            plan.repeat(22, 50, |_, _| {
+                books.most_connections.fetch_max(crate::postgres_guest::our_connections(&mut watcher), SeqCst);
+            });
+        });
+    }
+
+    /// Without their enqueues these transactions cannot fail: each locks at most its own customer, and changes no row that
+    /// another reads. So with them, none may.
+    fn sell(plan: Plan, source: u32, level: &str, place: &Place, books: &Books) {
+        let mut client = place.connect();
+        plan.repeat(source, 40, |random, number| {
+            let (customer, shared) = (random.u8(..3), random.u32(number / 4..number / 4 + 2));
+            let jobs = [Job::Step { source, number }, Job::Shared(shared), Job::Shared(shared + 1)];
+            let [step, shared, next] = jobs.map(|job| serde_json::to_string(&job).unwrap());
+            let once = |job: &str| {
+                format!("SELECT threadworks.enqueue('default', '{job}', NULL, '{job}', '1 hour', 'k{customer}')")
+            };
+            let mut statements = vec![
+                format!("INSERT INTO orders VALUES ({customer})"),
+                format!("SELECT threadworks.enqueue('default', '{step}', NULL, '{step}', '1 hour', '{source}')"),
+                once(&shared),
+                once(&next),
+            ];
+            if random.bool() {
+                statements.push(format!("SELECT FROM customers WHERE id = {customer} FOR UPDATE"));
+            }
+            random.shuffle(&mut statements);
+            client.batch_execute(&format!("BEGIN ISOLATION LEVEL {level}")).unwrap();
+            for statement in statements {
+                client.batch_execute(&statement).unwrap();
+                nap(random, 3);
+            }
+            if random.u8(..5) == 0 {
+                return client.batch_execute("ROLLBACK").unwrap();
+            }
+            client.batch_execute("COMMIT").unwrap();
+            books.promised.lock().extend(jobs);
+        });
+    }
+
+    fn lock_tables(plan: Plan, place: &Place) {
+        let mut client = place.connect();
+        plan.repeat(20, 3000, |random, number| {
+            let tables = ["jobs", "jobs", "unique_keys", "job_tallies", "consumers", "dead_letters", "keys_to_advance"];
+            let lock = match random.u8(..4) {
+                0 => "SELECT FROM threadworks.jobs LIMIT 20 FOR UPDATE SKIP LOCKED".to_owned(),
+                _ => format!("LOCK threadworks.{}", random.choice(tables).unwrap()),
+            };
+            client.batch_execute(&format!("BEGIN; {lock}")).unwrap();
+            // One lock outlasts the time of a call.
+            if number == 1 {
+                thread::sleep(Duration::from_secs(6))
+            } else {
+                nap(random, 1500)
+            }
+            client.batch_execute("COMMIT").unwrap();
+        });
+    }
 }

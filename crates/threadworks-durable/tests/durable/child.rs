@@ -28,12 +28,12 @@ enum Role {
     },
     Worker(Worker),
     #[cfg(feature = "recurring")]
-    Replica(crate::chaos::Replica),
+    Replica(crate::kills::Replica),
     /// Adds 50 jobs and copies the store's files. After a line of input it adds 50 more.
     Copier {
         store: String,
     },
-    /// Prints why the store does not open.
+    /// Opens the store, and prints why if it cannot.
     Opener {
         store: String,
     },
@@ -63,6 +63,10 @@ impl Child {
         child.echoed.all().concat()
     }
 
+    pub fn opener(store: &str) -> Self {
+        Self::spawn(&Role::Opener { store: store.to_owned() }, None)
+    }
+
     pub fn copier(place: &Place) -> Self {
         Self::spawn(&Role::Copier { store: place.location.clone() }, None)
     }
@@ -77,7 +81,7 @@ impl Child {
     }
 
     #[cfg(feature = "recurring")]
-    pub fn replica(replica: crate::chaos::Replica) -> Self {
+    pub fn replica(replica: crate::kills::Replica) -> Self {
         Self::spawn(&Role::Replica(replica), None)
     }
 
@@ -184,7 +188,11 @@ fn play(role: Role) -> anyhow::Result<()> {
         Role::Worker(worker) => worker.run()?,
         #[cfg(feature = "recurring")]
         Role::Replica(replica) => replica.run()?,
-        Role::Opener { store } => println!("{}", Store::open(store).unwrap_err()),
+        Role::Opener { store } => {
+            if let Err(error) = Store::open(store) {
+                println!("{error}");
+            }
+        }
         Role::Copier { store: path } => {
             let (store, mut input) = (Store::open(&path)?, std::io::stdin().lines());
             fill(&store, 0..50);

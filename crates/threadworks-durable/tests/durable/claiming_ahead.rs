@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use threadworks_durable::{Producer, Queue, Store};
 
-use crate::place::{Place, drain, first_attempts, impatient, threads};
+use crate::place::{Place, builder, drain, first_attempts, threads};
 use crate::waiting::{DEADLINE, Gate, Seen, until};
 
 on_each_store!(
     no_more_is_claimed_than_the_bound_and_a_stuck_consumer_gives_it_back,
-    a_shutdown_gives_back_uncharged_what_was_claimed_ahead,
+    a_shutdown_gives_back_what_was_claimed_ahead_and_it_keeps_its_turn,
 );
 
 const JOBS: u32 = 400;
@@ -20,7 +20,7 @@ fn start_and_get_stuck(store: &Store, pool: &threadworks::ThreadPool) -> (Queue<
     Producer::new(store).enqueue_many(0..JOBS).unwrap();
     let (seen, gate, claimed) = (Seen::new(), Gate::default(), Seen::new());
     let (noted, barrier, counts, watched) = (seen.clone(), gate.clone(), claimed.clone(), store.clone());
-    let queue = impatient(store, 1).claim_ahead(AHEAD).start(pool, move |job, delivery| {
+    let queue = builder(store).claim_ahead(AHEAD).start(pool, move |job, delivery| {
         noted.push((job, delivery.attempt()));
         if job >= 100 {
             let running = watched.stats()?.running as usize;
@@ -45,13 +45,11 @@ fn no_more_is_claimed_than_the_bound_and_a_stuck_consumer_gives_it_back(place: &
     assert_eq!(seen.sorted(), first_attempts(0..JOBS));
 }
 
-fn a_shutdown_gives_back_uncharged_what_was_claimed_ahead(place: &Place) {
+fn a_shutdown_gives_back_what_was_claimed_ahead_and_it_keeps_its_turn(place: &Place) {
     let (store, pool) = (place.open(), threads(1));
     let (queue, seen, gate) = start_and_get_stuck(&store, &pool);
     assert_eq!(queue.shutdown_timeout(Duration::ZERO).unwrap_err().still_running(), 1);
     assert_eq!(store.stats().unwrap().running, 1);
     gate.open();
-    let mut runs = [drain(&store), seen.all()].concat();
-    runs.sort();
-    assert_eq!(runs, first_attempts(0..JOBS));
+    assert_eq!([seen.all(), drain(&store)].concat(), first_attempts(0..JOBS));
 }

@@ -15,9 +15,9 @@ use crate::worker::{Chore, POISONED};
 
 on_each_store!(
     twenty_kills_under_load_lose_no_acknowledged_job,
-    a_job_that_kills_the_process_is_buried_and_its_neighbours_are_not,
-    a_suspect_does_not_stall_the_queue_behind_a_long_job,
-    suspects_that_hang_hold_up_neither_other_jobs_nor_each_other_and_are_logged,
+    a_job_that_kills_the_process_is_a_dead_letter_and_its_neighbours_are_not,
+    a_poison_job_does_not_stall_the_queue_behind_a_long_job,
+    poison_jobs_that_hang_hold_up_neither_other_jobs_nor_each_other_and_are_logged,
 );
 
 const LEASE: Duration = Duration::from_millis(500);
@@ -61,7 +61,7 @@ fn twenty_kills_under_load_lose_no_acknowledged_job(place: &Place) {
     assert_eq!(store.stats().unwrap().backlog, 0);
 }
 
-fn a_job_that_kills_the_process_is_buried_and_its_neighbours_are_not(place: &Place) {
+fn a_job_that_kills_the_process_is_a_dead_letter_and_its_neighbours_are_not(place: &Place) {
     let store = place.open();
     let poison = Chore::Poison { among: 4 };
     fill(&store, [Chore::Bystander(0), poison.clone(), Chore::Bystander(1), Chore::Bystander(2)]);
@@ -79,7 +79,7 @@ fn a_job_that_kills_the_process_is_buried_and_its_neighbours_are_not(place: &Pla
     assert_eq!(store.stats().unwrap().backlog, 0);
 }
 
-fn a_suspect_does_not_stall_the_queue_behind_a_long_job(place: &Place) {
+fn a_poison_job_does_not_stall_the_queue_behind_a_long_job(place: &Place) {
     let store = place.open();
     let (suspect, long) = (Chore::Await(place.file("suspect")), Chore::Await(place.file("long")));
     let runs_of = |chore: &Chore| attempts_of(place, chore).len();
@@ -107,7 +107,7 @@ fn a_suspect_does_not_stall_the_queue_behind_a_long_job(place: &Place) {
     assert_eq!((runs_of(&suspect), runs_of(&long), dead_letters(&store).len()), (8, 1, 0));
 }
 
-fn suspects_that_hang_hold_up_neither_other_jobs_nor_each_other_and_are_logged(place: &Place) {
+fn poison_jobs_that_hang_hold_up_neither_other_jobs_nor_each_other_and_are_logged(place: &Place) {
     let (store, hung) = (place.open(), Chore::Await(place.file("never")));
     let worker = || Child::worker(place, 2 * LEASE, 10);
     fill(&store, [hung.clone(), hung.clone()]);
@@ -122,6 +122,6 @@ fn suspects_that_hang_hold_up_neither_other_jobs_nor_each_other_and_are_logged(p
     until("another job runs", || attempts_of(place, &Chore::Quick(0)) == [1]);
     until("the other suspect runs", || attempts_of(place, &hung) == [1, 1, 2, 2, 3, 3]);
     let log = child_log(place);
-    assert!(log.contains("are suspects") && log.contains("other jobs now start beside it"), "{log}");
+    assert!(log.contains("suspected poison jobs") && log.contains("other jobs now start beside it"), "{log}");
     assert!(!log.contains("job;"), "a span was written to the log: {log}");
 }

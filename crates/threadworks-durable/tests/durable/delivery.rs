@@ -8,7 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 use parking_lot::Mutex;
 use threadworks_durable::{DeathCause, Mode, Producer, Queue, Store, StoreStats};
 
-use crate::place::{Place, dead_letters, drain, fill, first_attempts, gated, impatient, threads};
+use crate::place::{Place, builder, dead_letters, drain, fill, first_attempts, gated, impatient, threads};
 use crate::waiting::{DEADLINE, Seen, until};
 
 on_each_store!(
@@ -35,7 +35,7 @@ fn concurrent_producers_and_consumers_deliver_each_job_once(place: &Place) {
     let (pool, seen, ids) = (threads(4), Seen::new(), Seen::new());
     let start = || {
         let seen = seen.clone();
-        let queue = impatient(&place.open(), 1).start(&pool, move |job, delivery| {
+        let queue = builder(&place.open()).start(&pool, move |job, delivery| {
             seen.push((job, delivery.id()));
             Ok(())
         });
@@ -165,7 +165,7 @@ fn a_dropped_future_still_stores_its_job(place: &Place) {
 fn a_handler_may_enqueue(place: &Place) {
     let (store, pool, seen) = (place.open(), threads(1), Seen::new());
     let (producer, noted) = (Producer::new(&store), seen.clone());
-    let queue = impatient(&store, 1).start(&pool, move |job, _| {
+    let queue = builder(&store).start(&pool, move |job, _| {
         noted.push(job);
         if job < 5 {
             producer.enqueue(job + 1)?;
@@ -181,7 +181,7 @@ fn a_handler_may_drop_its_own_queue(place: &Place) {
     let (store, pool) = (place.open(), threads(1));
     let owner = Arc::new(Mutex::new(None::<Queue<u32>>));
     let own = Arc::clone(&owner);
-    let queue = impatient(&store, 1).start(&pool, move |_, _| {
+    let queue = builder(&store).start(&pool, move |_, _| {
         drop(own.lock().take());
         Ok(())
     });

@@ -9,30 +9,30 @@ use serde::{Deserialize, Serialize};
 use threadworks_durable::{DeathCause, Mode, Producer, Queue};
 
 use crate::child::{Child, attempts_of, child_log, journal};
-use crate::place::{Place, dead_letters, drain, fill, first_attempts, gated, impatient, threads};
+use crate::place::{Place, builder, dead_letters, drain, fill, first_attempts, gated, threads};
 use crate::waiting::{DEADLINE, Seen, until};
 use crate::worker::{Chore, Worker};
 
 on_each_store!(
-    a_job_that_outlasts_six_shutdowns_is_charged_nothing_and_holds_nothing_up,
+    a_job_that_outlasts_six_shutdowns_counts_no_crash_and_holds_nothing_up,
     a_kill_during_a_shutdown_is_no_crash,
     a_shutdown_with_a_timeout_asks_handlers_to_cancel_and_returns_their_jobs,
     a_job_in_memory_that_outlasts_a_shutdown_is_stored,
-    jobs_of_a_new_release_wait_for_it_uncharged,
-    a_job_that_nobody_decodes_is_buried_after_the_grace_however_old_it_was,
-    twenty_deploys_under_load_lose_bury_and_stall_nothing,
+    jobs_of_a_new_release_wait_for_it_with_no_attempt_counted,
+    a_job_that_nobody_decodes_is_a_dead_letter_after_the_grace_however_old_it_was,
+    twenty_deploys_under_load_lose_fail_and_stall_nothing,
 );
 
 /// Long enough that a busy machine does not make a live consumer miss it.
 const LEASE: Duration = Duration::from_secs(2);
 const TIMEOUT: Duration = Duration::from_millis(200);
 
-/// With one attempt allowed, one crash would make a job a suspect, and two a dead letter.
+/// With one attempt allowed, one crash would make it a poison job, and two a dead letter.
 fn service(place: &Place, timeout: Duration) -> Worker {
     Worker::new(place, LEASE, 1).until_signal(timeout)
 }
 
-fn a_job_that_outlasts_six_shutdowns_is_charged_nothing_and_holds_nothing_up(place: &Place) {
+fn a_job_that_outlasts_six_shutdowns_counts_no_crash_and_holds_nothing_up(place: &Place) {
     let (store, long) = (place.open(), Chore::Await(place.file("release")));
     fill(&store, [long.clone()]);
     for round in 1..=7 {
@@ -48,7 +48,7 @@ fn a_job_that_outlasts_six_shutdowns_is_charged_nothing_and_holds_nothing_up(pla
     }
     assert_eq!(attempts_of(place, &long), [1, 2, 3, 4, 5, 6, 7]);
     assert_eq!(dead_letters(&store), []);
-    assert!(!child_log(place).contains("suspect"), "{}", child_log(place));
+    assert!(!child_log(place).contains("poison"), "{}", child_log(place));
 }
 
 fn a_kill_during_a_shutdown_is_no_crash(place: &Place) {
@@ -70,7 +70,7 @@ fn a_shutdown_with_a_timeout_asks_handlers_to_cancel_and_returns_their_jobs(plac
     let (store, pool, seen) = (place.open(), threads(2), Seen::new());
     let other_work = pool.submit(|| threadworks::sleep(DEADLINE)).unwrap();
     let noted = seen.clone();
-    let queue = impatient(&store, 1).start(&pool, move |job, _| {
+    let queue = builder(&store).start(&pool, move |job, _| {
         noted.push(job);
         Ok(threadworks::sleep(2 * DEADLINE)?)
     });
@@ -80,9 +80,7 @@ fn a_shutdown_with_a_timeout_asks_handlers_to_cancel_and_returns_their_jobs(plac
     let _ = queue.unwrap().shutdown_timeout(TIMEOUT);
     until("the job is back", || store.stats().unwrap().running == 0);
 
-    let mut runs = drain(&store);
-    runs.sort();
-    assert_eq!((runs, dead_letters(&store)), (vec![(0, 2), (1, 1)], vec![]));
+    assert_eq!((drain(&store), store.outcomes().failed), (vec![(0, 2), (1, 1)], 0));
     assert!(!other_work.is_finished(), "the pool's other work was cancelled too");
     other_work.cancel();
 }
@@ -99,7 +97,7 @@ fn a_job_in_memory_that_outlasts_a_shutdown_is_stored(place: &Place) {
     assert_eq!(runs, [(0, 2)]);
 }
 
-fn jobs_of_a_new_release_wait_for_it_uncharged(place: &Place) {
+fn jobs_of_a_new_release_wait_for_it_with_no_attempt_counted(place: &Place) {
     #[derive(Serialize, Deserialize)]
     enum Old {
         Mail,
@@ -126,14 +124,14 @@ fn jobs_of_a_new_release_wait_for_it_uncharged(place: &Place) {
     assert_eq!((seen.sorted(), dead_letters(&store)), (first_attempts(0..20), vec![]));
 }
 
-fn a_job_that_nobody_decodes_is_buried_after_the_grace_however_old_it_was(place: &Place) {
+fn a_job_that_nobody_decodes_is_a_dead_letter_after_the_grace_however_old_it_was(place: &Place) {
     let (store, pool, grace) = (place.open(), threads(1), Duration::from_millis(1500));
     fill(&store, ["an older shape".to_owned()]);
     thread::sleep(grace);
     let first_seen = SystemTime::now() - Duration::from_millis(1);
     // Each consumer is too short-lived to count the grace by itself.
-    until("the job is buried", || {
-        let queue = impatient(&store, 1).undecodable_grace(grace).start(&pool, |_, _| Ok(())).unwrap();
+    until("the job is a dead letter", || {
+        let queue = builder(&store).undecodable_grace(grace).start(&pool, |_, _| Ok(())).unwrap();
         queue.wait_empty(grace / 5)
     });
     let [letter] = &dead_letters(&store)[..] else { panic!("not one dead letter") };
@@ -141,7 +139,7 @@ fn a_job_that_nobody_decodes_is_buried_after_the_grace_however_old_it_was(place:
     assert!(letter.error.contains("expected u32") && letter.died_at >= first_seen + grace, "{letter:?}");
 }
 
-fn twenty_deploys_under_load_lose_bury_and_stall_nothing(place: &Place) {
+fn twenty_deploys_under_load_lose_fail_and_stall_nothing(place: &Place) {
     const DEPLOYS: u32 = 20;
     let (store, newest_release) = (place.open(), AtomicU32::new(0));
     let start = |release| {
@@ -193,5 +191,5 @@ fn twenty_deploys_under_load_lose_bury_and_stall_nothing(place: &Place) {
     let slow_reruns = runs.iter().filter(|run| matches!(run.chore, Chore::Await(_)) && run.attempt == 2);
     assert_eq!(slow_reruns.count(), DEPLOYS as usize);
     let log = child_log(place);
-    assert!(log.contains("left for another release") && !log.contains("suspect"), "{log}");
+    assert!(log.contains("left for another release") && !log.contains("poison"), "{log}");
 }

@@ -11,6 +11,14 @@ pub fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
 }
 
+/// The server keeps nothing of what follows the snapshot.
+#[cfg(feature = "redis")]
+pub fn from_snapshot(name: &str) -> Place {
+    let mut place = Place::redis_with(threadworks_test_servers::RedisServer::from_snapshot(&fixture(name)));
+    place.location += "&accept_loss=true";
+    place
+}
+
 /// The store holds, in this order: job 0 as a dead letter after two failures; job 1 delayed after one failure, and long
 /// since due; job 2 held by a process that died; jobs 3 and 4 waiting.
 fn check_version_1(store: &Store, dead_id: &str) {
@@ -38,7 +46,7 @@ fn a_version_1_sqlite_file_opens_and_drains() {
 #[test]
 #[ignore = "needs redis-server"]
 fn a_version_1_redis_snapshot_opens_and_drains() {
-    let place = Place::redis_with(threadworks_test_servers::RedisServer::from_snapshot(&fixture("version-1.rdb")));
+    let place = from_snapshot("version-1.rdb");
     let store = Store::options().lease(Duration::from_secs(1)).open(&place.location).unwrap();
     check_version_1(&store, "01a2ae59-b257-7517-b4fb-207969f81efe");
 }
@@ -59,7 +67,7 @@ fn check_store_with_keys(place: &Place) {
     #[cfg(feature = "recurring")]
     {
         let pool = crate::place::threads(1);
-        let builder = crate::place::impatient(&store, 1).recurring("yearly", "0 0 1 1 *", "UTC", || 5);
+        let builder = crate::place::builder(&store).recurring("yearly", "0 0 1 1 *", "UTC", || 5);
         let _queue = builder.start(&pool, |_, _| Ok(())).unwrap();
         crate::waiting::until("the missed tick has run", || store.outcomes().succeeded == 6);
     }
@@ -76,8 +84,7 @@ fn a_version_2_sqlite_file_opens_and_drains() {
 #[test]
 #[ignore = "needs redis-server"]
 fn a_version_2_redis_snapshot_opens_and_drains() {
-    let server = threadworks_test_servers::RedisServer::from_snapshot(&fixture("version-2.rdb"));
-    check_store_with_keys(&Place::redis_with(server));
+    check_store_with_keys(&from_snapshot("version-2.rdb"));
 }
 
 #[cfg(feature = "postgres")]
@@ -88,13 +95,15 @@ fn a_version_1_postgres_dump_opens_and_drains_and_has_the_schema_that_is_made_to
     assert!(
         restored.postgres_server().client("pg_restore").arg(fixture("version-1.pgdump")).status().unwrap().success()
     );
-    new.open();
+    for place in [&restored, &new] {
+        place.open();
+    }
     let [old_schema, new_schema] = [&restored, &new].map(|place| {
         let dump = place.postgres_server().client("pg_dump").arg("--schema-only").output().unwrap().stdout;
         // The lines for psql itself differ in each dump.
         String::from_utf8(dump).unwrap().lines().filter(|line| !line.starts_with('\\')).collect::<Vec<_>>().join("\n")
     });
     assert!(new_schema.contains("threadworks.enqueue"));
-    assert!(old_schema == new_schema, "the schema has changed: give it a new version, and migrate the old one");
+    assert!(old_schema == new_schema, "a migrated store differs from a new one");
     check_store_with_keys(&restored);
 }

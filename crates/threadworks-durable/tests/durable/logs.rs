@@ -37,8 +37,9 @@ pub struct Log {
 impl Log {
     /// The lines from now on about the store at this location.
     pub fn about(location: &str) -> Self {
-        let without_password = location.rsplit('@').next().unwrap();
-        Self { store: without_password.to_owned(), first_line: LINES.lock().len() }
+        // A server's host and port, or a file's path.
+        let store = location.split_once('@').map_or(location, |(_, rest)| rest.split(['/', '?']).next().unwrap());
+        Self { store: store.to_owned(), first_line: LINES.lock().len() }
     }
 
     pub fn lines_with(&self, words: &str) -> Vec<String> {

@@ -37,24 +37,34 @@ macro_rules! on_each_store {
     };
 }
 
-#[cfg(feature = "recurring")]
+#[cfg(any(feature = "postgres", feature = "redis"))]
 mod chaos;
 mod child;
 mod claiming_ahead;
+#[cfg(all(target_os = "linux", any(feature = "postgres", feature = "redis")))]
+mod clocks;
 mod crashes;
+mod defaults;
 mod delivery;
 #[cfg(unix)]
 mod deploys;
 mod formats;
 mod keys;
+#[cfg(feature = "recurring")]
+mod kills;
 #[cfg(any(feature = "postgres", feature = "redis"))]
 mod leases;
 mod logs;
+mod migrations;
 #[cfg(any(feature = "postgres", feature = "redis"))]
 mod network;
 mod options;
 mod place;
 mod pool;
+#[cfg(feature = "postgres")]
+mod postgres_copies;
+#[cfg(feature = "postgres")]
+mod postgres_guest;
 #[cfg(feature = "postgres")]
 mod postgres_store;
 #[cfg(feature = "postgres")]
@@ -69,8 +79,8 @@ mod refusals;
 #[expect(dead_code, reason = "its `main` is replaced by `child`")]
 #[path = "../../examples/relay.rs"]
 mod relay;
-#[cfg(target_os = "linux")]
-mod released;
+#[cfg(any(feature = "postgres", feature = "redis"))]
+mod slow_store;
 mod spill;
 mod sqlite_files;
 mod sqlite_store;

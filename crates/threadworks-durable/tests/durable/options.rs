@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use threadworks_durable::{ErrorKind, JobStatus, Mode, Producer, Store};
 
-use crate::place::{Place, drain, fill, first_attempts, gated, impatient, threads};
+use crate::place::{Place, builder, drain, fill, first_attempts, gated, gated_with, impatient, threads};
 use crate::waiting::{DEADLINE, Seen, until};
 
 on_each_store!(
@@ -28,7 +28,7 @@ const HOUR: Duration = Duration::from_secs(3600);
 fn a_delayed_job_runs_no_sooner_than_it_is_due(place: &Place) {
     let (store, pool, seen, wait) = (place.open(), threads(2), Seen::new(), Duration::from_millis(300));
     let noted = seen.clone();
-    let queue = impatient(&store, 1).start(&pool, move |job, _| {
+    let queue = builder(&store).start(&pool, move |job, _| {
         noted.push((job, Instant::now()));
         Ok(())
     });
@@ -44,7 +44,7 @@ fn a_delayed_job_runs_no_sooner_than_it_is_due(place: &Place) {
 fn a_delay_is_not_taken_for_a_backoff_and_cut_short(place: &Place) {
     let (store, pool) = (place.open(), threads(1));
     let id = Producer::new(&store).job(0).delay(HOUR).enqueue().unwrap().id();
-    let (_queue, seen, gate) = gated(&store, &pool, Mode::Durable);
+    let (_queue, seen, gate) = gated_with(impatient(&store, 1), &pool);
     gate.open();
     fill(&store, [1]);
     seen.reach(1);
@@ -96,7 +96,7 @@ fn expired_unique_keys_are_free_and_are_removed(place: &Place) {
         add(&key.to_string());
     }
     producer.job(0).unique("kept", HOUR).enqueue().unwrap();
-    let _queue = impatient(&store, 1).start(&pool, |_, _| Ok(())).unwrap();
+    let _queue = builder(&store).start(&pool, |_, _| Ok(())).unwrap();
     until("the expired keys are gone", || place.stored_unique_keys() == 1);
     assert!(add("kept").is_duplicate());
 }

@@ -27,6 +27,7 @@ impl Place {
     fn new(kind: Kind, url: Option<String>) -> Self {
         crate::logs::record();
         let directory = tempfile::tempdir().unwrap();
+        let url = url.map(|url| format!("{url}?queue=default"));
         let location = url.unwrap_or_else(|| directory.path().join("jobs.db").to_str().unwrap().to_owned());
         Self { location, kind, directory }
     }
@@ -84,6 +85,26 @@ impl Place {
         Store::open(&self.location).unwrap()
     }
 
+    /// The URL of another queue on the same server.
+    #[cfg(any(feature = "postgres", feature = "redis"))]
+    pub fn url_of(&self, queue: &str) -> String {
+        self.location.replace("queue=default", &format!("queue={queue}"))
+    }
+
+    /// A proxy before the store's server, and the store's URL through it.
+    #[cfg(any(feature = "postgres", feature = "redis"))]
+    pub fn proxy(&self) -> (threadworks_test_servers::Proxy, String) {
+        let proxy = threadworks_test_servers::Proxy::before(self.server().unwrap().port());
+        let url = proxy.reroute(&self.location);
+        (proxy, url)
+    }
+
+    /// A connection such as the application has.
+    #[cfg(feature = "postgres")]
+    pub fn connect(&self) -> postgres::Client {
+        postgres::Client::connect(&self.postgres_server().url(), postgres::NoTls).unwrap()
+    }
+
     pub fn file(&self, name: &str) -> PathBuf {
         self.directory.path().join(name)
     }
@@ -123,7 +144,7 @@ impl Place {
 
     pub fn has_job_of_leaving_consumer(&self) -> bool {
         match &self.kind {
-            Kind::Sqlite => self.sql("SELECT count(*) FROM jobs WHERE state = 0 AND crashes < 0") > 0,
+            Kind::Sqlite => self.sql("SELECT count(*) FROM jobs WHERE state = 'running' AND is_leaving") > 0,
             #[cfg(feature = "redis")]
             Kind::Redis(server) => {
                 let command = ["XPENDING", "threadworks:{default}:ready", "consumers", "-", "+", "10"];
@@ -168,15 +189,25 @@ pub fn dead_letters(store: &Store) -> Vec<DeadLetter> {
     store.dead_letters().collect::<Result<_, _>>().unwrap()
 }
 
+/// A queue with the default settings.
+pub fn builder(store: &Store) -> QueueBuilder<u32> {
+    Queue::builder(store)
+}
+
+/// For tests of failures: it retries at once, and no more than this.
 pub fn impatient(store: &Store, max_attempts: u32) -> QueueBuilder<u32> {
     Queue::builder(store).max_attempts(max_attempts).backoff(Duration::ZERO, Duration::ZERO)
 }
 
-/// A queue whose handler notes each job and its attempt, then waits at the gate. One failure would be its last.
+/// A queue whose handler notes each job and its attempt, then waits at the gate.
 pub fn gated(store: &Store, pool: &PoolHandle, mode: Mode) -> (Queue<u32>, Seen<(u32, u32)>, Gate) {
+    gated_with(builder(store).mode(mode), pool)
+}
+
+pub fn gated_with(builder: QueueBuilder<u32>, pool: &PoolHandle) -> (Queue<u32>, Seen<(u32, u32)>, Gate) {
     let (seen, gate) = (Seen::new(), Gate::default());
     let (noted, barrier) = (seen.clone(), gate.clone());
-    let queue = impatient(store, 1).mode(mode).start(pool, move |job, delivery| {
+    let queue = builder.start(pool, move |job, delivery| {
         noted.push((job, delivery.attempt()));
         barrier.pass();
         Ok(())
@@ -186,8 +217,12 @@ pub fn gated(store: &Store, pool: &PoolHandle, mode: Mode) -> (Queue<u32>, Seen<
 
 /// Runs whatever the store holds, on one thread, and returns each job with its attempt.
 pub fn drain(store: &Store) -> Vec<(u32, u32)> {
+    drain_with(builder(store))
+}
+
+pub fn drain_with(builder: QueueBuilder<u32>) -> Vec<(u32, u32)> {
     let pool = threads(1);
-    let (queue, seen, gate) = gated(store, &pool, Mode::Durable);
+    let (queue, seen, gate) = gated_with(builder, &pool);
     gate.open();
     assert!(queue.wait_empty(crate::waiting::DEADLINE));
     seen.all()

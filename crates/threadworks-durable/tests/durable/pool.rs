@@ -8,7 +8,7 @@ use std::{io, thread};
 use threadworks::{Rejection, ThreadPool};
 use threadworks_durable::Mode;
 
-use crate::place::{Place, dead_letters, drain, fill, first_attempts, gated, impatient, threads};
+use crate::place::{Place, builder, drain, fill, first_attempts, gated, threads};
 use crate::waiting::{DEADLINE, Gate, Seen, until};
 
 on_each_store!(
@@ -30,7 +30,7 @@ fn every_policy_gets_the_backlog_only_as_there_is_room(place: &Place) {
         let seen = Seen::new();
         let noted = seen.clone();
         fill(&store, 0..40);
-        let queue = impatient(&store, 1).start(&pool, move |job, delivery| {
+        let queue = builder(&store).start(&pool, move |job, delivery| {
             assert!(thread::current().name().unwrap().starts_with("fed"));
             noted.push((job, delivery.attempt()));
             Ok(())
@@ -84,7 +84,7 @@ fn a_backlog_grows_the_pool_and_then_leaves_its_queue_to_others(place: &Place) {
     let (seen, gates) = (Seen::new(), [Gate::default(), Gate::default()]);
     let (noted, barriers) = (seen.clone(), gates.clone());
     fill(&store, 0..100);
-    let queue = impatient(&store, 1).start(&pool, move |job, _| {
+    let queue = builder(&store).start(&pool, move |job, _| {
         noted.push(job);
         barriers[usize::from(job >= 50)].pass();
         Ok(())
@@ -101,7 +101,7 @@ fn shutdown_now_spends_no_attempt(place: &Place) {
     let (store, pool, seen) = (place.open(), threads(1), Seen::new());
     let noted = seen.clone();
     fill(&store, 0..3);
-    let queue = impatient(&store, 1).start(&pool, move |job, _| {
+    let queue = builder(&store).start(&pool, move |job, _| {
         noted.push(job);
         Ok(threadworks::sleep(Duration::MAX)?)
     });
@@ -110,10 +110,8 @@ fn shutdown_now_spends_no_attempt(place: &Place) {
     let unrun = pool.shutdown_now();
     queue.unwrap().shutdown().unwrap();
 
-    let mut runs = drain(&store);
-    runs.sort();
-    assert_eq!(runs, [(0, 2), (1, 1), (2, 1)]);
-    assert_eq!((unrun.len(), dead_letters(&store).len()), (1, 0));
+    assert_eq!(drain(&store), [(0, 2), (1, 1), (2, 1)]);
+    assert_eq!((unrun.len(), store.outcomes().failed), (1, 0));
 }
 
 fn a_pool_that_shuts_down_leaves_the_backlog_stored(place: &Place) {

@@ -1,13 +1,11 @@
 //! What is particular to the PostgreSQL store.
 
 use std::thread;
-use std::time::Duration;
 
 use postgres::fallible_iterator::FallibleIterator;
 use threadworks_durable::{ErrorKind, JobStatus, Mode, Producer, Store, postgres_schema};
 use threadworks_test_servers::{Certificates, PASSWORD, PgBouncer, PostgresServer};
 
-use crate::logs::Log;
 use crate::place::{Place, drain, fill, first_attempts, gated, impatient, threads};
 use crate::waiting::{DEADLINE, until};
 
@@ -28,7 +26,7 @@ fn exercise(url: &str) {
 #[ignore = "needs postgresql"]
 fn replicas_that_start_together_make_one_store_and_queues_stay_apart() {
     let place = Place::postgres();
-    let open = |queue: u32| Store::open(format!("{}?queue=q{queue}", place.location)).unwrap();
+    let open = |queue: u32| Store::open(place.url_of(&format!("q{queue}"))).unwrap();
     let stores: Vec<Store> = thread::scope(|scope| {
         let replicas: Vec<_> = (0..6).map(|queue| scope.spawn(move || open(queue))).collect();
         replicas.into_iter().map(|replica| replica.join().unwrap()).collect()
@@ -68,7 +66,7 @@ fn a_user_who_may_make_nothing_is_told_of_the_sql_and_needs_only_the_documented_
 fn it_works_behind_pgbouncer_in_transaction_mode() {
     let (place, pool) = (Place::postgres(), threads(1));
     let bouncer = PgBouncer::before(place.postgres_server());
-    exercise(&bouncer.url());
+    exercise(&format!("{}?queue=mail", bouncer.url()));
     let store = Store::open(format!("{}?queue=polled&listen=false", bouncer.url())).unwrap();
     let (_queue, seen, gate) = gated(&store, &pool, Mode::Durable);
     gate.open();
@@ -83,7 +81,7 @@ fn it_works_over_tls_and_where_transactions_are_serializable() {
     let place = Place::postgres_with(PostgresServer::with_tls(&certificates));
     place.postgres_server().sql("ALTER DATABASE postgres SET default_transaction_isolation = serializable");
     let url = place.location.replace("127.0.0.1", "localhost");
-    exercise(&format!("{url}?sslmode=verify-full&sslrootcert={}", certificates.authority().display()));
+    exercise(&format!("{url}&sslmode=verify-full&sslrootcert={}", certificates.authority().display()));
 }
 
 #[test]
@@ -91,7 +89,7 @@ fn it_works_over_tls_and_where_transactions_are_serializable() {
 fn a_new_job_is_announced_and_a_consumer_listens_again_after_a_restart() {
     let (place, pool) = (Place::postgres(), threads(1));
     let (server, store) = (place.postgres_server(), place.open());
-    let mut client = postgres::Client::connect(&place.location, postgres::NoTls).unwrap();
+    let mut client = place.connect();
     client.batch_execute("LISTEN threadworks_jobs").unwrap();
     server.sql("SELECT threadworks.enqueue('mail', '0')");
     assert_eq!(client.notifications().timeout_iter(DEADLINE).next().unwrap().unwrap().payload(), "mail");
@@ -109,40 +107,39 @@ fn a_new_job_is_announced_and_a_consumer_listens_again_after_a_restart() {
 #[test]
 #[ignore = "needs postgresql"]
 fn jobs_that_are_deleted_by_hand_keep_the_counts_right_and_their_keys_moving() {
-    let place = Place::postgres();
+    let (place, pool) = (Place::postgres(), threads(1));
     let (server, store) = (place.postgres_server(), place.open());
     server.sql("SELECT threadworks.enqueue('default', job::text, order_key => 'k') FROM generate_series(0, 99) AS job");
     server.sql("DELETE FROM threadworks.jobs WHERE payload::integer NOT BETWEEN 3 AND 5");
     assert_eq!(store.stats().unwrap().backlog, 3);
     assert_eq!(drain(&store), first_attempts(3..6));
     assert_eq!(store.stats().unwrap(), Default::default());
-    let tallies: u32 = server.sql("SELECT count(*) FROM threadworks.job_tallies").parse().unwrap();
-    assert!(tallies < 30, "{tallies} tallies are left");
+    let (_queue, ..) = gated(&store, &pool, Mode::Durable);
+    until("the tallies are summed up", || server.sql("SELECT count(*) < 30 FROM threadworks.job_tallies") == "t");
 }
 
 #[test]
 #[ignore = "needs postgresql"]
-fn what_cannot_be_a_store_is_refused_untouched_and_weak_settings_are_logged() {
-    let place = Place::postgres_with(PostgresServer::with_settings(&["synchronous_commit=off"]));
-    let (server, log) = (place.postgres_server(), Log::about(&place.location));
+fn what_cannot_be_a_store_is_refused_untouched() {
+    let place = Place::postgres();
+    let server = place.postgres_server();
     let refusal = |url: &str, words: &str| {
         let error = Store::open(url).unwrap_err();
         assert!(error.kind() == ErrorKind::Incompatible && error.to_string().contains(words), "{error}");
     };
     server.sql("CREATE SCHEMA threadworks; CREATE TABLE threadworks.jobs (theirs text)");
     refusal(&place.location, "not a threadworks job store");
-    assert_eq!(log.count("its synchronous_commit is off"), 1);
     server.sql("DROP TABLE threadworks.jobs; DROP SCHEMA threadworks");
 
     let store = place.open();
     fill(&store, [0]);
-    server.sql("CREATE OR REPLACE FUNCTION threadworks.job_format() RETURNS integer LANGUAGE sql AS 'SELECT 2'");
-    refusal(&place.location, "format version 2");
+    server.sql("CREATE OR REPLACE FUNCTION threadworks.job_format() RETURNS integer LANGUAGE sql AS 'SELECT 3'");
+    refusal(&place.location, "format version 3");
     server.sql("DROP SCHEMA threadworks CASCADE");
     assert_eq!(Producer::new(&store).enqueue(1).unwrap_err().kind(), ErrorKind::NotFound);
 
     server.sql("CREATE DATABASE postgres_latin ENCODING LATIN1 TEMPLATE template0");
-    refusal(&format!("{}_latin", place.location), "its encoding is LATIN1");
-    let error = Store::options().lease(Duration::from_secs(1)).open(format!("{}?queue=a'b", place.location));
+    refusal(&place.location.replace("/postgres?", "/postgres_latin?"), "its encoding is LATIN1");
+    let error = Store::open(place.url_of("a'b"));
     assert_eq!(error.unwrap_err().kind(), ErrorKind::Invalid);
 }

@@ -4,15 +4,11 @@
 use std::thread;
 use std::time::Duration;
 
-use postgres::{Client, NoTls};
+use postgres::Client;
 use threadworks_durable::{ErrorKind, JobId, JobStatus, Mode, Producer, Store};
 
 use crate::place::{Place, drain, first_attempts, gated, threads};
 use crate::waiting::{DEADLINE, until};
-
-fn connect(place: &Place) -> Client {
-    Client::connect(&place.location, NoTls).unwrap()
-}
 
 fn add(client: &mut Client, job: u32, key: &str) {
     client.execute("SELECT threadworks.enqueue('default', $1, order_key => $2)", &[&job.to_string(), &key]).unwrap();
@@ -29,7 +25,7 @@ fn shop() -> (Place, Store) {
 #[ignore = "needs postgresql"]
 fn through_the_postgres_crate_a_job_is_stored_with_its_order_or_not_at_all() {
     let (place, store) = shop();
-    let mut client = connect(&place);
+    let mut client = place.connect();
     for (order, commits) in [(1, false), (2, true)] {
         let mut transaction = client.transaction().unwrap();
         transaction.execute("INSERT INTO orders VALUES ($1)", &[&order]).unwrap();
@@ -51,7 +47,7 @@ fn through_the_postgres_crate_a_job_is_stored_with_its_order_or_not_at_all() {
 #[ignore = "needs postgresql"]
 fn a_keys_order_is_that_of_the_commits_and_an_open_transaction_holds_up_nobody() {
     let (place, store) = shop();
-    let [mut slow, mut quick] = [connect(&place), connect(&place)];
+    let [mut slow, mut quick] = [place.connect(), place.connect()];
     for level in ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"] {
         for client in [&mut slow, &mut quick] {
             client.batch_execute(&format!("BEGIN ISOLATION LEVEL {level}")).unwrap();
@@ -75,7 +71,7 @@ fn a_job_that_commits_just_after_the_last_of_its_key_has_ended_still_runs() {
     queue.job(0).key("k").enqueue().unwrap();
     seen.reach(1);
     // This holds the transaction at the point where its commit has put the job behind the first.
-    let mut client = connect(&place);
+    let mut client = place.connect();
     client.batch_execute("BEGIN; SET CONSTRAINTS ALL IMMEDIATE").unwrap();
     add(&mut client, 1, "k");
     gate.open();
@@ -93,7 +89,7 @@ fn transactions_that_take_keys_in_any_order_neither_deadlock_nor_strand_a_job() 
     queues.iter().for_each(|(.., gate)| gate.open());
     thread::scope(|scope| {
         for (seed, level) in (0..).zip(["READ COMMITTED", "READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"]) {
-            let (mut client, mut random) = (connect(&place), fastrand::Rng::with_seed(seed));
+            let (mut client, mut random) = (place.connect(), fastrand::Rng::with_seed(seed));
             scope.spawn(move || {
                 for _ in 0..40 {
                     client.batch_execute(&format!("BEGIN ISOLATION LEVEL {level}")).unwrap();
@@ -113,7 +109,7 @@ fn transactions_that_take_keys_in_any_order_neither_deadlock_nor_strand_a_job() 
 #[ignore = "needs postgresql"]
 fn a_unique_key_in_an_open_transaction_fails_no_other_job() {
     let (place, store) = shop();
-    let (mut client, producer, hour) = (connect(&place), Producer::new(&store), Duration::from_secs(3600));
+    let (mut client, producer, hour) = (place.connect(), Producer::new(&store), Duration::from_secs(3600));
     let sql = "SELECT threadworks.enqueue('default', '0', unique_key => 'u', unique_for => '1 hour')::text";
     client.batch_execute("BEGIN").unwrap();
     let first: String = client.query_one(sql, &[]).unwrap().get(0);
@@ -130,7 +126,7 @@ fn a_unique_key_in_an_open_transaction_fails_no_other_job() {
 #[ignore = "needs postgresql"]
 fn the_function_takes_each_kind_of_json_and_raises_on_bad_arguments() {
     let (place, store) = shop();
-    let mut client = connect(&place);
+    let mut client = place.connect();
     for (arguments, words) in [
         ("'default', '{\"order\": '", "invalid input syntax for type json"),
         ("'default', ''", "invalid input syntax for type json"),

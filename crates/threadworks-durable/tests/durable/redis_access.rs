@@ -22,7 +22,7 @@ fn user_with(place: &Place, rules: &[&str]) -> String {
     place
         .redis_server()
         .run::<()>(&[&["ACL", "SETUSER", "app", "reset", "on", &format!(">{PASSWORD}")], rules].concat());
-    format!("{}?queue=mail", place.location.replace("://:", "://app:"))
+    place.url_of("mail").replace("://:", "://app:")
 }
 
 #[test]
@@ -64,8 +64,8 @@ fn weak_settings_are_found_without_config() {
     Store::open(&url).unwrap();
     assert_eq!(log.count("WARN"), 0);
     place.redis_server().run::<()>(&["CONFIG", "SET", "appendonly", "no", "maxmemory-policy", "allkeys-lru"]);
-    Store::open(&url).unwrap();
-    assert_eq!((log.count("appendonly is no"), log.count("maxmemory-policy is allkeys-lru")), (1, 1));
+    let refusal = Store::open(&url).unwrap_err().to_string();
+    assert!(refusal.contains("appendonly is no") && refusal.contains("maxmemory-policy is allkeys-lru"), "{refusal}");
     Store::open(user_with(&place, &["~*", "+@all", "-config", "-info"])).unwrap();
     assert_eq!(log.count("cannot tell"), 1);
 }
@@ -78,7 +78,7 @@ fn tls_trusts_the_ca_in_ssl_cert_file_and_no_other() {
     let server = RedisServer::with_tls(&certificates[0]);
     let mut place = Place::redis_with(server);
     let by_address = place.location.replace("redis://", "rediss://");
-    place.location = by_address.replace("127.0.0.1", "localhost") + "/2";
+    place.location = by_address.replace("127.0.0.1", "localhost").replace('?', "/2?");
 
     let mut relay = Child::relay_trusting(&place, &ours);
     let lines = ["short".to_owned(), "x".repeat(500_000)];
@@ -88,6 +88,11 @@ fn tls_trusts_the_ca_in_ssl_cert_file_and_no_other() {
     delivered.sort();
     assert!(delivered == lines);
 
+    for parameter in
+        ["ssl_cert_reqs=none".to_owned(), format!("ssl_cert_reqs=required&ssl_ca_certs={}", ours.display())]
+    {
+        Store::open(format!("{}&{parameter}", place.location)).unwrap();
+    }
     for (url, ca, words) in [
         (&place.location, &other, "not signed by a trusted certificate authority"),
         (&place.location, &place.file("missing.pem"), "missing.pem, which gives no certificate"),

@@ -36,15 +36,15 @@ fn foreign_and_newer_keys_are_refused_untouched() {
     let place = Place::redis();
     let server = place.redis_server();
     let producer = Producer::new(&place.open());
-    server.run::<()>(&["HSET", "threadworks:{default}:meta", "version", "3"]);
+    server.run::<()>(&["HSET", "threadworks:{default}:meta", "version", "4"]);
     server.run::<()>(&["SET", "threadworks:{a}:meta", "theirs"]);
     server.run::<()>(&["XADD", "threadworks:{b}:ready", "*", "theirs", "too"]);
     let changes = || server.run::<redis::InfoDict>(&["INFO"]).get::<u64>("rdb_changes_since_last_save").unwrap();
     let before = changes();
 
     assert_eq!(producer.enqueue(0).unwrap_err().kind(), ErrorKind::Incompatible);
-    for (queue, words) in [("default", "format version 3"), ("a", "not a threadworks"), ("b", "not a threadworks")] {
-        let error = Store::open(format!("{}?queue={queue}", place.location)).unwrap_err();
+    for (queue, words) in [("default", "format version 4"), ("a", "not a threadworks"), ("b", "not a threadworks")] {
+        let error = Store::open(place.url_of(queue)).unwrap_err();
         assert!(error.kind() == ErrorKind::Incompatible && error.to_string().contains(words), "{error}");
     }
     assert_eq!(changes(), before);
@@ -54,7 +54,7 @@ fn foreign_and_newer_keys_are_refused_untouched() {
 #[ignore = "needs redis-server"]
 fn named_queues_are_apart_and_a_drained_one_keeps_no_job() {
     let place = Place::redis();
-    let (default, mail) = (place.open(), Store::open(format!("{}/0?queue=mail", place.location)).unwrap());
+    let (default, mail) = (place.open(), Store::open(place.url_of("mail")).unwrap());
     fill(&default, [0]);
     fill(&mail, [1]);
     assert_eq!((drain(&default), drain(&mail)), (vec![(0, 1)], vec![(1, 1)]));

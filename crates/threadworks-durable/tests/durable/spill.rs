@@ -6,7 +6,7 @@ use std::thread;
 use threadworks::ThreadPool;
 use threadworks_durable::{DeathCause, Mode};
 
-use crate::place::{Place, dead_letters, drain, fill, first_attempts, gated, impatient, threads};
+use crate::place::{Place, builder, dead_letters, drain, fill, first_attempts, gated, impatient, threads};
 use crate::waiting::{DEADLINE, Gate, Seen, until};
 
 on_each_store!(
@@ -138,7 +138,7 @@ fn a_job_runs_in_its_own_producers_context_or_in_none(place: &Place) {
     let pool = ThreadPool::builder().threads(1).queue_capacity(4).context(capture, enter).build().unwrap();
     let (store, seen) = (place.open(), Seen::new());
     let noted = seen.clone();
-    let queue = impatient(&store, 1).mode(Mode::Spill).start(&pool, move |tenant, _| {
+    let queue = builder(&store).mode(Mode::Spill).start(&pool, move |tenant, _| {
         noted.push((tenant, TENANT.get()));
         Ok(())
     });

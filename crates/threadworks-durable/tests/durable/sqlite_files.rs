@@ -6,7 +6,7 @@ use rusqlite::Connection;
 use threadworks_durable::{ErrorKind, Mode, Producer, Store};
 
 use crate::logs::Log;
-use crate::place::{Place, dead_letters, drain, fill, first_attempts, gated, impatient, threads};
+use crate::place::{Place, dead_letters, drain, drain_with, fill, first_attempts, gated, impatient, threads};
 use crate::waiting::{DEADLINE, until};
 
 #[cfg(unix)]
@@ -56,7 +56,7 @@ fn a_store_that_is_closed_is_one_whole_file() {
 }
 
 #[test]
-fn a_backup_holds_every_job_and_charges_the_running_ones_nothing() {
+fn a_backup_holds_every_job_and_counts_no_crash_for_the_running_ones() {
     let (place, pool) = (Place::sqlite(), threads(1));
     let (store, log) = (place.open(), Log::about(place.file("backup.db").to_str().unwrap()));
     fill(&store, [99]);
@@ -69,7 +69,7 @@ fn a_backup_holds_every_job_and_charges_the_running_ones_nothing() {
 
     let restored = Store::options().open_existing(place.file("backup.db")).unwrap();
     assert_eq!(dead_letters(&restored), dead_letters(&store));
-    assert_eq!((drain(&restored), log.count("suspect")), (vec![(0, 2), (1, 1), (2, 1)], 0));
+    assert_eq!((drain_with(impatient(&restored, 1)), log.count("poison")), (vec![(0, 2), (1, 1), (2, 1)], 0));
 }
 
 #[test]

@@ -8,7 +8,7 @@ use rusqlite::Connection;
 use threadworks_durable::{ErrorKind, Mode, Producer, Store};
 
 use crate::child::{Child, journal};
-use crate::place::{Place, drain, fill, first_attempts, gated, threads};
+use crate::place::{Place, drain, fill, first_attempts, gated, gated_with, impatient, threads};
 use crate::waiting::{DEADLINE, until};
 use crate::worker::Chore;
 
@@ -48,12 +48,12 @@ fn two_processes_never_hold_one_job_even_when_one_is_frozen() {
 }
 
 #[test]
-fn suspects_of_two_queues_in_one_process_take_turns() {
+fn poison_jobs_of_two_queues_in_one_process_take_turns() {
     let (places, pool) = ([Place::sqlite(), Place::sqlite()], threads(8));
     let queues = places.each_ref().map(|place| {
-        // Its job 2 has been through a crash, which makes a suspect where one attempt is allowed.
+        // Its job 2 has been through a crash, which makes it a poison job where one attempt is allowed.
         fs::copy(crate::formats::fixture("version-1.db"), &place.location).unwrap();
-        gated(&place.open(), &pool, Mode::Durable)
+        gated_with(impatient(&place.open(), 1), &pool)
     });
     let suspects_begun = || queues.iter().filter(|(_, seen, _)| seen.all().contains(&(2, 2))).count();
     until("both have begun a job", || queues.iter().all(|(_, seen, _)| !seen.all().is_empty()));
@@ -62,6 +62,34 @@ fn suspects_of_two_queues_in_one_process_take_turns() {
     assert!(queues.iter().all(|(queue, ..)| queue.wait_empty(DEADLINE)));
     assert!(at_once < 2, "both suspects ran at once");
     assert_eq!(suspects_begun(), 2);
+}
+
+#[test]
+fn jobs_that_are_deleted_by_hand_keep_their_keys_moving_and_wrong_totals_are_mended() {
+    let place = Place::sqlite();
+    let store = place.open();
+    for job in 0..3 {
+        Producer::new(&store).job(job).key("k").enqueue().unwrap();
+    }
+    let changes = "DELETE FROM jobs WHERE state = 'ready'; UPDATE totals SET backlog = 99";
+    Connection::open(&place.location).unwrap().execute_batch(changes).unwrap();
+    assert_eq!(drain(&store), first_attempts(1..3));
+}
+
+#[test]
+fn calls_that_wait_for_a_locked_file_give_up_together() {
+    let place = Place::sqlite();
+    let (store, frozen) = (place.open(), Connection::open(&place.location).unwrap());
+    let id = Producer::new(&store).enqueue(0).unwrap();
+    frozen.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let began = std::time::Instant::now();
+    thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| assert!(store.cancel(id).unwrap_err().to_string().contains("locked")));
+        }
+    });
+    // One after another, they would take 20 s.
+    assert!(began.elapsed() < Duration::from_secs(10));
 }
 
 #[test]
@@ -116,10 +144,10 @@ fn set_version(place: &Place, version: i64) {
 fn a_newer_format_is_refused_untouched_even_if_it_arrives_while_open() {
     let place = Place::sqlite();
     let producer = Producer::new(&place.open());
-    set_version(&place, 3);
+    set_version(&place, 4);
     assert_eq!(producer.enqueue(0).unwrap_err().kind(), ErrorKind::Incompatible);
     drop(producer);
-    assert_refused_untouched(&place, "has format version 3");
+    assert_refused_untouched(&place, "has format version 4");
 }
 
 #[test]
@@ -129,10 +157,10 @@ fn results_wait_out_a_store_that_cannot_be_written() {
     let (queue, seen, gate) = gated(&store, &pool, Mode::Durable);
     fill(&store, 0..3);
     seen.reach(1);
-    set_version(&place, 3);
+    set_version(&place, 4);
     gate.open();
     pool.wait_idle();
-    set_version(&place, 1);
+    set_version(&place, 3);
     assert!(queue.wait_empty(DEADLINE));
     assert_eq!(seen.all(), first_attempts(0..3));
 }
@@ -146,7 +174,7 @@ fn a_shutdown_that_cannot_store_hands_the_jobs_back() {
         queue.enqueue(job).unwrap();
     }
     seen.reach(1);
-    set_version(&place, 3);
+    set_version(&place, 4);
     let error = queue.shutdown_timeout(Duration::ZERO).unwrap_err();
     gate.open();
     assert_eq!((error.still_running(), error.store_error().unwrap().kind()), (1, ErrorKind::Incompatible));

@@ -6,7 +6,7 @@ use std::time::Duration;
 use threadworks_durable::Mode;
 
 use crate::logs::Log;
-use crate::place::{Place, drain, fill, first_attempts, gated, impatient, threads};
+use crate::place::{Place, drain_with, fill, first_attempts, gated, impatient, threads};
 use crate::waiting::{DEADLINE, until};
 
 on_each_store!(
@@ -40,7 +40,7 @@ fn a_retry_that_was_put_off_by_a_fast_clock_runs_within_the_longest_backoff(plac
     queue.shutdown().unwrap();
     assert_eq!(store.stats().unwrap().oldest_due_age, None);
     // To a consumer with no backoff, the job is as far off as if the clock had been set back by an hour.
-    assert_eq!(drain(&store), [(0, 2)]);
+    assert_eq!(drain_with(impatient(&store, 2)), [(0, 2)]);
 }
 
 fn a_handler_runs_in_its_jobs_span_and_events_have_fields(place: &Place) {

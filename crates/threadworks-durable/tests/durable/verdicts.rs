@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::Context;
 use threadworks_durable::{DeathCause, JobStatus, Permanent, RetryAfter};
 
-use crate::place::{Place, dead_letters, drain, fill, impatient, threads};
+use crate::place::{Place, builder, dead_letters, drain, fill, impatient, threads};
 use crate::waiting::{DEADLINE, Gate, Seen, until};
 
 on_each_store!(
@@ -18,7 +18,7 @@ on_each_store!(
 fn a_permanent_error_makes_a_dead_letter_at_once_however_it_is_wrapped(place: &Place) {
     let (store, pool) = (place.open(), threads(1));
     fill(&store, 0..3);
-    let queue = impatient(&store, 10).start(&pool, |job, _| match job {
+    let queue = builder(&store).start(&pool, |job, _| match job {
         0 => Err(Permanent::new("no such\0customer").into()),
         1 => Err(anyhow::Error::new(Permanent::new(anyhow::anyhow!("gone").context("no address"))).into()),
         _ => Ok(Err(Permanent::new("gone")).context("cannot send")?),
@@ -75,7 +75,7 @@ fn a_timeout_is_a_failure_and_the_job_stays_claimed_until_its_handler_returns(pl
 fn a_shutdown_is_not_taken_for_a_timeout(place: &Place) {
     let (store, pool, begun) = (place.open(), threads(1), Seen::new());
     let noted = begun.clone();
-    let queue = impatient(&store, 1).timeout(10 * DEADLINE).start(&pool, move |job, _| {
+    let queue = builder(&store).timeout(10 * DEADLINE).start(&pool, move |job, _| {
         noted.push(job);
         threadworks::sleep(DEADLINE).map_err(|cancelled| Permanent::new(cancelled).into())
     });

@@ -56,10 +56,11 @@ fn the_rights_that_the_manual_lists_are_enough() {
     let (redis, postgres) = (RedisServer::start(), PostgresServer::start());
     let rule = include_str!("../../../../docs/fleet.md").lines().find(|line| line.starts_with("ACL SETUSER")).unwrap();
     redis.run::<()>(&rule.replace("PASSWORD", PASSWORD).split(' ').collect::<Vec<_>>());
-    postgres.sql(include_str!("../../src/fleet/store/postgres.sql"));
+    postgres.sql(concat!("CREATE SCHEMA threadworks_fleet;", include_str!("../../src/fleet/store/postgres.sql")));
     postgres.sql(&format!(
         "CREATE ROLE fleet LOGIN PASSWORD '{PASSWORD}';
-         GRANT SELECT, INSERT, UPDATE, DELETE ON threadworks_fleet, threadworks_fleet_live TO fleet"
+         GRANT USAGE ON SCHEMA threadworks_fleet TO fleet;
+         GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA threadworks_fleet TO fleet"
     ));
     for address in [redis.url().replace("//:", "//fleet:") + "/2", postgres.url().replace("//postgres:", "//fleet:")] {
         let [a, b] = ["a", "b"].map(|name| Replica::of(member(&address, name), orders()));
@@ -69,6 +70,56 @@ fn the_rights_that_the_manual_lists_are_enough() {
         eventually("it to have left", || a.sees("b").is_null());
         assert_eq!(a.logged(&change)["applied"], json!(["a", "b"]));
     }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn the_tables_go_to_the_schema_that_the_url_names_or_to_one_of_their_own() {
+    let server = PostgresServer::start();
+    let schemas = "SELECT DISTINCT schemaname FROM pg_tables WHERE tablename LIKE 'threadworks%'";
+    for (query, schema) in [
+        ("", "threadworks_fleet"),
+        ("?schema=it's%20%5C%20$$%20Ours", "it's \\ $$ Ours"),
+        ("?currentSchema=shop,public", "shop"),
+        ("?search_path=shop", "shop"),
+        ("?options=-c%20search_path%3Dshop", "shop"),
+    ] {
+        Replica::of(member(&format!("{}{query}", server.url()), "a"), orders()).change(json!({ "max_threads": 8 }));
+        assert_eq!(server.sql(schemas), schema);
+        server.sql(&format!("DROP SCHEMA \"{schema}\" CASCADE"));
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn records_that_are_on_the_search_path_stay_in_use() {
+    let server = PostgresServer::start();
+    Replica::of(member(&format!("{}?schema=public", server.url()), "a"), orders()).change(json!({ "max_threads": 8 }));
+    for query in ["", "?schema=shop"] {
+        assert_eq!(Replica::of(member(&format!("{}{query}", server.url()), "b"), orders()).max(), 8);
+    }
+    assert_eq!(server.sql("SELECT DISTINCT schemaname FROM pg_tables WHERE tablename LIKE 'threadworks%'"), "public");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_locked_table_costs_the_server_one_connection_for_each_replica() {
+    let server = PostgresServer::start();
+    let _replicas = ["a", "b"].map(|name| Replica::of(member(&server.url(), name), orders()));
+    // By the end of this, each has given up on two calls or more.
+    let connections = server.sql(
+        "BEGIN; LOCK threadworks_fleet.threadworks_fleet, threadworks_fleet.threadworks_fleet_live; SELECT pg_sleep(12);
+         SELECT count(*) FROM pg_stat_activity WHERE application_name = 'threadworks'; COMMIT",
+    );
+    assert_eq!(connections.trim(), "2");
+}
+
+#[cfg(unix)]
+#[test]
+fn only_its_owner_can_read_a_new_file() {
+    let place = Place::sqlite();
+    let _replica = Replica::start(&place, "a");
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&std::fs::metadata(place.address()).unwrap()) & 0o777, 0o600);
 }
 
 #[test]

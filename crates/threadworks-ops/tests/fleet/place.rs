@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use threadworks::Histogram;
 use threadworks_connect::postgres::{self, Type};
-use threadworks_connect::redis::{self, client::Cmd, client::FromRedisValue};
+use threadworks_connect::redis::{self, driver::Cmd, driver::FromRedisValue};
 use threadworks_test_servers::{PostgresServer, RedisServer, Server};
 
 pub const SERVICE: &str = "shop";
@@ -20,8 +20,8 @@ pub type Start = fn() -> Place;
 pub enum Place {
     /// With the connection that holds the file's lock during an outage.
     Sqlite(TempDir, RefCell<Option<Connection>>),
-    Redis(RedisServer, RefCell<redis::Link>),
-    Postgres(PostgresServer, RefCell<postgres::Link>),
+    Redis(RedisServer, redis::Client),
+    Postgres(PostgresServer, postgres::Client),
 }
 
 impl Place {
@@ -31,8 +31,8 @@ impl Place {
 
     pub fn redis() -> Self {
         let server = RedisServer::start();
-        let link = redis::Link::new(&Arc::new(redis::Address::parse(&server.url(), &[]).unwrap()));
-        Self::Redis(server, link.into())
+        let client = redis::Client::new(&Arc::new(redis::Address::parse(&server.url(), &[]).unwrap()));
+        Self::Redis(server, client)
     }
 
     pub fn postgres() -> Self {
@@ -40,8 +40,8 @@ impl Place {
     }
 
     pub fn on_postgres(server: PostgresServer) -> Self {
-        let link = postgres::Link::new(&Arc::new(postgres::Address::parse(&server.url(), &[]).unwrap()));
-        Self::Postgres(server, link.into())
+        let client = postgres::Client::new(&Arc::new(postgres::Address::parse(&server.url(), &[]).unwrap()));
+        Self::Postgres(server, client)
     }
 
     pub fn address(&self) -> String {
@@ -82,7 +82,7 @@ impl Place {
         match self {
             Self::Sqlite(..) => _ = self.file().execute("DELETE FROM threadworks_fleet", []).unwrap(),
             Self::Redis(server, _) => server.run(&["FLUSHALL"]),
-            Self::Postgres(server, _) => _ = server.sql("DROP TABLE threadworks_fleet, threadworks_fleet_live"),
+            Self::Postgres(server, _) => _ = server.sql("DROP SCHEMA threadworks_fleet CASCADE"),
         }
     }
 
@@ -100,11 +100,11 @@ impl Place {
                 let statement = "REPLACE INTO threadworks_fleet VALUES (?, ?, ?, ?, ?)";
                 self.file().execute(statement, params![SERVICE, shelf, key, at, value]).unwrap();
             }
-            Self::Redis(_, link) => {
+            Self::Redis(_, client) => {
                 let stored = [format!("{at:013}").as_bytes(), value].concat();
-                run::<()>(link, Cmd::new().arg("HSET").arg(hash(shelf)).arg(key).arg(stored));
+                run::<()>(client, Cmd::new().arg("HSET").arg(hash(shelf)).arg(key).arg(stored));
             }
-            Self::Postgres(_, link) => {
+            Self::Postgres(_, client) => {
                 let statement = format!(
                     "INSERT INTO {} VALUES ('{SERVICE}', $1, $2, $3, $4)
                      ON CONFLICT (service, shelf, key) DO UPDATE SET written_at = $3, value = $4",
@@ -112,7 +112,7 @@ impl Place {
                 );
                 let parameters: [postgres::Parameter<'_>; 4] =
                     [(&shelf, Type::TEXT), (&key, Type::TEXT), (&at, Type::INT8), (&value, Type::BYTEA)];
-                link.borrow_mut().run(|connection| connection.query(&statement, &parameters)).unwrap();
+                client.call_or_repeat(|connection| connection.query(&statement, &parameters)).unwrap();
             }
         }
     }
@@ -123,24 +123,24 @@ impl Place {
                 let statement = "SELECT value FROM threadworks_fleet WHERE (service, shelf, key) = (?, ?, ?)";
                 self.file().query_row(statement, [SERVICE, shelf, key], |row| row.get(0)).optional().unwrap()
             }
-            Self::Redis(_, link) => {
-                let stored: Option<Vec<u8>> = run(link, Cmd::new().arg("HGET").arg(hash(shelf)).arg(key));
+            Self::Redis(_, client) => {
+                let stored: Option<Vec<u8>> = run(client, Cmd::new().arg("HGET").arg(hash(shelf)).arg(key));
                 stored.map(|stored| stored[13..].to_vec())
             }
-            Self::Postgres(_, link) => {
+            Self::Postgres(_, client) => {
                 let table = table(shelf);
                 let statement =
                     format!("SELECT value FROM {table} WHERE (service, shelf, key) = ('{SERVICE}', $1, $2)");
                 let parameters: [postgres::Parameter<'_>; 2] = [(&shelf, Type::TEXT), (&key, Type::TEXT)];
-                let rows = link.borrow_mut().run(|connection| connection.query(&statement, &parameters));
+                let rows = client.call_or_repeat(|connection| connection.query(&statement, &parameters));
                 rows.ok()?.first().map(|row| row.get(0))
             }
         }
     }
 }
 
-fn run<T: FromRedisValue>(link: &RefCell<redis::Link>, command: &Cmd) -> T {
-    link.borrow_mut().run(|connection| command.query(connection)).unwrap()
+fn run<T: FromRedisValue>(client: &redis::Client, command: &Cmd) -> T {
+    client.call_or_repeat(|connection| command.query(connection)).unwrap()
 }
 
 fn hash(shelf: &str) -> String {
@@ -149,7 +149,7 @@ fn hash(shelf: &str) -> String {
 
 fn table(shelf: &str) -> &'static str {
     let is_lasting = matches!(shelf, "layer" | "log") || shelf.starts_with("receipts:");
-    if is_lasting { "threadworks_fleet" } else { "threadworks_fleet_live" }
+    if is_lasting { "threadworks_fleet.threadworks_fleet" } else { "threadworks_fleet.threadworks_fleet_live" }
 }
 
 /// A snapshot as it is stored, from one whose pools each hold their `basis`.

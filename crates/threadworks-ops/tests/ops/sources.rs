@@ -117,6 +117,18 @@ fn a_url_is_followed_and_changes_nothing_while_it_is_faulty_or_away() {
 }
 
 #[test]
+fn the_password_in_a_url_is_sent_decoded() {
+    // This is `ann@shop:p@ss` in Base64.
+    let serve = async |headers: HeaderMap| match headers.get("authorization") {
+        Some(login) if login == "Basic YW5uQHNob3A6cEBzcw==" => (StatusCode::OK, "[pools.a]\nmax_threads = 3\n"),
+        _ => (StatusCode::UNAUTHORIZED, ""),
+    };
+    let app = App::serve(Router::new().route("/", routing::get(serve)));
+    let url = ConfigUrl::new(app.url.replace("://", "://ann%40shop:p%40ss@"));
+    assert_eq!(max_threads(&served().config_url(url).start().unwrap()), 3);
+}
+
+#[test]
 fn a_url_that_cannot_be_read_fails_the_start_unless_it_is_optional() {
     let (pool, centre) = (pool("a"), Centre::new(StatusCode::SERVICE_UNAVAILABLE, ""));
     let error = served().pool(&pool).config_url(centre.url()).start().unwrap_err().to_string();

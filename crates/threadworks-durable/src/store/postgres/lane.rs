@@ -1,131 +1,93 @@
-//! What a PostgreSQL store knows as one consumer. Each round is one call of `exchange` in `consumer.sql`.
+//! One consumer's connection. Each round is one call of `consumer_round` in `consumer.sql`.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::SystemTime;
 
-use threadworks_connect::postgres::{Failure, Row, Type};
-use uuid::Uuid;
+use threadworks_connect::postgres::{CallError, Parameter, Row, Type};
 
-use super::link::{Link, only};
+use super::client::{QueueClient, only};
 use crate::error::Error;
 use crate::job::{Job, JobId};
-use crate::store::backend::{Fate, Held, Position, Presence, Reply, Request, STORE_TIMEOUT, Settlement, Want};
-use crate::store::lease::Lease;
+use crate::store::backend::{Action, CLAIM_BYTES, Claim, Position, Presence, Reply, Settlement, Want};
+use crate::store::lease::{Answer, LeaseServer, Round};
 use crate::store::time::{from_millis, to_millis};
 
-const EXCHANGE: &str = "SELECT * FROM threadworks.exchange(
-    $1, $2::uuid, $3, $4, $5, $6, $7, $8, $9::uuid[], $10, $11, $12, $13, $14, $15, $16::uuid[], $17::uuid[], $18, $19,
-    $20, $21, $22, $23, $24, $25)";
+const ROUND: &str = "CALL threadworks.consumer_round(
+    $1, $2::uuid, $3, $4, $5, $6, $7, $8, $9::uuid[], $10, $11, $12, $13, $14, $15, $16, $17::uuid[], $18::uuid[], $19,
+    $20, $21, $22, $23, $24, $25, $26, $27)";
 
 pub(super) struct Lane {
-    link: Link,
-    id: String,
-    lease: Lease,
-    held: HashSet<JobId>,
-    /// Where the next round starts to look for ready jobs.
+    client: QueueClient,
+    /// Where the next round starts to look for ready jobs, and for unplaced ones. A sweep looks everywhere.
     ready_from: Option<SystemTime>,
+    all_placed_in: Option<String>,
 }
 
 impl Lane {
-    pub fn new(link: Link, length: Duration) -> Self {
-        let mut lease = Lease::new(length);
-        // The server may have been away until just now, and live consumers may still wait for it to answer.
-        lease.take_nothing_over_for(length.min(STORE_TIMEOUT));
-        let id = Uuid::now_v7().to_string();
-        Self { link, id, lease, held: HashSet::new(), ready_from: None }
+    pub fn new(client: QueueClient) -> Self {
+        Self { client, ready_from: None, all_placed_in: None }
     }
 
-    /// This lane's part of an exchange: `settlements` and `want` stand in place of the request's own.
-    pub fn exchange(&mut self, request: &Request<'_>, settlements: &[&Settlement], want: Want) -> Result<Reply, Error> {
-        for settlement in settlements {
-            self.held.remove(&settlement.held.job.id);
-        }
-        let began = self.lease.begin_round(request.presence);
-        let reply = self.round(request, settlements, want, began);
-        match &reply {
-            Ok(_) => self.lease.round_succeeded(began),
-            Err(_) => self.lease.round_failed(),
-        }
-        reply.map_err(|failure| self.link.translate(&failure))
-    }
-
-    /// Has the next round give back what the last one claimed.
-    pub fn take_reply_as_lost(&mut self, reply: &Reply) {
-        for held in &reply.claimed {
-            self.held.remove(&held.job.id);
-        }
-        self.lease.round_failed();
-    }
-
-    pub fn may_hold_unseen_claims(&self) -> bool {
-        self.lease.follows_failure
-    }
-
-    pub fn heartbeat(&self) -> Duration {
-        self.lease.heartbeat()
-    }
-
-    fn round(
-        &mut self,
-        request: &Request<'_>,
-        settlements: &[&Settlement],
-        want: Want,
-        began: Instant,
-    ) -> Result<Reply, Failure> {
-        let Lease { length, presence, failed_rounds, follows_failure, .. } = self.lease;
-        let sweeps = self.lease.sweeps(began);
-        let held: Vec<String> = self.held.iter().filter(|_| sweeps).map(ToString::to_string).collect();
-        let count = match want {
-            Want::Ordinary(count) => count,
-            Want::Suspect => 1,
-        };
-        let settled = SettlementColumns::of(settlements);
-        let rows = self.link.attempt(
-            EXCHANGE,
-            &[
-                (&self.id, Type::TEXT),
-                (&to_millis(length), Type::INT8),
-                (&(presence == Presence::Leaving), Type::BOOL),
-                (&(failed_rounds as i64), Type::INT8),
-                (&follows_failure, Type::BOOL),
-                (&sweeps, Type::BOOL),
-                (&self.lease.may_take_over(began), Type::BOOL),
-                (&held, Type::TEXT_ARRAY),
-                (&!self.held.is_empty(), Type::BOOL),
-                (&to_integer(count), Type::INT4),
-                (&(want == Want::Suspect), Type::BOOL),
-                (&to_integer(request.suspect_after), Type::INT4),
-                (&to_millis(request.longest_wait), Type::INT8),
-                (&to_integer(request.count_up_to), Type::INT4),
-                (&settled.done, Type::TEXT_ARRAY),
-                (&settled.other_ids, Type::TEXT_ARRAY),
-                (&settled.fates, Type::TEXT_ARRAY),
-                (&settled.attempts, Type::INT4_ARRAY),
-                (&settled.failures, Type::INT4_ARRAY),
-                (&settled.waits, Type::INT8_ARRAY),
-                (&settled.causes, Type::TEXT_ARRAY),
-                (&settled.errors, Type::TEXT_ARRAY),
-                (&settled.unstored_payloads, Type::TEXT_ARRAY),
-                (&self.ready_from.filter(|_| !sweeps), Type::TIMESTAMPTZ),
-            ],
-        )?;
-        let row = only(rows);
+    fn call(&mut self, round: &Round<'_>) -> Result<Answer, CallError> {
+        let request = round.request;
+        let held: Vec<String> = round.held.keys().filter(|_| round.sweeps).map(ToString::to_string).collect();
+        let settled = SettlementColumns::of(round.settlements);
+        // A job that is released keeps its turn, which lies before the place that the last round reached.
+        let releases = round.settlements.iter().any(|settlement| matches!(settlement.action, Action::Release));
+        let parameters: [Parameter<'_>; 27] = [
+            (&&*self.client.queue, Type::TEXT),
+            (&round.consumer.to_string(), Type::TEXT),
+            (&to_millis(round.lease), Type::INT8),
+            (&(round.presence == Presence::Leaving), Type::BOOL),
+            (&(round.failed_rounds as i64), Type::INT8),
+            (&round.follows_failure, Type::BOOL),
+            (&round.sweeps, Type::BOOL),
+            (&round.take_over_before, Type::TIMESTAMPTZ),
+            (&held, Type::TEXT_ARRAY),
+            (&!round.held.is_empty(), Type::BOOL),
+            (&to_integer(round.want.count()), Type::INT4),
+            (&(CLAIM_BYTES as i64), Type::INT8),
+            (&(round.want == Want::Poison), Type::BOOL),
+            (&to_integer(request.poison_after), Type::INT4),
+            (&to_millis(request.longest_wait), Type::INT8),
+            (&to_integer(request.count_up_to), Type::INT4),
+            (&settled.completed, Type::TEXT_ARRAY),
+            (&settled.other_ids, Type::TEXT_ARRAY),
+            (&settled.actions, Type::TEXT_ARRAY),
+            (&settled.attempts, Type::INT4_ARRAY),
+            (&settled.failures, Type::INT4_ARRAY),
+            (&settled.waits, Type::INT8_ARRAY),
+            (&settled.causes, Type::TEXT_ARRAY),
+            (&settled.errors, Type::TEXT_ARRAY),
+            (&settled.unstored_payloads, Type::TEXT_ARRAY),
+            (&self.ready_from.filter(|_| !round.sweeps && !releases), Type::TIMESTAMPTZ),
+            (&self.all_placed_in.as_deref().filter(|_| !round.sweeps), Type::TEXT),
+        ];
+        let row = only(self.client.server.call(|connection| connection.query_as_is(ROUND, &parameters))?);
+        (self.ready_from, self.all_placed_in) = (row.try_get("ready_from")?, row.try_get("all_placed_in")?);
         let count = |column| row.try_get(column).map(|count: i64| count as usize);
         let next_due = row.try_get::<_, Option<i64>>("next_due_millis")?.map(from_millis);
-        let reply = Reply { claimed: claims(&row)?, ready: count("ready")?, suspects: count("suspects")?, next_due };
-        self.ready_from = row.try_get("ready_from")?;
-        for id in row.try_get::<_, Option<Vec<&str>>>("lost")?.unwrap_or_default() {
-            let job = JobId::from_stored(id.as_bytes());
-            self.held.remove(&job);
-            Lease::warn_of_loss(self.link.name(), job);
-        }
-        self.held.extend(reply.claimed.iter().map(|held| held.job.id));
-        Ok(reply)
+        let lost = row.try_get::<_, Option<Vec<&str>>>("lost")?.unwrap_or_default();
+        Ok(Answer {
+            reply: Reply { claims: claims(&row)?, ready: count("ready")?, poison: count("poison")?, next_due },
+            lost: lost.into_iter().map(|id| JobId::from_stored(id.as_bytes())).collect(),
+            clock: row.try_get("moment")?,
+            needs_sweep: false,
+        })
     }
 }
 
-fn claims(row: &Row) -> Result<Vec<Held>, Failure> {
+impl LeaseServer for Lane {
+    fn name(&self) -> &str {
+        self.client.name()
+    }
+
+    fn run(&mut self, round: &Round<'_>) -> Result<Answer, Error> {
+        self.call(round).map_err(|cause| self.client.explain(cause))
+    }
+}
+
+fn claims(row: &Row) -> Result<Vec<Claim>, CallError> {
     let Some(ids) = row.try_get::<_, Option<Vec<&str>>>("ids")? else { return Ok(Vec::new()) };
     let payloads: Vec<&str> = row.try_get("payloads")?;
     let keys: Vec<Option<&str>> = row.try_get("keys")?;
@@ -133,7 +95,7 @@ fn claims(row: &Row) -> Result<Vec<Held>, Failure> {
     let failures: Vec<i32> = row.try_get("earlier_failures")?;
     let crashes: Vec<i32> = row.try_get("crash_counts")?;
     let undecodable_for: Vec<Option<i64>> = row.try_get("undecodable_millis")?;
-    let held = |(index, id): (usize, &str)| Held {
+    let claim = |(index, id): (usize, &str)| Claim {
         job: Job {
             id: JobId::from_stored(id.as_bytes()),
             payload: payloads[index].into(),
@@ -146,7 +108,7 @@ fn claims(row: &Row) -> Result<Vec<Held>, Failure> {
         crashes: crashes[index].unsigned_abs(),
         undecodable_for: undecodable_for[index].map(from_millis),
     };
-    Ok(ids.into_iter().enumerate().map(held).collect())
+    Ok(ids.into_iter().enumerate().map(claim).collect())
 }
 
 /// It stays one short of the largest, since a claim adds one to the attempts.
@@ -157,12 +119,12 @@ fn to_integer(count: impl TryInto<i32>) -> i32 {
 /// The jobs that succeeded, and for each of the others an item in each of the other lists.
 #[derive(Default)]
 struct SettlementColumns<'a> {
-    done: Vec<String>,
+    completed: Vec<String>,
     other_ids: Vec<String>,
-    fates: Vec<&'static str>,
+    actions: Vec<&'static str>,
     attempts: Vec<i32>,
     failures: Vec<i32>,
-    waits: Vec<Option<i64>>,
+    waits: Vec<i64>,
     causes: Vec<Option<&'static str>>,
     errors: Vec<Option<String>>,
     unstored_payloads: Vec<Option<Cow<'a, str>>>,
@@ -171,22 +133,17 @@ struct SettlementColumns<'a> {
 impl<'a> SettlementColumns<'a> {
     fn of(settlements: &[&'a Settlement]) -> Self {
         let mut columns = Self::default();
-        for Settlement { held: Held { job, position, .. }, fate } in settlements {
-            let (fate, wait, death) = match fate {
-                Fate::Done => {
-                    columns.done.push(job.id.to_string());
-                    continue;
-                }
-                Fate::Again { after } => ("again", Some(*after), None),
-                Fate::Postponed { after } => ("postponed", Some(*after), None),
-                Fate::Undecoded { after } => ("undecoded", Some(*after), None),
-                Fate::Dead { cause, error } => ("dead", None, Some((cause, error))),
-            };
+        for Settlement { claim: Claim { job, position, .. }, action } in settlements {
+            if let Action::Complete = action {
+                columns.completed.push(job.id.to_string());
+                continue;
+            }
+            let death = action.death();
             columns.other_ids.push(job.id.to_string());
-            columns.fates.push(fate);
+            columns.actions.push(action.name());
             columns.attempts.push(to_integer(job.attempts));
             columns.failures.push(to_integer(job.failures));
-            columns.waits.push(wait.map(to_millis));
+            columns.waits.push(to_millis(action.wait()));
             columns.causes.push(death.map(|(cause, _)| cause.as_str()));
             // PostgreSQL's text cannot hold a NUL.
             columns.errors.push(death.map(|(_, error)| error.replace('\0', "\u{FFFD}")));

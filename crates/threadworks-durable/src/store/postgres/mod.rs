@@ -1,10 +1,10 @@
-//! The store in the application's own database. Each operation is one call of a function in `sql/`, and so one
+//! The store in the application's own database. Each operation is one call of a function in `functions/`, and so one
 //! transaction with one round trip.
 
 mod append;
+mod client;
+mod housekeeping;
 mod lane;
-mod link;
-mod notifications;
 mod schema;
 mod session;
 
@@ -13,78 +13,107 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime};
 
 use append::Appender;
-use link::{Link, Target, only};
+use client::{QueueClient, only};
+use housekeeping::{Housekeeping, Listen};
 use parking_lot::Mutex;
+use schema::Found;
 pub use schema::postgres_schema;
 use session::PostgresSession;
-use threadworks_connect::postgres::{Address, Failure, FromSql, Parameter, Row, Type};
+use threadworks_connect::postgres::{Address, CallError, FromSql, Parameter, Row, Type};
 
-use super::backend::{Backend, Disposal, IfMissing, Letters, Listener, Position, Room, Session};
-use super::queue_name;
+use super::backend::{Backend, Disposal, IfMissing, Letters, Listener, Position, Room, Session, missing};
+use super::parameters::{self, ServerParameters};
 use super::records::{DeadLetter, DeathCause, JobStatus, StoreStats, StoredJob};
-use crate::error::{Error, from_connect};
+use crate::error::{Error, ErrorKind, from_connect};
 use crate::job::{Added, JobId, NewJob};
 
-/// How consumers learn of other processes' jobs.
-#[derive(Clone, Copy)]
-enum Waking {
-    ListenAndPoll,
-    PollOnly,
-}
+/// PostgreSQL 13 brought the functions for transaction ids and random UUIDs that the schema uses.
+const OLDEST_SERVER: i32 = 130_000;
 
 pub(super) struct Postgres {
-    target: Arc<Target>,
-    waking: Waking,
-    appends: Mutex<Appender>,
-    queries: Mutex<Link>,
+    parameters: ServerParameters,
+    listen: Listen,
+    appender: Mutex<Appender>,
+    appends: QueueClient,
+    queries: QueueClient,
 }
 
 impl Postgres {
     pub fn open(url: &str, if_missing: IfMissing) -> Result<Self, Error> {
-        let address = Address::parse(url, &[queue_name::PARAMETER, ("listen", "true")]).map_err(from_connect)?;
-        let queue = queue_name::check(address.parameter("queue"))?.to_owned();
-        let waking = match address.parameter("listen") {
-            Some("true") => Waking::ListenAndPoll,
-            Some("false") => Waking::PollOnly,
-            _ => return Err(Error::invalid("the store's URL is not valid: `listen` is true or false")),
+        let own = [&parameters::NAMES[..], &["listen", "pgbouncer"]].concat();
+        let mut address = Address::parse(url, &own).map_err(from_connect)?;
+        let parameters = ServerParameters::read(|name| address.parameter(name))?;
+        let flag = |name| parameters::flag(name, address.parameter(name));
+        let listen = match (flag("listen")?, flag("pgbouncer")?) {
+            (Some(false), _) | (_, Some(true)) => Listen::Never,
+            (Some(true), _) => Listen::Always,
+            (None, _) => Listen::UnlessPooled,
         };
-        let name = address.name().rsplit_once("&listen=").map_or(address.name(), |(name, _)| name).to_owned();
-        let target = Arc::new(Target { address: Arc::new(address), queue, name });
-        let mut queries = Link::open(&target)?;
-        schema::recognise(&mut queries, if_missing)?;
-        Ok(Self { target, waking, appends: Mutex::new(Appender::new(queries.another())), queries: queries.into() })
+        address.rename(parameters.store_name(address.name()));
+        let queries = QueueClient::new(&Arc::new(address), &parameters.queue);
+        let store = Self { parameters, listen, appender: Mutex::default(), appends: queries.another(), queries };
+        store.check_server()?;
+        if schema::find(&store.queries)? == Found::Nothing && if_missing == IfMissing::Fail {
+            return Err(missing(store.name()));
+        }
+        Ok(store)
+    }
+
+    /// Refuses a server that cannot hold a store.
+    fn check_server(&self) -> Result<(), Error> {
+        let sql = "SELECT current_setting('server_version_num')::integer, current_setting('server_encoding')";
+        let read = |rows| Ok(only(rows)).and_then(|row| Ok((row.try_get(0)?, row.try_get(1)?)));
+        let why = match self.queries.call::<(i32, String)>(sql, &[], read)? {
+            (version, _) if version < OLDEST_SERVER => {
+                format!("it runs PostgreSQL {}, and 13 or later is needed", version / 10_000)
+            }
+            (_, encoding) if !matches!(&*encoding, "UTF8" | "SQL_ASCII") => {
+                format!("its encoding is {encoding}, and UTF8 is needed")
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::new(ErrorKind::Incompatible, format!("{} cannot hold jobs: {why}", self.name())))
     }
 
     /// Runs a statement that gives one value.
     fn value<T: for<'a> FromSql<'a>>(&self, sql: &str, parameters: &[Parameter<'_>]) -> Result<T, Error> {
-        self.queries.lock().call(sql, parameters, |rows| Ok(only(rows).try_get(0)?))
+        self.queries.call(sql, parameters, |rows| Ok(only(rows).try_get(0)?))
     }
 
     fn rows<T>(
         &self,
         sql: &str,
         parameters: &[Parameter<'_>],
-        read: fn(&Row) -> Result<T, Failure>,
+        read: fn(&Row) -> Result<T, CallError>,
     ) -> Result<Vec<T>, Error> {
-        self.queries.lock().call(sql, parameters, |rows| rows.iter().map(read).collect())
+        self.queries.call(sql, parameters, |rows| rows.iter().map(read).collect())
     }
 }
 
 impl Backend for Postgres {
     fn name(&self) -> &str {
-        &self.target.name
+        self.queries.name()
+    }
+
+    fn migrate(&self) -> Result<(), Error> {
+        schema::install(&self.queries)
+    }
+
+    /// The store's own transactions turn `synchronous_commit` on.
+    fn check_durability(&self) -> Result<(), Error> {
+        if self.value("SELECT current_setting('fsync') = 'off'", &[])? {
+            return self.parameters.refuse_loss(self.name(), "its fsync is off, not on");
+        }
+        Ok(())
     }
 
     fn append(&self, jobs: &[NewJob], room: Room) -> Result<Vec<Result<Added, Error>>, Error> {
-        self.appends.lock().append(jobs, room)
+        self.appender.lock().append(&self.appends, jobs, room)
     }
 
     fn session(&self, lease: Duration, listener: Weak<dyn Listener>) -> Result<Box<dyn Session>, Error> {
-        let subscription = match self.waking {
-            Waking::ListenAndPoll => Some(notifications::subscribe(&self.target, listener)?),
-            Waking::PollOnly => None,
-        };
-        Ok(Box::new(PostgresSession::join(&self.queries.lock(), lease, subscription)))
+        let housekeeping = Housekeeping::start(self.queries.another(), self.listen, listener)?;
+        Ok(Box::new(PostgresSession::join(&self.queries, lease, housekeeping)))
     }
 
     fn status(&self, id: JobId) -> Result<Option<JobStatus>, Error> {
@@ -108,12 +137,12 @@ impl Backend for Postgres {
         self.value("SELECT clock_timestamp()", &[])
     }
 
-    fn first_seen(&self, schedule: &str) -> Result<SystemTime, Error> {
-        self.value("SELECT threadworks.schedule_first_seen($1, $2)", &[(&schedule, Type::TEXT)])
+    fn adopt_schedule(&self, name: &str, schedule: &str) -> Result<SystemTime, Error> {
+        self.value("SELECT threadworks.adopt_schedule($1, $2, $3)", &[(&name, Type::TEXT), (&schedule, Type::TEXT)])
     }
 
     fn stats(&self) -> Result<StoreStats, Error> {
-        self.queries.lock().call("SELECT * FROM threadworks.queue_stats($1)", &[], |rows| stats(&only(rows)))
+        self.queries.call("SELECT * FROM threadworks.queue_stats($1)", &[], |rows| stats(&only(rows)))
     }
 
     fn dead_letters(&self, after: Position, limit: usize) -> Result<Vec<(Position, DeadLetter)>, Error> {
@@ -143,7 +172,7 @@ impl Backend for Postgres {
     }
 }
 
-fn stats(row: &Row) -> Result<StoreStats, Failure> {
+fn stats(row: &Row) -> Result<StoreStats, CallError> {
     let now: SystemTime = row.try_get("moment")?;
     let count = |column| row.try_get(column).map(|count: i64| count.try_into().unwrap_or(0));
     let since = |time| now.duration_since(time).unwrap_or_default();
@@ -159,7 +188,7 @@ fn stats(row: &Row) -> Result<StoreStats, Failure> {
     })
 }
 
-fn stored_job(row: &Row) -> Result<StoredJob, Failure> {
+fn stored_job(row: &Row) -> Result<StoredJob, CallError> {
     Ok(StoredJob {
         id: JobId::from_stored(row.try_get::<_, &str>("id")?.as_bytes()),
         payload: row.try_get("payload")?,
@@ -170,7 +199,7 @@ fn stored_job(row: &Row) -> Result<StoredJob, Failure> {
     })
 }
 
-fn dead_letter(row: &Row) -> Result<(Position, DeadLetter), Failure> {
+fn dead_letter(row: &Row) -> Result<(Position, DeadLetter), CallError> {
     let letter = DeadLetter {
         id: JobId::from_stored(row.try_get::<_, &str>("id")?.as_bytes()),
         payload: row.try_get("payload")?,

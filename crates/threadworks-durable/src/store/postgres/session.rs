@@ -7,28 +7,29 @@ use std::collections::HashSet;
 use std::time::Duration;
 use std::{panic, thread};
 
+use super::client::QueueClient;
+use super::housekeeping::Housekeeping;
 use super::lane::Lane;
-use super::link::Link;
-use super::notifications::Subscription;
 use crate::error::Error;
 use crate::job::JobId;
 use crate::store::backend::{Reply, Request, Session, Settlement, Want};
+use crate::store::lease::LeaseHolder;
 
 /// A claim of fewer jobs is mostly round trip and flush, which a second lane would only double.
 const SPLIT_FROM: usize = 64;
 
 pub(super) struct PostgresSession {
-    first: Lane,
-    second: Lane,
+    first: LeaseHolder<Lane>,
+    second: LeaseHolder<Lane>,
     /// The jobs that the second lane has claimed, until an exchange that settles them has succeeded.
     in_second: HashSet<JobId>,
-    _subscription: Option<Subscription>,
+    _housekeeping: Housekeeping,
 }
 
 impl PostgresSession {
-    pub fn join(link: &Link, lease: Duration, subscription: Option<Subscription>) -> Self {
-        let [first, second] = [(); 2].map(|()| Lane::new(link.another(), lease));
-        Self { first, second, in_second: HashSet::new(), _subscription: subscription }
+    pub fn join(client: &QueueClient, lease: Duration, housekeeping: Housekeeping) -> Self {
+        let [first, second] = [(); 2].map(|()| LeaseHolder::new(Lane::new(client.another()), lease));
+        Self { first, second, in_second: HashSet::new(), _housekeeping: housekeeping }
     }
 }
 
@@ -39,24 +40,24 @@ impl Session for PostgresSession {
             want => (want, Want::NOTHING),
         };
         let (for_second, for_first): (Vec<&Settlement>, Vec<&Settlement>) =
-            request.settlements.iter().partition(|settlement| self.in_second.contains(&settlement.held.job.id));
+            request.settlements.iter().partition(|settlement| self.in_second.contains(&settlement.claim.job.id));
         if second_want == Want::NOTHING && self.in_second.is_empty() && !self.second.may_hold_unseen_claims() {
-            return self.first.exchange(request, &for_first, first_want);
+            return self.first.exchange_part(request, &for_first, first_want);
         }
 
         let replies = thread::scope(|scope| {
-            let second = || self.second.exchange(request, &for_second, second_want);
+            let second = || self.second.exchange_part(request, &for_second, second_want);
             let second = thread::Builder::new().name("durable-lane".to_owned()).spawn_scoped(scope, second)?;
-            let first = self.first.exchange(request, &for_first, first_want);
+            let first = self.first.exchange_part(request, &for_first, first_want);
             Ok((first, second.join().unwrap_or_else(|payload| panic::resume_unwind(payload))))
         });
         match replies.map_err(Error::no_thread)? {
             (Ok(mut first), Ok(second)) => {
                 for settlement in for_second {
-                    self.in_second.remove(&settlement.held.job.id);
+                    self.in_second.remove(&settlement.claim.job.id);
                 }
-                self.in_second.extend(second.claimed.iter().map(|held| held.job.id));
-                first.claimed.extend(second.claimed);
+                self.in_second.extend(second.claims.iter().map(|claim| claim.job.id));
+                first.claims.extend(second.claims);
                 // Each lane may have let jobs go that the other could not yet see.
                 first.ready = first.ready.max(second.ready);
                 first.next_due = first.next_due.into_iter().chain(second.next_due).min();

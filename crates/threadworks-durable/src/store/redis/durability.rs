@@ -1,37 +1,38 @@
-//! Warning of a server whose settings can lose acknowledged jobs.
+//! Finding the settings with which a server can lose acknowledged jobs.
 
 use std::collections::BTreeMap;
 
-use redis::InfoDict;
+use redis::{Cmd, FromRedisValue, InfoDict};
 
-use super::link::Link;
+use super::client::QueueClient;
+use crate::error::Error;
 
-pub(super) fn warn_of_weak_settings(link: &mut Link) {
-    let settings = read_settings(link);
-    let store = link.name();
+/// A phrase for each setting that falls short.
+pub(super) fn weak_settings(client: &QueueClient) -> Result<Vec<String>, Error> {
+    let settings = read_settings(client)?;
     if settings.is_empty() {
+        let store = client.name();
         tracing::warn!(%store, "cannot tell whether {store} keeps acknowledged jobs: it allows neither CONFIG nor INFO");
     }
-    for (setting, value) in &settings {
+    let shortfall = |(setting, value): (&String, &String)| {
         let needed = match setting.as_str() {
             "appendonly" => "yes",
             "appendfsync" => "always",
             "no-appendfsync-on-rewrite" => "no",
-            _ if value.starts_with("volatile-") => continue,
+            _ if value.starts_with("volatile-") => return None,
             _ => "noeviction",
         };
-        if value != needed {
-            tracing::warn!(%store, "{store} can lose acknowledged jobs: its {setting} is {value}, not {needed}");
-        }
-    }
+        (value != needed).then(|| format!("its {setting} is {value}, not {needed}"))
+    };
+    Ok(settings.iter().filter_map(shortfall).collect())
 }
 
 /// Managed servers often forbid `CONFIG`. `INFO` shows the two settings that matter most.
-fn read_settings(link: &mut Link) -> BTreeMap<String, String> {
+fn read_settings(client: &QueueClient) -> Result<BTreeMap<String, String>, Error> {
     let mut config = redis::cmd("CONFIG");
     config.arg(&["GET", "appendonly", "appendfsync", "no-appendfsync-on-rewrite", "maxmemory-policy"]);
-    let mut settings: BTreeMap<String, String> = link.server.attempt(|it| config.query(it)).unwrap_or_default();
-    if let Ok(info) = link.server.attempt(|it| redis::cmd("INFO").query::<InfoDict>(it)) {
+    let mut settings: BTreeMap<String, String> = ask_if_allowed(client, &config)?.unwrap_or_default();
+    if let Some(info) = ask_if_allowed::<InfoDict>(client, &redis::cmd("INFO"))? {
         if let Some(enabled) = info.get::<bool>("aof_enabled") {
             settings.insert("appendonly".to_owned(), if enabled { "yes" } else { "no" }.to_owned());
         }
@@ -39,5 +40,13 @@ fn read_settings(link: &mut Link) -> BTreeMap<String, String> {
             settings.insert("maxmemory-policy".to_owned(), policy);
         }
     }
-    settings
+    Ok(settings)
+}
+
+/// A call that is not answered is an error, so that a bad network does not let a server pass unchecked.
+fn ask_if_allowed<T: FromRedisValue>(client: &QueueClient, command: &Cmd) -> Result<Option<T>, Error> {
+    match client.server.call_or_repeat(|connection| command.query(connection)) {
+        Err(cause) if cause.is_io_error() => Err(client.explain(cause)),
+        answer => Ok(answer.ok()),
+    }
 }

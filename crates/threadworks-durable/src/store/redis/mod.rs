@@ -1,29 +1,32 @@
 //! The shared store: a Redis stream with one consumer group. Each operation is one Lua script, and so atomic.
 
+mod client;
 mod durability;
-mod link;
-mod session;
+mod round;
 
 use std::path::Path;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime};
 
-use link::{
-    APPEND, CHECK_PERMISSIONS, CREATE, DEAD_LETTERS, DISPOSE, FIND, FIRST_SEEN, JOBS, Link, NOW, STATS, entry_id,
-    position,
+use client::{
+    ADOPT_SCHEDULE, APPEND, CHECK_PERMISSIONS, DEAD_LETTERS, DISPOSE, FIND, IS_UP_TO_DATE, JOBS, MIGRATE, NOW,
+    QueueClient, STATS, entry_id, position,
 };
-use parking_lot::Mutex;
 use redis::{FromRedisValue, Script, ScriptInvocation, ToRedisArgs};
-use session::RedisSession;
 use threadworks_connect::redis::Address;
 use uuid::Uuid;
 
-use super::backend::{Backend, Disposal, IfMissing, Letters, Listener, Position, Room, Session, missing};
-use super::queue_name;
+use super::backend::{
+    Backend, CLOCK_WAS_WRONG, Disposal, IfMissing, Letters, Listener, Position, Room, Session, missing,
+};
+use super::lease::LeaseHolder;
+use super::parameters::{self, ServerParameters};
 use super::records::{DeadLetter, DeathCause, JobStatus, StoreStats, StoredJob};
 use super::time::{from_stamp, to_millis, to_stamp};
 use crate::error::{Error, from_connect};
 use crate::job::{Added, Due, JobId, JobOptions, NewJob, Once};
+
+const NO_ARGUMENTS: &[&str] = &[];
 
 /// Backlog, running, delayed, dead letters, and in milliseconds: oldest age, oldest due age, time of the last death.
 type Counts = (u64, u64, u64, u64, u64, Option<u64>, Option<u64>);
@@ -33,54 +36,43 @@ type Letter = (String, Vec<u8>, Vec<u8>, u32, String, String);
 type Listed = (Vec<u8>, Vec<u8>, u32, Option<String>, i64, Option<i64>);
 
 pub(super) struct Redis {
-    address: Arc<Address>,
-    queue: String,
+    parameters: ServerParameters,
     /// Names the receipt in which this writer's last batch is noted.
     id: Uuid,
-    appends: Mutex<Link>,
-    queries: Mutex<Link>,
+    appends: QueueClient,
+    queries: QueueClient,
 }
 
 impl Redis {
     pub fn open(url: &str, if_missing: IfMissing) -> Result<Self, Error> {
-        let address = Arc::new(Address::parse(url, &[queue_name::PARAMETER]).map_err(from_connect)?);
-        let queue = queue_name::check(address.parameter("queue"))?.to_owned();
-        let (appends, mut queries) = (Link::new(&address, &queue), Link::new(&address, &queue));
+        let mut address = Address::parse(url, &parameters::NAMES).map_err(from_connect)?;
+        let parameters = ServerParameters::read(|name| address.parameter(name))?;
+        address.rename(parameters.store_name(address.name()));
+        let queries = QueueClient::new(&Arc::new(address), &parameters.queue);
         // A server that wants a password says so only to a short command, and hangs up on a long one.
-        let greeting = queries.server.attempt(|connection| redis::cmd("TIME").exec(connection));
-        greeting.map_err(|cause| queries.translate(&cause))?;
-        let store = Self { address, queue, id: Uuid::now_v7(), appends: appends.into(), queries: queries.into() };
-        if if_missing == IfMissing::Create {
-            store.query::<()>(&CHECK_PERMISSIONS, &[""; 0])?;
+        let greeting = queries.server.call(|connection| redis::cmd("TIME").exec(connection));
+        greeting.map_err(|cause| queries.explain(cause))?;
+        let store = Self { parameters, id: Uuid::now_v7(), appends: queries.another(), queries };
+        match if_missing {
+            IfMissing::Create => store.query::<()>(&CHECK_PERMISSIONS, NO_ARGUMENTS)?,
+            IfMissing::Fail if store.query::<Option<Counts>>(&STATS, NO_ARGUMENTS)?.is_some() => {}
+            IfMissing::Fail => return Err(missing(store.name())),
         }
-        if store.query::<Option<Counts>>(&STATS, &[""; 0])?.is_none() {
-            match if_missing {
-                IfMissing::Create => store.query::<()>(&CREATE, &[""; 0])?,
-                IfMissing::Fail => return Err(missing(store.name())),
-            }
-        }
-        durability::warn_of_weak_settings(&mut store.queries.lock());
         Ok(store)
     }
 
     fn query<T: FromRedisValue>(&self, script: &'static Script, arguments: impl ToRedisArgs) -> Result<T, Error> {
-        let mut link = self.queries.lock();
-        let mut call = link.prepare(script, self.id);
-        link.run(call.arg(arguments))
+        self.queries.call_or_repeat(self.queries.prepare(script, self.id).arg(arguments))
     }
 
     /// The status that a job had before `action`. No call is sent twice, since a second cancel would find nothing.
     fn find(&self, id: JobId, action: &str) -> Result<Option<JobStatus>, Error> {
-        // This replaces a connection that was closed while it lay idle.
-        self.now()?;
+        let mut call = self.queries.prepare(&FIND, self.id);
+        call.arg(id.to_string()).arg(action);
         loop {
-            let mut link = self.queries.lock();
-            let mut call = link.prepare(&FIND, self.id);
-            call.arg(id.to_string()).arg(action);
-            let answer = link.server.attempt(|connection| call.invoke::<String>(connection));
-            match answer.map_err(|cause| link.translate(&cause))?.as_str() {
-                "again" => parking_lot::MutexGuard::unlock_fair(link),
-                status => return Ok(JobStatus::from_stored(status)),
+            let answer: String = self.queries.call(&call)?;
+            if answer != "again" {
+                return Ok(JobStatus::from_stored(&answer));
             }
         }
     }
@@ -95,7 +87,9 @@ fn add_options(call: &mut ScriptInvocation<'_>, JobOptions { due, once, key }: &
     };
     match once {
         Some(Once::Within { key, window }) => call.arg(("unique", key, "window", to_millis(*window))),
-        Some(Once::Tick { schedule, at }) => call.arg(("schedule", schedule, "tick", to_stamp(*at))),
+        Some(Once::Tick { name, at }) => {
+            call.arg(("schedule", name, "tick", to_stamp(*at), "clock_was_wrong", to_millis(CLOCK_WAS_WRONG)))
+        }
         None => call,
     };
     call.arg(key.as_ref().map(|key| ("key", key))).arg("");
@@ -103,21 +97,33 @@ fn add_options(call: &mut ScriptInvocation<'_>, JobOptions { due, once, key }: &
 
 impl Backend for Redis {
     fn name(&self) -> &str {
-        self.address.name()
+        self.queries.name()
+    }
+
+    fn migrate(&self) -> Result<(), Error> {
+        while !self.query(&IS_UP_TO_DATE, NO_ARGUMENTS)? {
+            self.query::<()>(&MIGRATE, NO_ARGUMENTS)?;
+        }
+        Ok(())
+    }
+
+    fn check_durability(&self) -> Result<(), Error> {
+        let weak = durability::weak_settings(&self.queries)?;
+        if weak.is_empty() { Ok(()) } else { self.parameters.refuse_loss(self.name(), &weak.join(", and ")) }
     }
 
     fn append(&self, jobs: &[NewJob], room: Room) -> Result<Vec<Result<Added, Error>>, Error> {
-        let mut link = self.appends.lock();
-        let mut call = link.prepare(&APPEND, self.id);
+        let mut call = self.appends.prepare(&APPEND, self.id);
         call.arg(Uuid::now_v7().to_string()).arg(room.max_jobs).arg(room.least_for(jobs.len())).arg(jobs.len());
         for NewJob { job, options } in jobs {
             add_options(call.arg(job.id.to_string()).arg(&job.payload), options);
         }
-        Ok(room.read_outcomes(jobs, &link.run::<Vec<String>>(&call)?, self.name()))
+        let words: Vec<String> = self.appends.call_or_repeat(&call)?;
+        Ok(jobs.iter().zip(&words).map(|(new, word)| room.read_outcome(new, word, self.name())).collect())
     }
 
     fn session(&self, lease: Duration, _: Weak<dyn Listener>) -> Result<Box<dyn Session>, Error> {
-        Ok(Box::new(RedisSession::join(Link::new(&self.address, &self.queue), lease)))
+        Ok(Box::new(LeaseHolder::new(self.queries.another(), lease)))
     }
 
     fn status(&self, id: JobId) -> Result<Option<JobStatus>, Error> {
@@ -141,16 +147,16 @@ impl Backend for Redis {
     }
 
     fn now(&self) -> Result<SystemTime, Error> {
-        self.query(&NOW, &[""; 0]).map(from_stamp)
+        self.query(&NOW, NO_ARGUMENTS).map(from_stamp)
     }
 
-    fn first_seen(&self, schedule: &str) -> Result<SystemTime, Error> {
-        self.query(&FIRST_SEEN, schedule).map(from_stamp)
+    fn adopt_schedule(&self, name: &str, schedule: &str) -> Result<SystemTime, Error> {
+        self.query(&ADOPT_SCHEDULE, (name, schedule)).map(from_stamp)
     }
 
     fn stats(&self) -> Result<StoreStats, Error> {
         let (backlog, running, delayed, dead_letters, age, due_age, died_at) =
-            self.query::<Option<Counts>>(&STATS, &[""; 0])?.unwrap_or_default();
+            self.query::<Option<Counts>>(&STATS, NO_ARGUMENTS)?.unwrap_or_default();
         let oldest_age = (backlog > 0).then(|| Duration::from_millis(age));
         let oldest_due_age = due_age.map(Duration::from_millis);
         let last_dead_letter_at = died_at.map(|millis| SystemTime::UNIX_EPOCH + Duration::from_millis(millis));

@@ -5,11 +5,11 @@ use std::io;
 use std::path::Path;
 
 use rusqlite::OpenFlags;
+use threadworks_connect::sqlite::create_private;
 use uuid::Uuid;
 
-use super::connection::{beside, connect};
+use super::connection::{VERSION, beside, connect, stored_version};
 use super::database::Database;
-use super::session::EXCUSED;
 use crate::error::{Error, ErrorKind};
 
 pub(super) fn write(database: &Database, destination: &Path) -> Result<(), Error> {
@@ -22,6 +22,7 @@ pub(super) fn write(database: &Database, destination: &Path) -> Result<(), Error
     let failed = |cause: io::Error| {
         let kind = if cause.kind() == io::ErrorKind::StorageFull { ErrorKind::Full } else { ErrorKind::Unavailable };
         Error::new(kind, format!("cannot back {} up to {}: {cause}", database.name, destination.display()))
+            .caused_by(cause)
     };
     let destination = std::path::absolute(destination).map_err(failed)?;
     // Only a whole backup gets the name that was asked for.
@@ -36,19 +37,14 @@ pub(super) fn write(database: &Database, destination: &Path) -> Result<(), Error
     result
 }
 
-/// Jobs may hold secrets, so only its owner can read a backup.
-fn create_private(path: &Path) -> io::Result<()> {
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.write(true).create_new(true).open(path).map(drop)
-}
-
 fn copy(source: &rusqlite::Connection, path: &Path) -> rusqlite::Result<()> {
     source.execute("VACUUM INTO CAST(?1 AS TEXT)", [path.as_os_str().as_encoded_bytes()])?;
-    // The jobs that run now have no consumer in the copy, and that is no crash.
+    // The jobs that run now have no consumer in the copy, and that is no crash. An older format is kept as it is.
     let copy = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-    copy.execute("UPDATE jobs SET crashes = ?1 WHERE state = 0", [EXCUSED]).map(drop)
+    if stored_version(&copy)? == VERSION {
+        copy.execute("UPDATE jobs SET is_leaving = 1 WHERE state = 'running'", [])?;
+    }
+    Ok(())
 }
 
 fn publish(partial: &Path, destination: &Path) -> io::Result<()> {

@@ -10,37 +10,51 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use crate::error::{Error, ErrorKind};
 use crate::store::backend::{STORE_TIMEOUT, foreign, other_version};
 
-/// A store has this version until a job has a key, so that earlier releases can go on using it.
-pub(super) const FIRST_VERSION: i64 = 1;
-pub(super) const VERSION_WITH_KEYS: i64 = 2;
+/// The newest format, as `user_version` gives it.
+pub(super) const VERSION: i64 = 3;
 
 pub(super) const CACHED_STATEMENTS: usize = 64;
 pub(super) const BUSY_PAUSE: Duration = Duration::from_millis(1);
 
-/// Why work on a connection failed.
-pub(super) enum Failure {
+thread_local! {
+    /// Until when this thread's current call waits for another process's lock.
+    static DEADLINE: Cell<Instant> = Cell::new(Instant::now());
+}
+
+/// Why a transaction failed.
+pub(super) enum TransactionError {
     Sqlite(rusqlite::Error),
-    /// A newer release has taken the file over.
+    /// A newer release has taken the file over, or an older file has been put in its place.
     OtherVersion(i64),
 }
 
-impl From<rusqlite::Error> for Failure {
+impl From<rusqlite::Error> for TransactionError {
     fn from(cause: rusqlite::Error) -> Self {
         Self::Sqlite(cause)
     }
 }
 
-impl Failure {
+impl TransactionError {
     pub fn is_locked_out(&self) -> bool {
         matches!(self, Self::Sqlite(cause) if cause.sqlite_error_code() == Some(ErrorCode::DatabaseBusy))
     }
 
     pub fn into_error(self, name: &str) -> Error {
         match self {
-            Self::Sqlite(cause) => translate(name, &cause),
-            Self::OtherVersion(version) => other_version(name, version, VERSION_WITH_KEYS),
+            Self::Sqlite(cause) => translate(name, cause),
+            Self::OtherVersion(version) => other_version(name, version, VERSION),
         }
     }
+}
+
+/// Starts the time of a call, and returns when that ends.
+pub(super) fn begin_call() -> Instant {
+    wait_for_locks_until(Instant::now() + STORE_TIMEOUT);
+    DEADLINE.get()
+}
+
+pub(super) fn wait_for_locks_until(deadline: Instant) {
+    DEADLINE.set(deadline);
 }
 
 pub(super) fn connect(path: &Path, flags: OpenFlags) -> rusqlite::Result<Connection> {
@@ -52,13 +66,13 @@ pub(super) fn connect(path: &Path, flags: OpenFlags) -> rusqlite::Result<Connect
 }
 
 /// Says whether to try again. SQLite's own handler backs off to 100 ms, and would miss a busy neighbour's short gaps.
-fn wait_while_busy(tries: i32) -> bool {
-    thread_local!(static FIRST_TRY: Cell<Instant> = Cell::new(Instant::now()));
-    if tries == 0 {
-        FIRST_TRY.set(Instant::now());
-    }
+fn wait_while_busy(_tries: i32) -> bool {
     thread::sleep(BUSY_PAUSE);
-    FIRST_TRY.get().elapsed() < STORE_TIMEOUT
+    Instant::now() < DEADLINE.get()
+}
+
+pub(super) fn stored_version(connection: &Connection) -> rusqlite::Result<i64> {
+    connection.prepare_cached("PRAGMA user_version")?.query_row([], |row| row.get(0))
 }
 
 /// Runs `work` between the statement `begin` and a commit, or rolls it back.
@@ -66,12 +80,12 @@ pub(super) fn transact<T>(
     connection: &Connection,
     begin: &str,
     work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
-) -> Result<T, Failure> {
+) -> Result<T, TransactionError> {
     let attempt = || {
         connection.prepare_cached(begin)?.execute([])?;
-        let version: i64 = connection.prepare_cached("PRAGMA user_version")?.query_row([], |row| row.get(0))?;
-        if !matches!(version, FIRST_VERSION | VERSION_WITH_KEYS) {
-            return Err(Failure::OtherVersion(version));
+        let version = stored_version(connection)?;
+        if version != VERSION {
+            return Err(TransactionError::OtherVersion(version));
         }
         let value = work(connection)?;
         connection.prepare_cached("COMMIT")?.execute([])?;
@@ -84,8 +98,8 @@ pub(super) fn transact<T>(
     result
 }
 
-pub(super) fn translate(name: &str, cause: &rusqlite::Error) -> Error {
-    match cause.sqlite_error_code() {
+pub(super) fn translate(name: &str, cause: rusqlite::Error) -> Error {
+    let error = match cause.sqlite_error_code() {
         Some(ErrorCode::NotADatabase) => foreign(name),
         Some(ErrorCode::DiskFull) => Error::new(ErrorKind::Full, format!("the disk that holds {name} is full")),
         Some(ErrorCode::DatabaseBusy) => locked_out(name, "another process"),
@@ -93,8 +107,9 @@ pub(super) fn translate(name: &str, cause: &rusqlite::Error) -> Error {
             let message = format!("cannot write to {name}: check the owner and mode of its directory, -wal and -shm");
             Error::new(ErrorKind::Unavailable, message)
         }
-        _ => cannot_use(name, cause),
-    }
+        _ => return cannot_use(name, cause),
+    };
+    error.caused_by(cause)
 }
 
 pub(super) fn locked_out(name: &str, holder: &str) -> Error {
@@ -105,8 +120,9 @@ pub(super) fn locked_out(name: &str, holder: &str) -> Error {
     Error::new(ErrorKind::Unavailable, message)
 }
 
-pub(super) fn cannot_use(name: &str, cause: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::Unavailable, format!("cannot use {name}: {cause}"))
+pub(super) fn cannot_use(name: &str, cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+    let cause = cause.into();
+    Error::new(ErrorKind::Unavailable, format!("cannot use {name}: {cause}")).caused_by(cause)
 }
 
 /// The path with a suffix on its file name.

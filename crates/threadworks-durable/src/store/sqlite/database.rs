@@ -6,8 +6,9 @@ use parking_lot::FairMutex;
 use rusqlite::Connection;
 use threadworks_connect::sqlite::{Address, MEMORY};
 
-use super::connection::{CACHED_STATEMENTS, cannot_use, transact, translate};
+use super::connection::{CACHED_STATEMENTS, VERSION, begin_call, cannot_use, stored_version, transact, translate};
 use super::format::{check_path, recognise};
+use super::migrate::migrated_copy;
 use super::read_only::ReadOnlyFile;
 use super::writable::{Survive, WritableFile};
 use crate::error::{Error, ErrorKind};
@@ -15,10 +16,10 @@ use crate::store::backend::IfMissing;
 
 pub(super) struct Database {
     pub name: String,
-    access: Access,
+    storage: Storage,
 }
 
-enum Access {
+enum Storage {
     Writable(Box<WritableFile>),
     ReadOnly(ReadOnlyFile),
     Memory(FairMutex<Connection>),
@@ -26,11 +27,12 @@ enum Access {
 
 impl Database {
     pub fn open(address: Address, if_missing: IfMissing) -> Result<Self, Error> {
+        begin_call();
         let (Address::File(path) | Address::ExistingFile(path) | Address::ReadOnlyFile(path)) = &address else {
-            let mut connection = Connection::open_in_memory().map_err(|cause| translate(MEMORY, &cause))?;
+            let mut connection = Connection::open_in_memory().map_err(|cause| translate(MEMORY, cause))?;
             connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
             recognise(&mut connection, MEMORY, if_missing)?;
-            return Ok(Self { name: MEMORY.to_owned(), access: Access::Memory(FairMutex::new(connection)) });
+            return Ok(Self { name: MEMORY.to_owned(), storage: Storage::Memory(FairMutex::new(connection)) });
         };
         let name = path.display().to_string();
         // SQLite never reads an absolute path as `:memory:` or a `file:` URL.
@@ -39,31 +41,48 @@ impl Database {
             let if_missing = if matches!(address, Address::File(_)) { if_missing } else { IfMissing::Fail };
             check_path(&path, &name, if_missing)?;
             if let Some(file) = WritableFile::open(&path, &name, if_missing)? {
-                return Ok(Self { name, access: Access::Writable(Box::new(file)) });
+                return Ok(Self { name, storage: Storage::Writable(Box::new(file)) });
             }
         }
         check_path(&path, &name, IfMissing::Fail)?;
-        Ok(Self { access: Access::ReadOnly(ReadOnlyFile::open(&path, &name)?), name })
+        Ok(Self { storage: Storage::ReadOnly(ReadOnlyFile::open(&path, &name)?), name })
     }
 
     /// The file beside which consumers keep their locks; `None` for a store in memory.
     pub fn path(&self) -> Option<&Path> {
-        match &self.access {
-            Access::Writable(file) => Some(&file.path),
-            Access::ReadOnly(file) => Some(&file.path),
-            Access::Memory(_) => None,
+        match &self.storage {
+            Storage::Writable(file) => Some(&file.path),
+            Storage::ReadOnly(file) => Some(&file.path),
+            Storage::Memory(_) => None,
         }
     }
 
     pub fn check_writable(&self) -> Result<(), Error> {
-        if matches!(self.access, Access::ReadOnly(_)) { Err(self.read_only()) } else { Ok(()) }
+        if matches!(self.storage, Storage::ReadOnly(_)) { Err(self.read_only()) } else { Ok(()) }
     }
 
-    /// Reads one snapshot.
+    /// A store that may only be read stays as it is.
+    pub fn migrate(&self) -> Result<(), Error> {
+        begin_call();
+        match &self.storage {
+            Storage::Writable(file) => file.migrate(),
+            Storage::ReadOnly(_) | Storage::Memory(_) => Ok(()),
+        }
+    }
+
+    /// Reads one snapshot, in the newest format.
     pub fn read<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T, Error> {
-        match &self.access {
-            Access::Writable(file) => file.read(work),
-            _ => self.read_apart(|db| transact(db, "BEGIN", work).map_err(|failure| failure.into_error(&self.name))),
+        let read = |db: &Connection| {
+            let snapshot = match stored_version(db) {
+                Ok(..VERSION) => migrated_copy(db).map_err(Into::into).and_then(|copy| transact(&copy, "BEGIN", work)),
+                _ => transact(db, "BEGIN", work),
+            };
+            snapshot.map_err(|cause| cause.into_error(&self.name))
+        };
+        begin_call();
+        match &self.storage {
+            Storage::Writable(file) => file.read(read),
+            _ => self.read_apart(read),
         }
     }
 
@@ -72,19 +91,22 @@ impl Database {
         survive: Survive,
         work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
     ) -> Result<T, Error> {
-        match &self.access {
-            Access::Writable(file) => file.write(survive, work),
-            Access::ReadOnly(_) => Err(self.read_only()),
-            Access::Memory(db) => transact(&db.lock(), "BEGIN", work).map_err(|failure| failure.into_error(&self.name)),
+        match &self.storage {
+            Storage::Writable(file) => file.write(survive, work),
+            Storage::ReadOnly(_) => Err(self.read_only()),
+            Storage::Memory(db) => {
+                transact(&db.lock(), "BEGIN", work).map_err(|failure| failure.into_error(&self.name))
+            }
         }
     }
 
     /// Lends a connection that is in no transaction. In a file, it is one that no other reader waits for.
     pub fn read_apart<T>(&self, work: impl FnOnce(&Connection) -> Result<T, Error>) -> Result<T, Error> {
-        match &self.access {
-            Access::Writable(file) => file.read_apart(work),
-            Access::ReadOnly(file) => file.read(|connection| work(connection)),
-            Access::Memory(connection) => work(&connection.lock()),
+        begin_call();
+        match &self.storage {
+            Storage::Writable(file) => file.read_apart(work),
+            Storage::ReadOnly(file) => file.read(|connection| work(connection)),
+            Storage::Memory(connection) => work(&connection.lock()),
         }
     }
 

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use rusqlite::{Connection, TransactionBehavior};
 
-use super::connection::{FIRST_VERSION, VERSION_WITH_KEYS, translate};
+use super::connection::{VERSION, translate};
+use super::migrate::run_migrations;
 use crate::error::{Error, ErrorKind};
 use crate::store::backend::{IfMissing, foreign, missing, other_version};
 
@@ -21,14 +22,14 @@ enum Contents {
 
 /// Refuses whatever is not a store of a known version, without changing it.
 pub(super) fn recognise(connection: &mut Connection, name: &str, if_missing: IfMissing) -> Result<(), Error> {
-    let failed = |cause| translate(name, &cause);
+    let failed = |cause| translate(name, cause);
     let mut found = contents(connection).map_err(failed)?;
     if matches!(found, Contents::Nothing) && if_missing == IfMissing::Create {
         found = create(connection).map_err(failed)?;
     }
     match found {
-        Contents::Store { version: FIRST_VERSION | VERSION_WITH_KEYS } => Ok(()),
-        Contents::Store { version } => Err(other_version(name, version, VERSION_WITH_KEYS)),
+        Contents::Store { version: 1..=VERSION } => Ok(()),
+        Contents::Store { version } => Err(other_version(name, version, VERSION)),
         Contents::Foreign => Err(foreign(name)),
         Contents::Nothing => Err(missing(name)),
     }
@@ -42,7 +43,7 @@ pub(super) fn check_path(path: &Path, name: &str, if_missing: IfMissing) -> Resu
         Ok(file) if (1..SMALLEST_DATABASE).contains(&file.len()) => Err(foreign(name)),
         Ok(_) => Ok(()),
         Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => {
-            Err(Error::new(ErrorKind::Unavailable, format!("cannot open {name}: {cause}")))
+            Err(Error::new(ErrorKind::Unavailable, format!("cannot open {name}: {cause}")).caused_by(cause))
         }
         Err(_) if if_missing == IfMissing::Fail => Err(missing(name)),
         Err(_) if path.parent().is_some_and(Path::is_dir) => Ok(()),
@@ -64,9 +65,8 @@ fn create(connection: &mut Connection) -> rusqlite::Result<Contents> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     // Another process may have got there first.
     if matches!(contents(&transaction)?, Contents::Nothing) {
-        transaction.execute_batch(include_str!("schema.sql"))?;
+        run_migrations(&transaction)?;
         transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
-        transaction.pragma_update(None, "user_version", FIRST_VERSION)?;
     }
     transaction.commit()?;
     contents(connection)

@@ -3,13 +3,22 @@
 use rusqlite::{Connection, OptionalExtension, Row, named_params};
 
 use super::clock::now;
-use super::{additions, keys};
 use crate::job::JobId;
 use crate::store::records::{JobStatus, StoredJob};
 use crate::store::time::from_stamp;
 
+pub(super) fn has_index_of_ids(db: &Connection) -> rusqlite::Result<bool> {
+    db.prepare_cached("SELECT 1 FROM sqlite_schema WHERE name = 'jobs_by_id'")?.exists([])
+}
+
+/// Every job pays for this index, so it is made only once a job is looked up by its id.
+pub(super) fn ensure_index_of_ids(db: &Connection) -> rusqlite::Result<()> {
+    db.prepare_cached("CREATE INDEX IF NOT EXISTS jobs_by_id ON jobs (id)")?.execute([]).map(drop)
+}
+
 pub(super) fn status(db: &Connection, id: JobId) -> rusqlite::Result<Option<JobStatus>> {
-    let sql = "SELECT CASE WHEN state = 0 THEN 'running' WHEN state = 3 AND due_at > :now THEN 'delayed'
+    let sql = "SELECT CASE WHEN state = 'running' THEN 'running'
+                           WHEN state IN ('delayed', 'backing_off') AND due_at > :now THEN 'delayed'
                            ELSE 'waiting' END FROM jobs WHERE id = :id
                UNION ALL SELECT 'dead' FROM dead_letters WHERE id = :id";
     let values = named_params! { ":id": id.to_string(), ":now": now() };
@@ -18,30 +27,32 @@ pub(super) fn status(db: &Connection, id: JobId) -> rusqlite::Result<Option<JobS
 }
 
 pub(super) fn cancel(db: &Connection, id: JobId) -> rusqlite::Result<bool> {
-    additions::ensure(db)?;
-    additions::ensure_index_of_ids(db)?;
-    let sql = "DELETE FROM jobs WHERE id = ?1 AND state <> 0 RETURNING order_key";
-    let removed: Option<Option<String>> =
-        db.prepare_cached(sql)?.query_row([id.to_string()], |row| row.get(0)).optional()?;
-    if let Some(Some(key)) = &removed {
-        keys::advance(db, key, now())?;
+    ensure_index_of_ids(db)?;
+    let id = id.to_string();
+    let was_removed = db.prepare_cached("DELETE FROM jobs WHERE id = ?1 AND state <> 'running'")?.execute([&id])? > 0;
+    if was_removed {
+        db.prepare_cached("DELETE FROM unique_keys WHERE id = ?1")?.execute([&id])?;
     }
-    Ok(removed.is_some())
+    Ok(was_removed)
 }
 
 pub(super) fn jobs(db: &Connection, status: JobStatus, limit: usize) -> rusqlite::Result<Vec<StoredJob>> {
     let parts: &[&str] = match status {
-        JobStatus::Waiting => &["state = 1", "state = 3 AND due_at <= ?1", "state = 2", "state = 4"],
-        JobStatus::Delayed => &["state = 3 AND due_at > ?1"],
-        JobStatus::Running => &["state = 0"],
+        JobStatus::Waiting => &[
+            "state = 'orphaned'",
+            "state IN ('delayed', 'backing_off') AND due_at <= ?1",
+            "state = 'ready'",
+            "state = 'behind'",
+        ],
+        JobStatus::Delayed => &["state IN ('delayed', 'backing_off') AND due_at > ?1"],
+        JobStatus::Running => &["state = 'running'"],
         JobStatus::Dead => &[],
     };
-    let key = if additions::are_present(db)? { "order_key" } else { "NULL" };
     let (mut jobs, now) = (Vec::new(), now());
     for part in parts {
         let mut statement = db.prepare(&format!(
-            "SELECT id, payload, attempts, {key}, stored_at, CASE WHEN due_at > ?1 THEN due_at END FROM jobs
-             WHERE {part} ORDER BY due_at, seq"
+            "SELECT id, payload, attempts, order_key, stored_at, CASE WHEN due_at > ?1 THEN due_at END FROM jobs
+             WHERE {part} ORDER BY due_at, seq LIMIT {limit}"
         ))?;
         for job in statement.query_map([now], stored_job)?.take(limit - jobs.len()) {
             jobs.push(job?);

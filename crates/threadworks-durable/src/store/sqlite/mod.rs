@@ -1,6 +1,5 @@
 //! The embedded store: one SQLite file in write-ahead-log mode.
 
-mod additions;
 mod append;
 mod backup;
 mod claim;
@@ -12,6 +11,7 @@ mod identity;
 mod keys;
 mod log_growth;
 mod lookup;
+mod migrate;
 #[cfg_attr(not(all(target_os = "linux", target_pointer_width = "64")), path = "protection_unsupported.rs")]
 mod protection;
 mod read_only;
@@ -52,6 +52,15 @@ impl Backend for Sqlite {
         &self.0.name
     }
 
+    fn migrate(&self) -> Result<(), Error> {
+        self.0.migrate()
+    }
+
+    /// The store sets how its file is flushed itself.
+    fn check_durability(&self) -> Result<(), Error> {
+        Ok(())
+    }
+
     fn append(&self, jobs: &[NewJob], room: Room) -> Result<Vec<Result<Added, Error>>, Error> {
         let outcomes = self.0.write(Survive::PowerLoss, |db| append::append(db, jobs, room))?;
         Ok(outcomes.into_iter().map(|added| added.ok_or_else(|| room.refusal(self.name()))).collect())
@@ -62,8 +71,9 @@ impl Backend for Sqlite {
     }
 
     fn status(&self, id: JobId) -> Result<Option<JobStatus>, Error> {
-        if self.0.check_writable().is_ok() && !self.0.read(additions::has_index_of_ids)? {
-            self.0.write(Survive::ProcessDeath, additions::ensure_index_of_ids)?;
+        if !self.0.read(lookup::has_index_of_ids)? {
+            // A store that cannot be written now is searched without it.
+            let _ = self.0.write(Survive::ProcessDeath, lookup::ensure_index_of_ids);
         }
         self.0.read(|db| lookup::status(db, id))
     }
@@ -80,12 +90,12 @@ impl Backend for Sqlite {
         Ok(SystemTime::now())
     }
 
-    fn first_seen(&self, schedule: &str) -> Result<SystemTime, Error> {
+    fn adopt_schedule(&self, name: &str, schedule: &str) -> Result<SystemTime, Error> {
         self.0.write(Survive::PowerLoss, |db| {
-            additions::ensure(db)?;
-            db.execute("INSERT OR IGNORE INTO schedules VALUES (?1, ?2)", params![schedule, now()])?;
-            let sql = "SELECT since FROM schedules WHERE schedule = ?1";
-            db.query_row(sql, [schedule], |row| row.get(0)).map(from_stamp)
+            let replaced = db.execute("DELETE FROM schedules WHERE name = ?1 AND schedule <> ?2", [name, schedule])?;
+            let sql = "INSERT INTO schedules (name, schedule, since) VALUES (?1, ?2, ?3)
+                       ON CONFLICT DO UPDATE SET name = ?1, since = iif(?4, ?3, since) RETURNING since";
+            db.query_row(sql, params![name, schedule, now(), replaced > 0], |row| row.get(0)).map(from_stamp)
         })
     }
 
@@ -118,10 +128,12 @@ impl Backend for Sqlite {
                     oldest.query_map([last.0 as i64], seq)?.take(limit).collect::<Result<_, _>>()?
                 }
             };
-            additions::ensure(db)?;
             for &seq in &chosen {
                 if disposal == Disposal::Retry {
-                    revive(db, seq)?;
+                    requeue(db, seq)?;
+                } else {
+                    let sql = "DELETE FROM unique_keys WHERE id = (SELECT id FROM dead_letters WHERE seq = ?1)";
+                    db.prepare_cached(sql)?.execute([seq])?;
                 }
                 db.prepare_cached("DELETE FROM dead_letters WHERE seq = ?1")?.execute([seq])?;
             }
@@ -135,12 +147,12 @@ impl Backend for Sqlite {
 }
 
 /// Copies a dead letter to the end of the backlog.
-fn revive(db: &Connection, seq: i64) -> rusqlite::Result<()> {
+fn requeue(db: &Connection, seq: i64) -> rusqlite::Result<()> {
     let sql = "SELECT order_key FROM dead_letters WHERE seq = ?1";
     let (key, now): (Option<String>, _) = (db.prepare_cached(sql)?.query_row([seq], |row| row.get(0))?, now());
     let sql = "INSERT INTO jobs (id, stored_at, state, attempts, order_key, payload)
                SELECT id, ?2, ?3, attempts, order_key, payload FROM dead_letters WHERE seq = ?1";
-    db.prepare_cached(sql)?.execute([seq, now, keys::state_on_arrival(db, key.as_deref(), 0, now)?]).map(drop)
+    db.prepare_cached(sql)?.execute(params![seq, now, keys::state_on_arrival(db, key.as_deref(), 0, now)?]).map(drop)
 }
 
 fn dead_letter(row: &Row<'_>) -> rusqlite::Result<(Position, DeadLetter)> {

@@ -45,6 +45,6 @@ impl ReadOnlyFile {
     fn connect(&self, parameter: &str) -> Result<Connection, Error> {
         let path = percent_encode(self.path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-        connect(format!("file:{path}?{parameter}").as_ref(), flags).map_err(|cause| translate(&self.name, &cause))
+        connect(format!("file:{path}?{parameter}").as_ref(), flags).map_err(|cause| translate(&self.name, cause))
     }
 }

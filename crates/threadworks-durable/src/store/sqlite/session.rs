@@ -1,4 +1,4 @@
-//! A consumer of a SQLite store. The numbers of the states are explained in `schema.sql`.
+//! A consumer of a SQLite store.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,16 +11,12 @@ use super::database::Database;
 use super::settle::{frees_a_job, settle};
 use super::slots::Slot;
 use super::writable::Survive;
-use super::{additions, append};
+use super::{append, stats};
 use crate::error::{Error, ErrorKind};
 use crate::store::backend::{Presence, Reply, Request, Session};
 
 const SWEEP_EVERY: Duration = Duration::from_millis(500);
 const EXPIRED_KEYS_PER_SWEEP: i64 = 2000;
-
-/// The count of crashes for a running job whose consumer's end will be no crash. Whoever finds that consumer gone adds
-/// one, as every release does, and so arrives at none.
-pub(super) const EXCUSED: i64 = -1;
 
 pub(super) struct SqliteSession {
     database: Arc<Database>,
@@ -34,15 +30,15 @@ impl SqliteSession {
     pub fn join(database: Arc<Database>) -> Result<Self, Error> {
         database.check_writable()?;
         let slot = match database.path() {
-            Some(path) => Slot::take_any(path).map_err(|cause| cannot_lock(&database, &cause))?,
+            Some(path) => Slot::take_any(path).map_err(|cause| cannot_lock(&database, cause))?,
             None => Slot::in_memory(),
         };
         Ok(Self { database, claimer: Claimer::new(slot.number), slot, presence: Presence::Staying, last_sweep: None })
     }
 
     fn sweep(&mut self, longest_wait: Duration) -> Result<(), Error> {
-        if self.last_sweep.is_none() && !self.database.read(additions::are_present)? {
-            self.database.write(Survive::ProcessDeath, additions::ensure)?;
+        if self.last_sweep.is_none() {
+            stats::mend_totals(&self.database)?;
         }
         self.free_jobs_of_dead_consumers()?;
         self.bring_forward(longest_wait)?;
@@ -57,13 +53,13 @@ impl SqliteSession {
     fn free_jobs_of_dead_consumers(&self) -> Result<(), Error> {
         let Some(path) = self.database.path() else { return Ok(()) };
         let holders: Vec<i64> = self.database.read(|db| {
-            let sql = "SELECT DISTINCT holder FROM jobs WHERE state = 0 AND holder NOT NULL";
+            let sql = "SELECT DISTINCT holder FROM jobs WHERE state = 'running' AND holder NOT NULL";
             db.prepare_cached(sql)?.query_map([], |row| row.get(0))?.collect()
         })?;
         for holder in holders {
             if holder != self.slot.number {
                 // Kept for the write, so that no new consumer claims jobs under this number meanwhile.
-                if let Some(vacant) = Slot::take(path, holder).map_err(|cause| cannot_lock(&self.database, &cause))? {
+                if let Some(vacant) = Slot::take(path, holder).map_err(|cause| cannot_lock(&self.database, cause))? {
                     self.orphan(&vacant)?;
                 }
             } else if self.last_sweep.is_none() {
@@ -75,15 +71,16 @@ impl SqliteSession {
     }
 
     fn orphan(&self, slot: &Slot) -> Result<(), Error> {
-        let sql = "UPDATE jobs SET state = 1, holder = NULL, crashes = crashes + 1, due_at = ?2
-                   WHERE state = 0 AND holder = ?1";
-        self.database.write(Survive::ProcessDeath, |db| db.execute(sql, [slot.number, now()])).map(drop)
+        let sql =
+            "UPDATE jobs SET state = iif(is_leaving, 'ready', 'orphaned'), crashes = iif(is_leaving, 0, crashes + 1),
+                                   holder = NULL, is_leaving = 0
+                   WHERE state = 'running' AND holder = ?1";
+        self.database.write(Survive::ProcessDeath, |db| db.execute(sql, [slot.number])).map(drop)
     }
 
     /// Mends the due times of jobs that were put off while the clock was fast, a bounded number at a time.
     fn bring_forward(&self, longest_wait: Duration) -> Result<(), Error> {
-        let too_late = "SELECT seq FROM jobs INDEXED BY jobs_backing_off
-                        WHERE state = 3 AND pinned IS NULL AND due_at > ?1 LIMIT 10000";
+        let too_late = "SELECT seq FROM jobs WHERE state = 'backing_off' AND due_at > ?1 LIMIT 10000";
         let latest = || due_after(longest_wait, now());
         if self.database.read(|db| db.prepare_cached(too_late)?.exists([latest()]))? {
             let sql = format!("UPDATE jobs SET due_at = ?1 - abs(random() % ?2) WHERE seq IN ({too_late})");
@@ -108,10 +105,10 @@ impl SqliteSession {
                 settle(db, settlement, holder, now)?;
             }
             if begins_to_leave {
-                db.execute("UPDATE jobs SET crashes = ?1 WHERE state = 0 AND holder = ?2", [EXCUSED, holder])?;
+                db.execute("UPDATE jobs SET is_leaving = 1 WHERE state = 'running' AND holder = ?1", [holder])?;
             }
-            let claimed = self.claimer.claim(db, request, now)?;
-            Ok(Some(Reply { claimed, ..look_ahead(db, request, now)? }))
+            let claims = self.claimer.claim(db, request, now)?;
+            Ok(Some(Reply { claims, ..look_ahead(db, request, now)? }))
         })
     }
 
@@ -128,7 +125,7 @@ impl Session for SqliteSession {
         if request.only_looks() && !self.begins_to_leave(request) {
             return self.database.read(|db| look_ahead(db, request, now()));
         }
-        let adds_jobs = request.settlements.iter().any(|settlement| settlement.held.position.is_none());
+        let adds_jobs = request.settlements.iter().any(|settlement| settlement.claim.position.is_none());
         let mut survive = if adds_jobs { Survive::PowerLoss } else { Survive::ProcessDeath };
         loop {
             if let Some(reply) = self.write_round(request, survive)? {
@@ -144,6 +141,7 @@ impl Session for SqliteSession {
     }
 }
 
-fn cannot_lock(database: &Database, cause: &std::io::Error) -> Error {
+fn cannot_lock(database: &Database, cause: std::io::Error) -> Error {
     Error::new(ErrorKind::Unavailable, format!("cannot lock a file in {}-locks: {cause}", database.name))
+        .caused_by(cause)
 }

@@ -5,7 +5,10 @@ use std::path::Path;
 use rusqlite::Connection;
 
 use super::clock::now;
+use super::database::Database;
 use super::slots::is_vacant;
+use super::writable::Survive;
+use crate::error::Error;
 use crate::store::records::StoreStats;
 use crate::store::time::{from_millis, from_stamp};
 
@@ -32,9 +35,21 @@ pub(super) fn read(db: &Connection, path: Option<&Path>) -> rusqlite::Result<Sto
 /// A dead consumer's jobs are due again, though with no consumer left they stay marked as running. The time of its
 /// death is not known, so they count from when they were last due.
 fn abandoned_since(db: &Connection, path: &Path) -> rusqlite::Result<Option<i64>> {
-    let sql =
-        "SELECT holder, min(max(due_at, stored_at)) FROM jobs WHERE state = 0 AND holder NOT NULL GROUP BY holder";
+    let sql = "SELECT holder, min(max(due_at, stored_at)) FROM jobs
+               WHERE state = 'running' AND holder NOT NULL GROUP BY holder";
     let holders: Vec<(i64, i64)> =
         db.prepare_cached(sql)?.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?;
     Ok(holders.into_iter().filter(|&(holder, _)| is_vacant(path, holder)).map(|(_, since)| since).min())
+}
+
+/// Counts the jobs anew, if the totals are wrong. Only a change by hand can make them so.
+pub(super) fn mend_totals(database: &Database) -> Result<(), Error> {
+    let counts = "(SELECT count(*) FROM jobs), (SELECT count(*) FROM jobs WHERE state IN ('delayed', 'backing_off')),
+                  (SELECT count(*) FROM dead_letters)";
+    let are_right = format!("SELECT 1 FROM totals WHERE (backlog, delayed, dead_letters) = ({counts})");
+    if database.read(|db| db.prepare(&are_right)?.exists([]))? {
+        return Ok(());
+    }
+    let recount = format!("DELETE FROM totals; INSERT INTO totals VALUES ({counts})");
+    database.write(Survive::ProcessDeath, |db| db.execute_batch(&recount))
 }

@@ -7,11 +7,15 @@ use std::{fs, thread};
 use parking_lot::{FairMutex, Mutex};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
+use threadworks_connect::sqlite::create_private;
 
-use super::connection::{BUSY_PAUSE, beside, cannot_use, connect, locked_out, transact, translate};
+use super::connection::{
+    BUSY_PAUSE, begin_call, beside, cannot_use, connect, locked_out, stored_version, transact, translate,
+};
 use super::format::recognise;
 use super::identity::Identity;
 use super::log_growth::{LogGrowth, USUAL_BYTES};
+use super::migrate::migrate;
 use super::protection::Protected;
 use crate::error::Error;
 use crate::store::backend::{IfMissing, STORE_TIMEOUT};
@@ -48,9 +52,10 @@ struct Writer {
 impl WritableFile {
     /// `None` if this user may only read the file. Nothing has been made beside it then.
     pub fn open(path: &Path, name: &str, if_missing: IfMissing) -> Result<Option<Self>, Error> {
-        let failed = |cause| translate(name, &cause);
+        let failed = |cause| translate(name, cause);
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE;
-        let mut connection = connect(path, flags | OpenFlags::SQLITE_OPEN_CREATE).map_err(failed)?;
+        create_private(path).map_err(|cause| cannot_use(name, cause))?;
+        let mut connection = connect(path, flags).map_err(failed)?;
         if connection.is_readonly("main").map_err(failed)? {
             return Ok(None);
         }
@@ -63,7 +68,7 @@ impl WritableFile {
         let reader = connect(&path, flags).map_err(failed)?;
         // A connection opens the log and its index at its first read.
         for connection in [&connection, &reader] {
-            transact(connection, "BEGIN", |_| Ok(())).map_err(|failure| failure.into_error(name))?;
+            stored_version(connection).map_err(failed)?;
         }
 
         let identity = Identity::of(&path).map_err(|cause| cannot_use(name, cause))?;
@@ -73,10 +78,15 @@ impl WritableFile {
         Ok(Some(Self { name: name.to_owned(), path, identity, connections }))
     }
 
-    /// Reads one snapshot, without waiting for any writer.
-    pub fn read<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T, Error> {
+    pub fn migrate(&self) -> Result<(), Error> {
+        let writer = self.connections.writer.lock();
+        migrate(&writer.connection, Some(&self.path)).map_err(|cause| translate(&self.name, cause))
+    }
+
+    /// Lends the connection for short reads, which waits for no writer.
+    pub fn read<T>(&self, work: impl FnOnce(&Connection) -> Result<T, Error>) -> Result<T, Error> {
         self.identity.check(&self.name)?;
-        transact(&self.connections.reader.lock(), "BEGIN", work).map_err(|failure| failure.into_error(&self.name))
+        work(&self.connections.reader.lock())
     }
 
     pub fn write<T>(
@@ -84,20 +94,17 @@ impl WritableFile {
         survive: Survive,
         work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
     ) -> Result<T, Error> {
-        let mut guard = self.connections.writer.lock();
+        let turn = self.connections.writer.try_lock_until(begin_call());
+        let mut guard = turn.ok_or_else(|| self.locked_out())?;
         let Writer { connection, survives, log_growth } = &mut *guard;
         self.identity.check(&self.name)?;
         if *survives != survive {
             let level = if survive == Survive::PowerLoss { "FULL" } else { "NORMAL" };
-            connection.pragma_update(None, "synchronous", level).map_err(|cause| translate(&self.name, &cause))?;
+            connection.pragma_update(None, "synchronous", level).map_err(|cause| translate(&self.name, cause))?;
             *survives = survive;
         }
-        let value = transact(connection, "BEGIN IMMEDIATE", work).map_err(|failure| {
-            match failure.is_locked_out().then(|| self.connections.writing_process()).flatten() {
-                Some(process) => locked_out(&self.name, &format!("process {process}")),
-                None => failure.into_error(&self.name),
-            }
-        })?;
+        let value = transact(connection, "BEGIN IMMEDIATE", work)
+            .map_err(|cause| if cause.is_locked_out() { self.locked_out() } else { cause.into_error(&self.name) })?;
         let change = log_growth.look(connection);
         drop(guard);
         if let Some(change) = change {
@@ -110,10 +117,17 @@ impl WritableFile {
         Ok(value)
     }
 
+    fn locked_out(&self) -> Error {
+        match self.connections.writing_process() {
+            Some(process) => locked_out(&self.name, &format!("process {process}")),
+            None => locked_out(&self.name, "another process"),
+        }
+    }
+
     /// Runs a long read on a connection of its own, so that other readers do not wait for it.
     pub fn read_apart<T>(&self, work: impl FnOnce(&Connection) -> Result<T, Error>) -> Result<T, Error> {
         self.identity.check(&self.name)?;
-        work(&connect(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY).map_err(|cause| translate(&self.name, &cause))?)
+        work(&connect(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY).map_err(|cause| translate(&self.name, cause))?)
     }
 }
 

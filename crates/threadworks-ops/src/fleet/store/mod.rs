@@ -7,6 +7,8 @@
 mod backend;
 #[cfg(feature = "fleet-postgres")]
 mod postgres;
+#[cfg(feature = "fleet-postgres")]
+mod postgres_schema;
 #[cfg(feature = "fleet-redis")]
 mod redis;
 #[cfg(feature = "fleet-sqlite")]

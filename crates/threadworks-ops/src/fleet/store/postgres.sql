@@ -1,4 +1,4 @@
-CREATE TABLE IF NOT EXISTS threadworks_fleet (
+CREATE TABLE IF NOT EXISTS threadworks_fleet.threadworks_fleet (
     service text NOT NULL,
     shelf text NOT NULL,
     key text NOT NULL,
@@ -6,4 +6,6 @@ CREATE TABLE IF NOT EXISTS threadworks_fleet (
     value bytea NOT NULL,
     PRIMARY KEY (service, shelf, key)
 );
-CREATE UNLOGGED TABLE IF NOT EXISTS threadworks_fleet_live (LIKE threadworks_fleet INCLUDING ALL);
+CREATE UNLOGGED TABLE IF NOT EXISTS threadworks_fleet.threadworks_fleet_live (
+    LIKE threadworks_fleet.threadworks_fleet INCLUDING ALL
+);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, TransactionBehavior, params};
-use threadworks_connect::sqlite::Address;
+use threadworks_connect::sqlite::{Address, create_private};
 
 use super::backend::{
     Backend, Condition, Found, Keys, LARGEST_READ, LARGEST_VALUE, MOST_RECORDS, Put, Record, Shelf, StoreError, Written,
@@ -59,7 +59,13 @@ impl Sqlite {
         let open = self.connection.take().filter(|(_, file)| *file == FileId::of(&self.path));
         let (mut connection, file) = match open {
             Some(open) => open,
-            None => (self.connect().map_err(explain)?, FileId::of(&self.path)),
+            None => {
+                if self.flags.contains(OpenFlags::SQLITE_OPEN_CREATE) {
+                    create_private(&self.path)
+                        .map_err(|cause| StoreError(format!("the file cannot be made: {cause}")))?;
+                }
+                (self.connect().map_err(explain)?, FileId::of(&self.path))
+            }
         };
         let value = work(&mut connection, &self.service).map_err(explain)?;
         self.connection = Some((connection, file));

@@ -26,32 +26,38 @@ if last[1] == batch then return cjson.decode(last[2]) end
 -- More than can be added, so that they are removed even while no consumer runs.
 if has_options then remove_expired_keys(2 * size) end
 
--- The id of the job that makes this one a duplicate. A tick's is not kept, and the new job's id stands for it.
-local function earlier_job(job)
+-- Says whether this tick of a recurring job gets a job: it is new, and the last tick's job does not still wait.
+local function take_tick(job)
+  local tick, last = tonumber(job.tick), tonumber(redis.call('HGET', ticks, job.schedule)) or -1
+  if last < tick or last > now + job.clock_was_wrong then redis.call('HSET', ticks, job.schedule, job.tick) end
+  return last < tick and redis.call('HGET', heads, job.key) ~= 'waiting' and not first_in_line(job.key)
+end
+
+local function outcome_of(job, has_room)
   if job.unique then
-    local first, expires_at = string.match(redis.call('HGET', unique, job.unique) or '', '^(%S+) (%d+)$')
-    return first and tonumber(expires_at) > now and first
-  elseif job.schedule then
-    local last_tick = tonumber(redis.call('HGET', ticks, job.schedule)) or -1
-    return last_tick >= tonumber(job.tick) and last_tick <= now + 60000 and job.id
+    local first, expires_at = owner_of_unique_key(job.unique)
+    if first and expires_at > now then return first end
   end
+  if not has_room then return 'full' end
+  -- No caller needs the job of an earlier offer, so this one's id stands for it.
+  return job.schedule and not take_tick(job) and job.id or 'stored'
 end
 
 local function store(job)
   local delay = tonumber(job.delay) or 0
   admit(job, delay > 0 and now + delay + 1 or tonumber(job.at) or now)
   if job.unique then
+    remove_unique_key(job.unique)
     redis.call('HSET', unique, job.unique, string.format('%s %.0f', job.id, now + job.window))
+    redis.call('HSET', unique_of, job.id, job.unique)
     redis.call('ZADD', unique_until, now + job.window, job.unique)
-  elseif job.schedule then
-    redis.call('HSET', ticks, job.schedule, job.tick)
   end
 end
 
 local room, outcomes, stored_any = max_jobs - backlog(), {}, false
 if room < least_room then room = 0 end
 for i, job in ipairs(jobs) do
-  outcomes[i] = earlier_job(job) or (room > 0 and 'stored' or 'full')
+  outcomes[i] = outcome_of(job, room > 0)
   if outcomes[i] == 'stored' then
     store(job)
     room, stored_any = room - 1, true

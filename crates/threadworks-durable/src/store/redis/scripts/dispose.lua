@@ -1,7 +1,7 @@
 -- Retries or purges dead letters, and returns how many.
 -- ARGV: 'retry' or 'purge'; then a job's id, or else the last entry to take and a count.
 
-local refused = refusal(TO_DISPOSE, ARGV[1] == 'retry' and TO_ADD_WITH_OPTIONS or {})
+local refused = refusal(TO_DISPOSE, TO_ADD_WITH_OPTIONS)
 if refused then return refused end
 
 local entries = {}
@@ -18,6 +18,8 @@ for _, entry in ipairs(entries) do
     create()
     job.stored_at, job.failures = now, 0
     admit(job, now)
+  else
+    free_unique_key_of(job.id)
   end
   redis.call('XDEL', dead, entry[1])
   redis.call('HDEL', dead_ids, job.id)

@@ -3,9 +3,9 @@
 -- A consumer that is shutting down moves its jobs to a name that says so. Otherwise the two names are the same.
 local me, first_name = argument(), argument()
 local failed_rounds, follows_failure = tonumber(argument()), argument() == 'follows-failure'
-local want_suspect, want = argument() == 'suspect', tonumber(argument())
-local suspect_after, longest_wait = tonumber(argument()), tonumber(argument())
-local sweeps, may_take_over = argument() == 'sweep', argument() == 'take-over'
+local wants_poison, want, bytes_left = argument() == 'poison', tonumber(argument()), tonumber(argument())
+local poison_after, longest_wait = tonumber(argument()), tonumber(argument())
+local sweeps, take_over_before = argument() == 'sweep', tonumber(argument())
 
 local plain_successes, other_settlements = tonumber(argument()), tonumber(argument())
 
@@ -24,7 +24,10 @@ if failed_rounds < (tonumber(noted[1]) or 0) then return redis.error_reply('STAL
 create()
 if follows_failure then note('failed_rounds', failed_rounds) end
 
-local ALL = 2 ^ 31
+-- How long a late success waits for its job to come by.
+local LATE_SUCCESS_MILLIS = 7 * 86400000
+-- Most rounds find none of these three keys, and then have nothing to ask of them.
+local has_rare_keys = redis.call('EXISTS', released, earlier_runs, late_successes) > 0
 
 local function is_mine(entry_id)
   return #redis.call('XPENDING', ready, GROUP, entry_id, entry_id, 1, me) == 1
@@ -38,39 +41,65 @@ end
 local function remove(entry_id)
   redis.call('XACK', ready, GROUP, entry_id)
   redis.call('XDEL', ready, entry_id)
+  if has_rare_keys then redis.call('HDEL', earlier_runs, entry_id) end
 end
 
--- Puts a claimed job back as a new entry, which has no deliveries to be taken for crashes.
-local function release(entry_id, runs_begun)
+-- Gives a claimed job back. It stays in the stream, and so keeps its turn. `runs` are those that its entry does not count.
+local function release(entry_id, job, runs)
+  if runs > 0 then redis.call('HSET', earlier_runs, entry_id, runs) end
+  redis.call('ZADD', released, 0, pad(entry_id))
+  redis.call('XACK', ready, GROUP, entry_id)
+  mark_head(job, 'waiting')
+  has_rare_keys = true
+end
+
+-- Releases the job of a pending entry, which has been begun this many times more.
+local function release_pending(entry_id, runs)
   local job = read(ready, entry_id)
-  if job then
-    job.attempts = job.attempts + runs_begun
-    schedule(job, now)
-  end
-  remove(entry_id)
+  if job then release(entry_id, job, runs + runs_before(entry_id)) else remove(entry_id) end
 end
 
-local function bury(job, cause, message)
+local function remove_dead_letter(id)
+  local entry_id = redis.call('HGET', dead_ids, id)
+  if entry_id then
+    redis.call('XDEL', dead, entry_id)
+    redis.call('HDEL', dead_ids, id)
+  end
+end
+
+local function add_dead_letter(job, cause, message)
   local earlier, optional = redis.call('HGET', dead_ids, job.id), job.key and { 'key', job.key } or {}
   redis.call('HSET', dead_ids, job.id, redis.call('XADD', dead, '*', 'id', job.id, 'attempts', job.attempts,
     'cause', cause, 'error', message, 'payload', job.payload, unpack(optional)))
   if earlier then redis.call('XDEL', dead, earlier) end
 end
 
-local function apply(job, fate, detail, message)
-  job.undecodable_since = fate == 'undecoded' and (job.undecodable_since or now) or nil
-  if fate == 'dead' then bury(job, detail, message) end
-  if fate == 'dead' or fate == 'done' then return retire(job) end
-  local due_at = tonumber(detail) > 0 and now + detail + 1 or now
+-- A success counts even after the lease was lost. The job may have moved since, so it ends when it next comes by.
+local function note_late_success(id)
+  redis.call('ZADD', late_successes, now, id)
+  remove_dead_letter(id)
+  has_rare_keys = true
+end
+
+local function has_succeeded(job)
+  return has_rare_keys and redis.call('ZREM', late_successes, job.id) == 1
+end
+
+-- Writes a job to its next place, if it has one.
+local function apply(job, action, wait, cause, message)
+  job.undecodable_since = action == 'retry-undecodable' and (job.undecodable_since or now) or nil
+  if action == 'dead-letter' then add_dead_letter(job, cause, message) end
+  if action == 'dead-letter' or action == 'complete' then return retire(job) end
+  local due_at = wait > 0 and now + wait + 1 or now
   local entry_id = schedule(job, due_at)
-  if due_at > now and fate ~= 'postponed' then redis.call('ZADD', backoffs, due_at, entry_id) end
+  if due_at > now and action ~= 'postpone' then redis.call('ZADD', backoffs, due_at, entry_id) end
 end
 
 if me ~= first_name then
   for _, pending in ipairs(redis.call('XPENDING', ready, GROUP, '-', '+', ALL, first_name)) do renew(pending[1]) end
 end
 
--- Remove the jobs without a key that have succeeded, many at a time. That counts even if their lease was lost.
+-- Remove the jobs without a key that have succeeded, many at a time.
 for first = 1, plain_successes, 1000 do
   local entry_ids, job_ids = {}, {}
   for i = 1, math.min(1000, plain_successes - first + 1) do
@@ -82,31 +111,36 @@ for first = 1, plain_successes, 1000 do
     end
   end
   redis.call('XACK', ready, GROUP, unpack(entry_ids))
-  redis.call('XDEL', ready, unpack(entry_ids))
+  if redis.call('XDEL', ready, unpack(entry_ids)) < #entry_ids then
+    -- It does no harm to note those that were in time as well.
+    for _, id in ipairs(job_ids) do note_late_success(id) end
+  end
   redis.call('ZREM', ages, unpack(job_ids))
+  if has_rare_keys then redis.call('HDEL', earlier_runs, unpack(entry_ids)) end
 end
 
 -- Settle the others. A job with no entry was only in the consumer's memory, and comes with its payload.
 local unstored = {}
 for _ = 1, other_settlements do
-  local entry_id, fate = argument(), argument()
-  local job = { id = argument(), stored_at = now }
+  local entry_id, job = argument(), { id = argument(), stored_at = now }
   job.attempts, job.failures, job.payload = argument(), argument(), argument()
-  local detail, message = argument(), argument()
+  local action, wait, cause, message = argument(), tonumber(argument()), argument(), argument()
+  -- Once another consumer has taken the job over, its key stays busy until that one's run has ended.
+  local stored = entry_id ~= '' and is_mine(entry_id) and read(ready, entry_id)
 
   if entry_id == '' then
-    unstored[#unstored + 1] = { job, fate, detail, message }
+    unstored[#unstored + 1] = { job, action, wait, cause, message }
     -- A round whose reply was lost has added the jobs up to this one.
     if job.id == noted[2] then unstored = {} end
-  else
-    -- Once another consumer has taken the job over, it is that one's to judge, and its key stays busy.
-    local stored = is_mine(entry_id) and read(ready, entry_id)
-    if stored then
-      job.key = stored.key
-      job.stored_at, job.payload, job.undecodable_since = stored.stored_at, stored.payload, stored.undecodable_since
-      apply(job, fate, detail, message)
-      remove(entry_id)
-    end
+  elseif stored and action == 'release' then
+    release(entry_id, stored, job.attempts - stored.attempts)
+  elseif stored then
+    job.key = stored.key
+    job.stored_at, job.payload, job.undecodable_since = stored.stored_at, stored.payload, stored.undecodable_since
+    apply(job, has_succeeded(job) and 'complete' or action, wait, cause, message)
+    remove(entry_id)
+  elseif action == 'complete' then
+    note_late_success(job.id)
   end
 end
 for _, settlement in ipairs(unstored) do apply(unpack(settlement)) end
@@ -122,46 +156,59 @@ end
 
 -- What is this consumer's without its knowing was claimed in a round whose reply was lost, and has not run.
 for _, pending in ipairs(follows_failure and redis.call('XPENDING', ready, GROUP, '-', '+', ALL, me) or {}) do
-  if not held[pending[1]] then release(pending[1], pending[4] - 1) end
+  if not held[pending[1]] then release_pending(pending[1], pending[4] - 1) end
 end
 
-local claimed = {}
-local function hold(entry, crashes)
+local claims = {}
+
+local function wants_more()
+  return #claims < want and bytes_left > 0
+end
+
+-- Hands out the job of an entry that has become this consumer's.
+local function hand_out(entry, crashes)
   local job = to_job(entry)
+  if has_succeeded(job) then
+    retire(job)
+    return remove(entry[1])
+  end
+  local attempts = job.attempts + crashes + (has_rare_keys and runs_before(entry[1]) or 0)
   local undecodable_for = job.undecodable_since and math.max(now - job.undecodable_since, 0) or false
-  claimed[#claimed + 1] =
-    { entry[1], job.id, job.payload, job.attempts + crashes, job.failures, crashes, undecodable_for, job.key or false }
+  claims[#claims + 1] =
+    { entry[1], job.id, job.payload, attempts, job.failures, crashes, undecodable_for, job.key or false }
+  bytes_left = bytes_left - #job.payload
+  mark_head(job, 'running')
 end
 
 -- Find the jobs of consumers that are gone.
-local orphans, suspects = {}, {}
-for _, fields in ipairs(may_take_over and redis.call('XINFO', 'CONSUMERS', ready, GROUP) or {}) do
+local orphans, poison = {}, {}
+for _, fields in ipairs(take_over_before and redis.call('XINFO', 'CONSUMERS', ready, GROUP) or {}) do
   local consumer = to_map(fields)
-  local lease = lease_of(consumer.name)
-  if consumer.pending == 0 and consumer.idle > lease and consumer.name ~= me then
+  local longest_idle = lease_of(consumer.name) + math.max(now - take_over_before, 0)
+  if consumer.pending == 0 and consumer.idle > longest_idle and consumer.name ~= me then
     redis.call('XGROUP', 'DELCONSUMER', ready, GROUP, consumer.name)
   elseif consumer.pending > 0 then
-    for _, expired in ipairs(redis.call('XPENDING', ready, GROUP, 'IDLE', lease, '-', '+', 1000, consumer.name)) do
+    for _, expired in ipairs(redis.call('XPENDING', ready, GROUP, 'IDLE', longest_idle, '-', '+', 1000, consumer.name)) do
       local entry_id, deliveries = expired[1], expired[4]
-      if string.find(consumer.name, ':leaving:', 1, true) then
-        release(entry_id, deliveries)
+      if is_leaving(consumer.name) then
+        release_pending(entry_id, deliveries)
       else
         -- An entry is delivered again only when its holder has died, so each delivery so far was a crash.
-        table.insert(deliveries >= suspect_after and suspects or orphans, { id = entry_id, crashes = deliveries })
+        table.insert(deliveries >= poison_after and poison or orphans, { id = entry_id, crashes = deliveries })
       end
     end
   end
 end
 
 -- Take over.
-if want_suspect then
-  table.sort(suspects, function(a, b) return a.crashes > b.crashes or (a.crashes == b.crashes and a.id < b.id) end)
+if wants_poison then
+  table.sort(poison, function(a, b) return a.crashes > b.crashes or (a.crashes == b.crashes and a.id < b.id) end)
 end
-local wanted = want_suspect and suspects or orphans
-while #claimed < want and #wanted > 0 do
+local wanted = wants_poison and poison or orphans
+while wants_more() and #wanted > 0 do
   local orphan = table.remove(wanted, 1)
   local entry = redis.call('XCLAIM', ready, GROUP, me, 0, orphan.id)[1]
-  if entry then hold(entry, orphan.crashes) end
+  if entry then hand_out(entry, orphan.crashes) end
 end
 
 if sweeps then
@@ -173,11 +220,8 @@ if sweeps then
     redis.call('ZADD', backoffs, due_at, entry_id)
   end
   remove_expired_keys(2000)
-  -- Earlier releases move jobs without a word to `backoffs` or `ids`.
-  for _, entry_id in ipairs(redis.call('ZRANGE', backoffs, '-inf', now, 'BYSCORE', 'LIMIT', 0, 2000)) do
-    redis.call('ZREM', backoffs, entry_id)
-  end
-  if has_index and backlog() == 0 then redis.call('EXPIRE', ids, 0) end
+  local stale = redis.call('ZRANGE', late_successes, '-inf', now - LATE_SUCCESS_MILLIS, 'BYSCORE', 'LIMIT', 0, 2000)
+  if #stale > 0 then redis.call('ZREM', late_successes, unpack(stale)) end
 end
 
 for _, entry_id in ipairs(redis.call('ZRANGE', due, '-inf', now, 'BYSCORE', 'LIMIT', 0, 256)) do
@@ -186,11 +230,21 @@ for _, entry_id in ipairs(redis.call('ZRANGE', due, '-inf', now, 'BYSCORE', 'LIM
   remove_delayed(entry_id)
 end
 
-if not want_suspect and #claimed < want then
-  local streams = redis.call('XREADGROUP', 'GROUP', GROUP, me, 'COUNT', want - #claimed, 'STREAMS', ready, '>')
-  for _, entry in ipairs(streams and streams[1][2] or {}) do hold(entry, 0) end
+while has_rare_keys and not wants_poison and wants_more() do
+  local padded = redis.call('ZRANGE', released, 0, 0)[1]
+  if not padded then break end
+  local entry = redis.call('XCLAIM', ready, GROUP, me, 0, unpad(padded), 'RETRYCOUNT', 1, 'FORCE')[1]
+  redis.call('ZREM', released, padded)
+  if entry then hand_out(entry, 0) end
+end
+
+if not wants_poison and wants_more() then
+  local streams = redis.call('XREADGROUP', 'GROUP', GROUP, me, 'COUNT', want - #claims, 'STREAMS', ready, '>')
+  for _, entry in ipairs(streams and streams[1][2] or {}) do
+    if wants_more() then hand_out(entry, 0) else release(entry[1], to_job(entry), 0) end
+  end
 end
 
 local next_due = redis.call('ZRANGE', due, 0, 0, 'WITHSCORES')[2]
 local unread = math.max(redis.call('XLEN', ready) - running(), 0)
-return { claimed, lost, unread, #orphans, #suspects, next_due and math.max(next_due - now, 0) or false }
+return { claims, lost, unread, #orphans, #poison, next_due and math.max(next_due - now, 0) or false, now }

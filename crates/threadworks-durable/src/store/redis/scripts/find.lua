@@ -1,8 +1,8 @@
 -- Finds a job by its id, and may cancel it. ARGV: the id, and 'cancel' or 'status'.
 -- Returns the status that it had, 'gone', or 'again' if there is more to index first.
 --
--- `ids` leads from a job's id to its entry. It is brought up to date here alone, so it costs nothing until it is used,
--- and covers jobs that earlier releases have added or moved. It also holds the last indexed entry of each stream.
+-- `ids` leads from a job's id to its entry. It is brought up to date here alone, so it costs nothing until it is used.
+-- It also holds the last indexed entry of each stream.
 
 local refused = refusal(TO_ADD, TO_MOVE)
 if refused then return refused end
@@ -46,12 +46,20 @@ if name == 'ready' and #redis.call('XPENDING', ready, GROUP, entry_id, entry_id,
 -- With an increment of nothing this reads the score, by a command that a queue's user has anyway.
 local is_delayed = name == 'delayed' and (tonumber(redis.call('ZADD', due, 'XX', 'INCR', 0, entry_id)) or 0) > now
 
-if cancels and name == 'behind' then
-  redis.call('XDEL', behind, entry_id)
-  redis.call('ZREM', lines, place_in_line(job.key, entry_id))
-  redis.call('HDEL', ids, id)
-elseif cancels then
-  retire(job)
-  if name == 'delayed' then remove_delayed(entry_id) else redis.call('XDEL', ready, entry_id) end
+if cancels then
+  if name == 'behind' then
+    redis.call('XDEL', behind, entry_id)
+    redis.call('ZREM', lines, place_in_line(job.key, entry_id))
+    redis.call('HDEL', ids, id)
+  elseif name == 'delayed' then
+    retire(job)
+    remove_delayed(entry_id)
+  else
+    retire(job)
+    redis.call('XDEL', ready, entry_id)
+    redis.call('ZREM', released, pad(entry_id))
+    redis.call('HDEL', earlier_runs, entry_id)
+  end
+  free_unique_key_of(id)
 end
 return is_delayed and 'delayed' or 'waiting'

@@ -15,26 +15,23 @@ local function list_delayed(from, to)
   for i = 1, #found, 2 do list(read(delayed, found[i]), tonumber(found[i + 1])) end
 end
 
-local function list_stream(stream, from)
-  for _, entry in ipairs(#jobs < limit and redis.call('XRANGE', stream, from, '+', 'COUNT', limit - #jobs) or {}) do
-    local job = to_job(entry)
-    list(job, job.due_at)
-  end
+local function list_ready(entry_id, job, deliveries)
+  if job then job.attempts = job.attempts + runs_before(entry_id) + deliveries end
+  list(job)
 end
 
 if status == 'running' then
   for _, pending in ipairs(redis.call('XPENDING', ready, GROUP, '-', '+', limit)) do
-    local job = read(ready, pending[1])
-    if job then job.attempts = job.attempts + pending[4] end
-    list(job)
+    list_ready(pending[1], read(ready, pending[1]), pending[4])
   end
 elseif status == 'delayed' then
   list_delayed(now + 1, '+inf')
 else
-  -- An entry is deleted when it is settled, so those after the last pending one are the ones that wait.
-  local last_pending = redis.call('XPENDING', ready, GROUP)[3]
-  list_stream(ready, last_pending and '(' .. last_pending or '-')
+  for _, entry in ipairs(waiting_entries(limit)) do list_ready(entry[1], to_job(entry), 0) end
   list_delayed('-inf', now)
-  list_stream(behind, '-')
+  for _, entry in ipairs(#jobs < limit and redis.call('XRANGE', behind, '-', '+', 'COUNT', limit - #jobs) or {}) do
+    local job = to_job(entry)
+    list(job, job.due_at)
+  end
 end
 return jobs

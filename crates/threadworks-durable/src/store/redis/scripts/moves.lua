@@ -4,9 +4,15 @@
 -- The first job of a key is in `ready` or `delayed`, and its key is in `heads`. The others are in `behind`. `lines` has
 -- a member for each of those, and all have one score, so that they sort by key and then by entry id.
 
+-- A tick must know whether the last one's job has begun, so `heads` says that of a recurring job's key.
+local function mark_head(job, state)
+  if job.key and string.find(job.key, '^threadworks:recurring:') then redis.call('HSET', heads, job.key, state) end
+end
+
 -- Puts a job that is not new, or not due, where consumers find it. Returns its entry id.
 local function schedule(job, due_at)
   job.due_at = nil
+  mark_head(job, 'waiting')
   local entry_id = add(due_at > now and delayed or ready, job)
   if due_at > now then redis.call('ZADD', due, due_at, entry_id) end
   redis.call('ZADD', ages, job.stored_at, job.id)
@@ -25,33 +31,31 @@ local function line_of(key)
 end
 
 local function place_in_line(key, entry_id)
-  local function pad(digits) return string.rep('0', 20 - #digits) .. digits end
-  return line_of(key) .. string.gsub(entry_id, '%d+', pad)
+  return line_of(key) .. pad(entry_id)
+end
+
+-- The member of `lines` for the first job that is behind another of this key.
+local function first_in_line(key)
+  local line = line_of(key)
+  return redis.call('ZRANGE', lines, '[' .. line, '(' .. line .. ':', 'BYLEX', 'LIMIT', 0, 1)[1]
 end
 
 -- Adds a job to the end of the backlog, and of its key.
 local function admit(job, due_at)
-  if job.key and version == FIRST_VERSION then
-    version = VERSION_WITH_KEYS
-    redis.call('HSET', meta, 'version', version)
-  end
-  if job.key and redis.call('HSET', heads, job.key, '') == 0 then
+  if job.key and redis.call('HGET', heads, job.key) then
     job.due_at = due_at > now and due_at or nil
-    redis.call('ZADD', lines, 0, place_in_line(job.key, add(behind, job)))
-  elseif due_at > now then
-    schedule(job, due_at)
-  else
-    add(ready, job)
+    return redis.call('ZADD', lines, 0, place_in_line(job.key, add(behind, job)))
   end
+  if due_at > now then schedule(job, due_at) else add(ready, job) end
+  if job.key then redis.call('HSET', heads, job.key, 'waiting') end
 end
 
 -- Lets the next job of a key go.
 local function advance(key)
-  local line = line_of(key)
   while true do
-    local place = redis.call('ZRANGE', lines, '[' .. line, '(' .. line .. ':', 'BYLEX', 'LIMIT', 0, 1)[1]
+    local place = first_in_line(key)
     if not place then return redis.call('HDEL', heads, key) end
-    local entry_id = string.gsub(string.sub(place, #line + 1), '0*(%d+)', '%1')
+    local entry_id = unpad(string.sub(place, #line_of(key) + 1))
     local job = read(behind, entry_id)
     if job then schedule(job, job.due_at or now) end
     redis.call('XDEL', behind, entry_id)
@@ -69,10 +73,26 @@ local function retire(job)
   if job.key then advance(job.key) end
 end
 
+-- The id of the job that took a unique key, and when the key expires.
+local function owner_of_unique_key(key)
+  local id, expires_at = string.match(redis.call('HGET', unique, key) or '', '^(%S+) (%d+)$')
+  return id, tonumber(expires_at)
+end
+
+local function remove_unique_key(key)
+  redis.call('HDEL', unique_of, owner_of_unique_key(key) or '')
+  redis.call('HDEL', unique, key)
+  redis.call('ZREM', unique_until, key)
+end
+
+local function free_unique_key_of(id)
+  local key = redis.call('HGET', unique_of, id)
+  if key then remove_unique_key(key) end
+end
+
 local function remove_expired_keys(limit)
   for _, key in ipairs(redis.call('ZRANGE', unique_until, '-inf', now, 'BYSCORE', 'LIMIT', 0, limit)) do
-    redis.call('HDEL', unique, key)
-    redis.call('ZREM', unique_until, key)
+    remove_unique_key(key)
   end
 end
 

@@ -1,9 +1,9 @@
 -- Stands first in every script.
 
-local meta, ready, delayed, due, ages, dead, dead_ids, backoffs, behind, lines, heads, unique, unique_until, ticks,
-  schedules, ids, receipt = unpack(KEYS)
-local FORMAT, GROUP = 'threadworks-durable', 'consumers'
--- A queue has the first version until a job has a key, so that earlier releases can go on using it.
-local FIRST_VERSION, VERSION_WITH_KEYS = '1', '2'
+local meta, ready, delayed, due, ages, dead, dead_ids, backoffs, behind, lines, heads, unique, unique_until, unique_of,
+  ticks, schedules, adopted, ids, released, earlier_runs, late_successes, receipt = unpack(KEYS)
+local FORMAT, VERSION, GROUP = 'threadworks-durable', 3, 'consumers'
 local RECEIPT_SECONDS = 60
+-- It stands for no limit on a count.
+local ALL = 2 ^ 31
 

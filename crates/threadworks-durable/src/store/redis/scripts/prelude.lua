@@ -1,13 +1,11 @@
--- Stands before every script that uses the queue, and refuses a queue of another format.
+-- Stands before every script that uses the queue, and refuses a queue of a newer format. An older one can be read.
 
-local exists, version = redis.call('EXISTS', meta) == 1, FIRST_VERSION
+local exists, version = redis.call('EXISTS', meta) == 1, VERSION
 if exists then
   local mark = redis.call('HMGET', meta, 'format', 'version')
   if mark[1] ~= FORMAT then return redis.error_reply('FOREIGN data') end
-  version = mark[2]
-  if version ~= FIRST_VERSION and version ~= VERSION_WITH_KEYS then
-    return redis.error_reply('VERSION ' .. (tonumber(version) or 'unknown'))
-  end
+  version = tonumber(mark[2])
+  if not version or version < 1 or version > VERSION then return redis.error_reply('VERSION ' .. (version or 'unknown')) end
 elseif redis.call('EXISTS', ready, delayed, due, ages, dead, dead_ids) > 0 then
   return redis.error_reply('FOREIGN data')
 end
@@ -36,7 +34,7 @@ local function to_map(list)
 end
 
 local function count(text)
-  return math.min(math.max(math.floor(tonumber(text) or 0), 0), 2 ^ 31)
+  return math.min(math.max(math.floor(tonumber(text) or 0), 0), ALL)
 end
 
 -- A damaged entry reads as a job with no payload, which becomes a dead letter.
@@ -67,6 +65,39 @@ end
 -- A consumer's name ends in its own lease, so consumers need not agree on one.
 local function lease_of(consumer_name)
   return tonumber(string.match(consumer_name, ':(%d+)$')) or 30000
+end
+
+local function is_leaving(consumer_name)
+  return string.find(consumer_name, ':leaving:', 1, true) ~= nil
+end
+
+-- An entry's id in a form that sorts as text.
+local function pad(entry_id)
+  return (string.gsub(entry_id, '%d+', function(digits) return string.rep('0', 20 - #digits) .. digits end))
+end
+
+local function unpad(padded)
+  return (string.gsub(padded, '0*(%d+)', '%1'))
+end
+
+-- The runs of a job that its entry in `ready` does not count, since it was released after them.
+local function runs_before(entry_id)
+  return count(redis.call('HGET', earlier_runs, entry_id))
+end
+
+-- The first entries of `ready` that no consumer has. An entry is deleted when it is settled, so they are those that were
+-- released, and all after the last pending one.
+local function waiting_entries(limit)
+  local last_pending, entries = redis.call('XPENDING', ready, GROUP)[3], {}
+  local earlier = last_pending and redis.call('ZRANGE', released, '-', '(' .. pad(last_pending), 'BYLEX', 'LIMIT', 0, limit)
+  for _, padded in ipairs(earlier or {}) do
+    entries[#entries + 1] = redis.call('XRANGE', ready, unpad(padded), unpad(padded))[1]
+  end
+  local from = last_pending and '(' .. last_pending or '-'
+  for _, entry in ipairs(#entries < limit and redis.call('XRANGE', ready, from, '+', 'COUNT', limit - #entries) or {}) do
+    entries[#entries + 1] = entry
+  end
+  return entries
 end
 
 local function backlog()

@@ -12,10 +12,8 @@ local function added_at(entry)
   return entry and tonumber(string.match(entry[1], '^%d+'))
 end
 
--- An entry is deleted when it is settled, so those after the last pending one are the ones that wait.
-local pending = first and redis.call('XPENDING', ready, GROUP) or {}
-local last_pending, holders = pending[3], pending[4] or {}
-local due_since = added_at(redis.call('XRANGE', ready, last_pending and '(' .. last_pending or '-', '+', 'COUNT', 1)[1])
+local holders = first and redis.call('XPENDING', ready, GROUP)[4] or {}
+local due_since = first and added_at(waiting_entries(1)[1])
 local first_due = tonumber(redis.call('ZRANGE', due, 0, 0, 'WITHSCORES')[2])
 if first_due and first_due <= now then due_since = math.min(due_since or now, first_due) end
 

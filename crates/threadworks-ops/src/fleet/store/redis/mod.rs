@@ -4,8 +4,8 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use threadworks_connect::redis::client::{FromRedisValue, Script, ScriptInvocation};
-use threadworks_connect::redis::{Address, Link};
+use threadworks_connect::redis::driver::{FromRedisValue, Script, ScriptInvocation};
+use threadworks_connect::redis::{Address, Client};
 
 use super::backend::{
     Backend, Condition, Found, Keys, LARGEST_READ, LARGEST_VALUE, MOST_RECORDS, Put, Record, Shelf, StoreError, Written,
@@ -29,7 +29,7 @@ static REMOVE: LazyLock<Script> = script!("remove.lua");
 type Columns = (i64, Vec<usize>, Vec<Vec<u8>>, Vec<i64>, Vec<Vec<u8>>);
 
 pub struct Redis {
-    link: Link,
+    client: Client,
     prefix: String,
 }
 
@@ -37,7 +37,7 @@ impl Redis {
     pub fn new(url: &str, service: &str) -> Result<Self, StoreError> {
         let address = Arc::new(Address::parse(url, &[])?);
         let prefix = format!("threadworks-fleet:{{{}}}:", utf8_percent_encode(service, ESCAPED));
-        Ok(Self { link: Link::new(&address), prefix })
+        Ok(Self { client: Client::new(&address), prefix })
     }
 
     fn hash(&self, shelf: &Shelf) -> String {
@@ -45,13 +45,15 @@ impl Redis {
     }
 
     fn run<T: FromRedisValue>(&mut self, call: &ScriptInvocation<'_>) -> Result<T, StoreError> {
-        self.link.run(|connection| call.invoke(connection)).map_err(|cause| self.link.address().explain(&cause).into())
+        self.client
+            .call_or_repeat(|connection| call.invoke(connection))
+            .map_err(|cause| self.client.address().explain(cause).into())
     }
 }
 
 impl Backend for Redis {
     fn name(&self) -> String {
-        self.link.address().name().to_owned()
+        self.client.address().name().to_owned()
     }
 
     fn read(&mut self, shelves: &[Shelf], keys: Keys<'_>) -> Result<Found, StoreError> {

@@ -1,0 +1,112 @@
+//! A connection that is made at first use, and again after any failure.
+//!
+//! A client never has two backends at work. When it gives up on a call it cancels the statement, and its next connection
+//! ends the former backend before anything else. So however long the server hangs, its connections are not used up.
+
+use std::fmt;
+use std::sync::Arc;
+
+use parking_lot::FairMutex;
+use tokio_postgres::error::SqlState;
+
+use super::address::Address;
+use super::call_error::CallError;
+use super::connection::{Backend, Connection};
+use super::startup;
+use crate::TIMEOUT;
+use crate::deadline::Deadline;
+
+/// One connection to PostgreSQL, which threads take in turns. [`Address::explain`] puts its failures into words.
+pub struct Client {
+    address: Arc<Address>,
+    state: FairMutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    connection: Option<Connection>,
+    /// Those of the connections so far that are not known to have ended. A backend can outlive its connection.
+    backends: Vec<Backend>,
+}
+
+impl Client {
+    /// Makes no connection yet.
+    pub fn new(address: &Arc<Address>) -> Self {
+        Self { address: Arc::clone(address), state: FairMutex::default() }
+    }
+
+    /// Where it connects to.
+    pub fn address(&self) -> &Arc<Address> {
+        &self.address
+    }
+
+    /// Runs `work` at most once. A connection that the server is known to have closed is replaced first.
+    ///
+    /// # Errors
+    ///
+    /// If no connection can be made, `work` fails, or all of that takes longer than [`TIMEOUT`].
+    pub fn call<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T, CallError>) -> Result<T, CallError> {
+        self.call_by(Deadline::after(TIMEOUT), work)
+    }
+
+    /// As [`call`](Self::call), for work that is safe to repeat. It is run once more if its connection breaks.
+    ///
+    /// # Errors
+    ///
+    /// As `call`.
+    pub fn call_or_repeat<T>(
+        &self,
+        mut work: impl FnMut(&mut Connection) -> Result<T, CallError>,
+    ) -> Result<T, CallError> {
+        let deadline = Deadline::after(TIMEOUT);
+        match self.call_by(deadline, &mut work) {
+            Err(cause) if cause.is_disconnection() && deadline.remaining().is_ok() => self.call_by(deadline, work),
+            result => result,
+        }
+    }
+
+    fn call_by<T>(
+        &self,
+        mut deadline: Deadline,
+        work: impl FnOnce(&mut Connection) -> Result<T, CallError>,
+    ) -> Result<T, CallError> {
+        let mut state = self.state.try_lock_until(deadline.at()).ok_or_else(CallError::timeout)?;
+        let mut connection = state.take_or_connect(&self.address, &mut deadline)?;
+        connection.set_deadline(deadline);
+        let result = work(&mut connection);
+        match result.as_ref().map_err(CallError::code) {
+            Ok(_) | Err(Some(&SqlState::LOCK_NOT_AVAILABLE | &SqlState::T_R_DEADLOCK_DETECTED)) => {
+                state.connection = Some(connection);
+            }
+            // After any other refusal the address may lead to a better server, as it does after a failover.
+            Err(Some(_)) => {}
+            Err(None) => connection.cancel(),
+        }
+        result
+    }
+}
+
+impl State {
+    fn take_or_connect(&mut self, address: &Address, deadline: &mut Deadline) -> Result<Connection, CallError> {
+        if let Some(mut kept) = self.connection.take()
+            && kept.is_open()
+        {
+            return Ok(kept);
+        }
+        let mut connection = startup::connect(address, deadline)?;
+        connection.set_deadline(*deadline);
+        let former = self.backends.len();
+        self.backends.extend(connection.server.backend);
+        for _ in 0..former {
+            connection.terminate(self.backends[0])?;
+            self.backends.remove(0);
+        }
+        Ok(connection)
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client").field("address", &self.address).finish_non_exhaustive()
+    }
+}

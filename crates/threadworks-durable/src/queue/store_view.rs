@@ -1,0 +1,116 @@
+//! What a queue knows of its store, as of the last exchange.
+
+use std::time::{Duration, Instant};
+
+use crate::error::Error;
+use crate::store::backend::{Presence, Want};
+
+/// The longest that a worker waits for the store to bring it a job. The pool has other work, which a slow store must not
+/// hold up. A job that comes later waits for the next worker.
+pub(super) const LONGEST_WAIT_FOR_JOB: Duration = Duration::from_secs(1);
+
+/// How the last exchange that asked for jobs has fared.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum LastClaim {
+    #[default]
+    Succeeded,
+    /// The store may have given jobs unseen.
+    InDoubt,
+    /// It failed, and a later exchange has released whatever it claimed.
+    Failed,
+}
+
+#[derive(Clone, Copy)]
+struct Exchange {
+    began: Instant,
+    claims: bool,
+    presence: Presence,
+    writes_ended: u64,
+}
+
+#[derive(Default)]
+pub(super) struct StoreView {
+    /// Stored jobs that could start.
+    ready: usize,
+    /// Jobs have been added since the last exchange began. A worker may ask for one with no look at the store first.
+    heard_of_jobs: bool,
+    /// An exchange is needed even if no worker waits for one.
+    is_stale: bool,
+    /// How many of this process's writes had ended before the last exchange; `None` before the first.
+    writes_seen: Option<u64>,
+    /// What the store last recorded about this consumer.
+    presence: Presence,
+    /// Why the last exchange failed.
+    outage: Option<Error>,
+    last_claim: LastClaim,
+    under_way: Option<Exchange>,
+}
+
+impl StoreView {
+    pub fn ready(&self) -> usize {
+        self.ready
+    }
+
+    /// For how many workers it is worth asking the store for a job.
+    pub fn claimable(&self) -> usize {
+        let jobs = self.ready + usize::from(self.heard_of_jobs);
+        if self.outage.is_some() || self.under_way.is_some_and(|it| it.began.elapsed() >= LONGEST_WAIT_FOR_JOB) {
+            0
+        } else if self.last_claim == LastClaim::Succeeded {
+            jobs
+        } else {
+            jobs.min(1)
+        }
+    }
+
+    /// Whether the store is known to have no job ready, although this process has begun this many writes.
+    pub fn is_drained_after(&self, writes_begun: u64) -> bool {
+        self.ready == 0 && self.writes_seen == Some(writes_begun)
+    }
+
+    pub fn note_jobs_added(&mut self) {
+        self.heard_of_jobs = true;
+    }
+
+    pub fn mark_stale(&mut self) {
+        self.is_stale = true;
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.is_stale
+    }
+
+    pub fn outage(&self) -> Option<&Error> {
+        self.outage.as_ref()
+    }
+
+    pub fn presence(&self) -> Presence {
+        self.presence
+    }
+
+    /// Whether the store may count jobs as this consumer's that it does not know of.
+    pub fn may_have_unseen_claims(&self) -> bool {
+        self.last_claim == LastClaim::InDoubt || self.under_way.is_some_and(|exchange| exchange.claims)
+    }
+
+    pub fn begin_exchange(&mut self, want: Want, presence: Presence, writes_ended: u64, began: Instant) {
+        self.under_way = Some(Exchange { began, claims: want != Want::NOTHING, presence, writes_ended });
+        (self.is_stale, self.heard_of_jobs) = (false, false);
+    }
+
+    /// `ready` is what the exchange has counted. One that has failed reads as a store with no job ready.
+    pub fn end_exchange(&mut self, ready: Result<usize, &Error>) {
+        let Some(exchange) = self.under_way.take() else { return };
+        (self.ready, self.outage) = (ready.unwrap_or(0), ready.err().cloned());
+        self.writes_seen = Some(exchange.writes_ended);
+        if ready.is_ok() {
+            self.presence = exchange.presence;
+        }
+        self.last_claim = match (exchange.claims, ready.is_ok(), self.last_claim) {
+            (true, true, _) => LastClaim::Succeeded,
+            (true, false, _) => LastClaim::InDoubt,
+            (false, true, LastClaim::InDoubt) => LastClaim::Failed,
+            (false, _, unchanged) => unchanged,
+        };
+    }
+}

@@ -1,0 +1,62 @@
+//! Bringing a store to the newest format.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use rusqlite::{Connection, Transaction, TransactionBehavior};
+
+use super::connection::{VERSION, stored_version, wait_for_locks_until};
+use super::slots::is_vacant;
+
+/// Each makes the format with its number. Never change one that has been released.
+const MIGRATIONS: [&str; VERSION as usize] =
+    [include_str!("migrations/1.sql"), include_str!("migrations/2.sql"), include_str!("migrations/3.sql")];
+
+/// Another process may be migrating, which copies every job.
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
+
+/// Runs the migrations that the store lacks, all or none. `path` is its file, if consumers may have that open.
+pub(super) fn migrate(connection: &Connection, path: Option<&Path>) -> rusqlite::Result<()> {
+    if stored_version(connection)? >= VERSION {
+        return Ok(());
+    }
+    wait_for_locks_until(Instant::now() + LONGEST_WAIT);
+    let transaction = Transaction::new_unchecked(connection, TransactionBehavior::Immediate)?;
+    run_migrations(&transaction)?;
+    if let Some(path) = path {
+        mark_live_consumers_as_leaving(&transaction, path)?;
+    }
+    transaction.commit()
+}
+
+pub(super) fn run_migrations(db: &Connection) -> rusqlite::Result<()> {
+    let version = stored_version(db)?;
+    for (number, migration) in (1..).zip(MIGRATIONS).filter(|(number, _)| *number > version) {
+        // A store of version 1 got the tables of version 2 when it first needed them, and that number only with a key.
+        if number != 2 || !db.table_exists(None, "schedules")? {
+            db.execute_batch(migration)?;
+        }
+        db.pragma_update(None, "user_version", number)?;
+    }
+    Ok(())
+}
+
+/// They stop at the new version, and that is no crash.
+fn mark_live_consumers_as_leaving(db: &Connection, path: &Path) -> rusqlite::Result<()> {
+    let mut holders = db.prepare("SELECT DISTINCT holder FROM jobs WHERE state = 'running' AND holder NOT NULL")?;
+    for holder in holders.query_map([], |row| row.get(0))?.collect::<Result<Vec<i64>, _>>()? {
+        if !is_vacant(path, holder) {
+            db.execute("UPDATE jobs SET is_leaving = 1 WHERE state = 'running' AND holder = ?1", [holder])?;
+        }
+    }
+    Ok(())
+}
+
+/// A private copy of an older store in the newest format, so that it can be read and stay as it is.
+pub(super) fn migrated_copy(source: &Connection) -> rusqlite::Result<Connection> {
+    // With no name, SQLite makes a temporary file.
+    let mut copy = Connection::open("")?;
+    rusqlite::backup::Backup::new(source, &mut copy)?.step(-1)?;
+    migrate(&copy, None)?;
+    Ok(copy)
+}
