@@ -80,6 +80,7 @@ impl Dispatcher {
         let presence = if is_open || state.permits.running() == 0 { Presence::Staying } else { Presence::Leaving };
         if !is_open || state.prefetch.has_stale_job() {
             state.release_prefetched_jobs();
+            state.store.note_wasted_claims();
         }
         let (began, last_request, settlements) = (Instant::now(), state.permits.last_request(), state.outbox.send());
         let (want, slot) = if is_open { choose(state, began) } else { (Want::NOTHING, None) };

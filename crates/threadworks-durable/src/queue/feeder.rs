@@ -32,25 +32,33 @@ pub(super) fn feed(shared: &Arc<Shared>) {
         }
 
         let (startable, in_memory) = (state.startable(), state.unstored.waiting());
-        if !state.permits.wants_another(startable, in_memory) {
-            shared
-                .wake_feeder
-                .wait_for(&mut state, if startable + in_memory > 0 { WATCH_EVERY } else { WATCH_IDLE_EVERY });
-            continue;
-        }
-        let permit = Permit::for_stored_job(shared, &mut state);
-        drop(state);
-        let task = shared.task().wait_for_room(WAIT_FOR_ROOM);
-        let number = permit.number;
-        match task.submit(move || permit.run()).map_err(|refusal| refusal.reason()) {
-            Ok(handle) => shared.tasks.set_handle(number, handle),
-            Err(RejectReason::Saturated) => {}
-            Err(RejectReason::Shutdown) => return shared.store_waiting_jobs(&mut shared.state.lock()),
-            Err(_) => std::thread::sleep(WATCH_EVERY),
-        }
+        let needs_worker = if state.permits.wants_another(startable, in_memory) {
+            let permit = Permit::for_stored_job(shared, &mut state);
+            drop(state);
+            match submit(shared, permit) {
+                Ok(()) | Err(RejectReason::Saturated) => {}
+                Err(RejectReason::Shutdown) => return shared.store_waiting_jobs(&mut shared.state.lock()),
+                Err(_) => std::thread::sleep(WATCH_EVERY),
+            }
+            true
+        } else {
+            let pause = if startable + in_memory > 0 { WATCH_EVERY } else { WATCH_IDLE_EVERY };
+            shared.wake_feeder.wait_for(&mut state, pause);
+            // The pool's rate may have let one go meanwhile.
+            let needs_worker = state.permits.any_waits_for_worker();
+            drop(state);
+            needs_worker
+        };
         // The backlog is in the store, so it never fills the pool's queue, which is what such a pool grows on.
-        if settings.growth == Growth::QueueFirst && settings.core_threads < settings.max_threads {
+        if needs_worker && settings.growth == Growth::QueueFirst && settings.core_threads < settings.max_threads {
             job_queues::add_worker(pool);
         }
     }
+}
+
+fn submit(shared: &Shared, permit: Permit) -> Result<(), RejectReason> {
+    let (task, number) = (shared.task().wait_for_room(WAIT_FOR_ROOM), permit.number);
+    let handle = task.submit(move || permit.run()).map_err(|refusal| refusal.reason())?;
+    shared.tasks.set_handle(number, handle);
+    Ok(())
 }

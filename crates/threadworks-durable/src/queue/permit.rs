@@ -95,8 +95,8 @@ impl Permit {
         drop(state);
         let claim = match answer.recv_timeout(LONGEST_WAIT_FOR_JOB) {
             Err(RecvTimeoutError::Timeout) => {
-                // Those that asked earlier have waited longer still. If it is too late to withdraw, a job is on its way.
-                self.shared.state.lock().permits.refuse_requests_through(request);
+                self.shared.state.lock().withdraw_request(request);
+                // This returns at once, unless a job is on its way or the request must stand.
                 answer.recv().ok()
             }
             answered => answered.ok(),

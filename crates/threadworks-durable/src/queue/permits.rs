@@ -78,6 +78,11 @@ impl Permits {
         self.last_job_was_short = run_time < SHORT_JOB;
     }
 
+    /// Whether one for a stored job has yet to be run by a worker.
+    pub fn any_waits_for_worker(&self) -> bool {
+        self.without_job > self.requests.len()
+    }
+
     /// How many workers wait for a job.
     pub fn asking(&self) -> usize {
         self.requests.len()

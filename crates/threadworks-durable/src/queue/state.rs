@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::handler::Handler;
 use super::outbox::Outbox;
-use super::permits::{Handover, Permits};
+use super::permits::{Handover, Permits, RequestNumber};
 use super::poison::Isolation;
 use super::prefetch::Prefetch;
 use super::store_view::StoreView;
@@ -69,6 +69,13 @@ impl State {
     /// Gives prefetched jobs to the workers that wait for one.
     pub fn answer_requests(&mut self) -> Vec<Handover> {
         self.permits.answer_requests(|| self.prefetch.take())
+    }
+
+    /// Ends a worker's wait for a job, and that of all who asked earlier.
+    pub fn withdraw_request(&mut self, request: RequestNumber) {
+        if request != self.permits.last_request() || !self.store.needs_a_waiting_worker() {
+            self.permits.refuse_requests_through(request);
+        }
     }
 
     pub fn release_prefetched_jobs(&mut self) {

@@ -23,7 +23,7 @@ enum LastClaim {
 #[derive(Clone, Copy)]
 struct Exchange {
     began: Instant,
-    claims: bool,
+    want: Want,
     presence: Presence,
     writes_ended: u64,
 }
@@ -43,6 +43,8 @@ pub(super) struct StoreView {
     /// Why the last exchange failed.
     outage: Option<Error>,
     last_claim: LastClaim,
+    /// Claims have waited for a worker in vain, and none has come quickly since.
+    wastes_claims: bool,
     under_way: Option<Exchange>,
 }
 
@@ -90,11 +92,21 @@ impl StoreView {
 
     /// Whether the store may count jobs as this consumer's that it does not know of.
     pub fn may_have_unseen_claims(&self) -> bool {
-        self.last_claim == LastClaim::InDoubt || self.under_way.is_some_and(|exchange| exchange.claims)
+        self.last_claim == LastClaim::InDoubt || self.under_way.is_some_and(|exchange| exchange.want != Want::NOTHING)
+    }
+
+    pub fn note_wasted_claims(&mut self) {
+        self.wastes_claims = true;
+    }
+
+    /// Whether one worker must wait for as long as the claim takes. A poison job may start only at its moment, and on a busy
+    /// pool a late job would be released again before any worker came for it.
+    pub fn needs_a_waiting_worker(&self) -> bool {
+        self.wastes_claims || self.under_way.is_some_and(|exchange| exchange.want == Want::Poison)
     }
 
     pub fn begin_exchange(&mut self, want: Want, presence: Presence, writes_ended: u64, began: Instant) {
-        self.under_way = Some(Exchange { began, claims: want != Want::NOTHING, presence, writes_ended });
+        self.under_way = Some(Exchange { began, want, presence, writes_ended });
         (self.is_stale, self.heard_of_jobs) = (false, false);
     }
 
@@ -106,7 +118,11 @@ impl StoreView {
         if ready.is_ok() {
             self.presence = exchange.presence;
         }
-        self.last_claim = match (exchange.claims, ready.is_ok(), self.last_claim) {
+        let claims = exchange.want != Want::NOTHING;
+        if ready.is_err() || (claims && exchange.began.elapsed() < LONGEST_WAIT_FOR_JOB) {
+            self.wastes_claims = false;
+        }
+        self.last_claim = match (claims, ready.is_ok(), self.last_claim) {
             (true, true, _) => LastClaim::Succeeded,
             (true, false, _) => LastClaim::InDoubt,
             (false, true, LastClaim::InDoubt) => LastClaim::Failed,

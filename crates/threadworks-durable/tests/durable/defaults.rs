@@ -92,13 +92,17 @@ fn cancelling_a_job_or_purging_its_dead_letter_frees_its_unique_key_and_no_other
 }
 
 fn a_backlog_gets_the_pools_threads_and_not_its_queue(place: &Place) {
-    let (store, pool) = (place.open(), ThreadPool::builder().core_threads(4).max_threads(16).build().unwrap());
-    fill(&store, 0..300);
-    let (queue, seen, gate) = gated(&store, &pool, Mode::Durable);
-    seen.reach(16);
-    assert!(pool.stats().queued <= 1, "{:?}", pool.stats());
-    gate.open();
-    assert!(queue.wait_empty(DEADLINE));
+    for rate in [None, Some(Rate::new(1, Duration::from_millis(50)))] {
+        let (store, pool) = (place.open(), ThreadPool::builder().core_threads(4).max_threads(16).build().unwrap());
+        pool.reconfigure(|settings| settings.rate_limit = rate).unwrap();
+        fill(&store, 0..300);
+        let (queue, seen, gate) = gated(&store, &pool, Mode::Durable);
+        seen.reach(16);
+        assert!(pool.stats().queued <= 1, "{:?}", pool.stats());
+        pool.reconfigure(|settings| settings.rate_limit = None).unwrap();
+        gate.open();
+        assert!(queue.wait_empty(DEADLINE));
+    }
 }
 
 fn only_the_replica_that_gets_a_job_spends_a_start(place: &Place) {

@@ -16,6 +16,7 @@ on_each_server!(
     a_timeout_counts_from_the_handlers_start,
     in_a_black_hole_each_call_and_a_shutdown_keep_to_their_times,
     a_silent_store_does_not_keep_the_pool_from_its_other_work,
+    a_slow_store_and_a_busy_pool_still_run_jobs,
     a_success_after_the_lease_counts_whatever_the_next_run_does,
 );
 
@@ -119,6 +120,22 @@ fn a_silent_store_does_not_keep_the_pool_from_its_other_work(place: &Place) {
     proxy.set(Conditions::default());
     assert!(queue.wait_empty(DEADLINE));
     assert_eq!(seen.all(), [(0, 1), (1, 1)]);
+}
+
+fn a_slow_store_and_a_busy_pool_still_run_jobs(place: &Place) {
+    let ((proxy, url), pool) = (place.proxy(), threads(1));
+    let (_queue, seen, gate) = gated(&Store::open(url).unwrap(), &pool, Mode::Durable);
+    gate.open();
+    proxy.set(Conditions { delay: Duration::from_millis(1500), ..Conditions::default() });
+    fill(&place.open(), [0]);
+    // Other work keeps each of the queue's tasks waiting for longer than a claim stays fresh.
+    until("the job has run", || {
+        if pool.stats().queued < 2 {
+            pool.execute(|| thread::sleep(Duration::from_millis(1200))).unwrap();
+        }
+        !seen.all().is_empty()
+    });
+    proxy.set(Conditions::default());
 }
 
 fn a_success_after_the_lease_counts_whatever_the_next_run_does(place: &Place) {
