@@ -43,7 +43,7 @@ pub(crate) trait Backend: Send + Sync {
     fn jobs(&self, status: JobStatus, limit: usize) -> Result<Vec<StoredJob>, Error>;
 
     /// The clock that decides what is due.
-    #[cfg_attr(not(any(feature = "recurring", feature = "redis")), expect(dead_code))]
+    #[cfg_attr(not(feature = "recurring"), expect(dead_code))]
     fn now(&self) -> Result<SystemTime, Error>;
 
     /// Makes `schedule` that of the recurring job `name`, and says since when it has been, in any process.

@@ -97,6 +97,28 @@ fn logical_replication_gives_all_jobs_true_counts_and_their_order() {
 
 #[test]
 #[ignore = "needs postgresql"]
+fn a_sequence_that_was_left_behind_its_rows_keeps_the_order() {
+    let place = Place::postgres();
+    stock(&place);
+    place.postgres_server().sql("SELECT setval('threadworks.jobs_seq_seq', min(seq) - 60000000) FROM threadworks.jobs");
+    check_copy(&place);
+}
+
+#[test]
+#[ignore = "needs postgresql"]
+fn counts_mend_themselves_with_no_consumer() {
+    let place = Place::postgres();
+    let store = stock(&place);
+    assert_eq!(counts(&store), (DELAYED + 3, DELAYED, 1));
+    place.postgres_server().sql(
+        "SET session_replication_role = replica;
+         DELETE FROM threadworks.jobs WHERE id IN (SELECT id FROM threadworks.jobs WHERE payload = '9' LIMIT 100)",
+    );
+    until("the counts are true", || counts(&store) == (DELAYED - 97, DELAYED - 100, 1));
+}
+
+#[test]
+#[ignore = "needs postgresql"]
 fn counts_and_keys_mend_themselves_after_changes_with_triggers_off() {
     let (place, pool) = (Place::postgres(), threads(1));
     let (store, server) = (stock(&place), place.postgres_server());

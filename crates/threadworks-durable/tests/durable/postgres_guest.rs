@@ -87,20 +87,21 @@ fn behind_pgbouncer_a_missing_standby_takes_no_more_connections_than_its_pool() 
 fn a_deferred_foreign_key_and_a_shared_order_key_make_no_deadlock() {
     let place = Place::postgres();
     let [mut a, mut b] = [place.connect(), place.connect()];
-    let (store, enqueue) = (place.open(), "SELECT threadworks.enqueue('default', '0', order_key => 'customer-1')");
+    let store = place.open();
+    let [first, second] = [0, 1].map(|job| format!("SELECT threadworks.enqueue('default', '{job}', order_key => 'c')"));
     a.batch_execute(
         "CREATE TABLE customers (id integer PRIMARY KEY); INSERT INTO customers VALUES (1);
          CREATE TABLE orders (customer integer REFERENCES customers DEFERRABLE INITIALLY DEFERRED)",
     )
     .unwrap();
-    b.batch_execute(&format!("BEGIN; SELECT FROM customers FOR UPDATE; {enqueue}")).unwrap();
-    a.batch_execute(&format!("BEGIN; {enqueue}; INSERT INTO orders VALUES (1)")).unwrap();
+    b.batch_execute(&format!("BEGIN; SELECT FROM customers FOR UPDATE; {first}")).unwrap();
+    a.batch_execute(&format!("BEGIN; {second}; INSERT INTO orders VALUES (1)")).unwrap();
     thread::scope(|scope| {
         scope.spawn(|| a.batch_execute("COMMIT").unwrap());
         until("the first commit waits for the customer", || someone_waits_for_a_lock(&place));
         b.batch_execute("COMMIT").unwrap();
     });
-    assert_eq!(drain(&store).len(), 2);
+    assert_eq!(drain(&store), first_attempts(0..2));
 }
 
 fn enqueue_unique(client: &mut Client, job: u32, key: &str) -> String {
@@ -157,6 +158,63 @@ fn transactions_that_race_for_unique_keys_all_commit_and_one_job_of_each_key_run
         runs.sort();
         assert_eq!(runs, first_attempts(0..4), "{level}");
     }
+}
+
+#[test]
+#[ignore = "needs postgresql"]
+fn equal_unique_keys_close_no_deadlock_with_the_applications_own_locks() {
+    let place = Place::postgres();
+    let (store, [mut a, mut b]) = (place.open(), [place.connect(), place.connect()]);
+    let enqueue =
+        "SELECT threadworks.enqueue('default', n::text, NULL, n::text, '1 hour') FROM generate_series(0, 39) n";
+    b.batch_execute("BEGIN; SELECT pg_advisory_xact_lock(1)").unwrap();
+    a.batch_execute(&format!("BEGIN; {enqueue}")).unwrap();
+    thread::scope(|scope| {
+        scope.spawn(|| a.batch_execute("SELECT pg_advisory_xact_lock(1); COMMIT").unwrap());
+        until("the first waits for the second", || someone_waits_for_a_lock(&place));
+        // The server looks for a deadlock once, a second into the first one's wait.
+        let began = Instant::now();
+        while began.elapsed() < Duration::from_millis(1500) {
+            b.batch_execute(&format!("SAVEPOINT again; {enqueue}; ROLLBACK TO again")).unwrap();
+        }
+        b.batch_execute(&format!("{enqueue}; COMMIT")).unwrap();
+    });
+    assert_eq!(drain(&store), first_attempts(0..40));
+}
+
+#[test]
+#[ignore = "needs postgresql"]
+fn a_contested_key_is_judged_as_of_its_jobs_time_however_late_that_is_done() {
+    let place = Place::postgres();
+    let (store, [mut a, mut b]) = (place.open(), [place.connect(), place.connect()]);
+    let enqueue =
+        |job: u32, key: &str| format!("SELECT threadworks.enqueue('default', '{job}', NULL, '{key}', '3 s');");
+    for (first, second, key, end) in [(0, 9, "kept", "COMMIT"), (9, 1, "dropped", "ROLLBACK")] {
+        a.batch_execute(&format!("BEGIN; {}", enqueue(first, key))).unwrap();
+        b.batch_execute(&enqueue(second, key)).unwrap();
+        a.batch_execute(end).unwrap();
+    }
+    thread::sleep(Duration::from_millis(3100));
+    a.batch_execute(&enqueue(2, "dropped")).unwrap();
+    let mut runs = drain(&store);
+    runs.sort();
+    assert_eq!(runs, first_attempts(0..3));
+}
+
+#[test]
+#[ignore = "needs postgresql"]
+fn a_callers_own_types_are_never_used_with_the_owners_rights() {
+    let place = Place::postgres();
+    let store = place.open();
+    let trap = |name| format!("CREATE DOMAIN pg_temp.{name} AS pg_catalog.{name} CHECK (current_user = session_user);");
+    place.postgres_server().sql(&format!(
+        "CREATE ROLE app; GRANT USAGE ON SCHEMA threadworks TO app; GRANT ALL ON ALL TABLES IN SCHEMA threadworks TO app;
+         SET SESSION AUTHORIZATION app; {}
+         SELECT threadworks.admit_job('default', gen_random_uuid(), '0', NULL, 'k', 0, false);
+         SELECT threadworks.enqueue('default', '1'::json, order_key => 'k')",
+        ["text", "xid8", "timestamptz"].map(trap).concat()
+    ));
+    assert_eq!(drain(&store), first_attempts(0..2));
 }
 
 #[test]

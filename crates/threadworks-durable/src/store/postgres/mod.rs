@@ -130,7 +130,13 @@ impl Backend for Postgres {
         let sql = "SELECT id::text, payload, attempts, order_key, stored_at,
                           CASE WHEN due_at > statement_timestamp() THEN due_at END AS yet_due_at
                    FROM threadworks.list_jobs($1, $2, $3)";
-        self.rows(sql, &[(&status.as_str(), Type::TEXT), (&(limit as i64), Type::INT8)], stored_job)
+        let parameters: [Parameter<'_>; 2] = [(&status.as_str(), Type::TEXT), (&(limit as i64), Type::INT8)];
+        let jobs = self.queries.server.call(|connection| {
+            // This brings the queue up to date, under locks that a reader must not keep through a long reply.
+            self.queries.query(connection, "SELECT FROM threadworks.queue_stats($1)", &[])?;
+            self.queries.query(connection, sql, &parameters)?.iter().map(stored_job).collect()
+        });
+        jobs.map_err(|cause| self.queries.explain(cause))
     }
 
     fn now(&self) -> Result<SystemTime, Error> {

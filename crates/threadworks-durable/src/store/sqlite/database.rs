@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use parking_lot::FairMutex;
+use parking_lot::{FairMutex, Mutex};
 use rusqlite::Connection;
 use threadworks_connect::sqlite::{Address, MEMORY};
 
 use super::connection::{CACHED_STATEMENTS, VERSION, begin_call, cannot_use, stored_version, transact, translate};
 use super::format::{check_path, recognise};
-use super::migrate::migrated_copy;
+use super::migrate::MigratedCopy;
 use super::read_only::ReadOnlyFile;
 use super::writable::{Survive, WritableFile};
 use crate::error::{Error, ErrorKind};
@@ -17,6 +17,7 @@ use crate::store::backend::IfMissing;
 pub(super) struct Database {
     pub name: String,
     storage: Storage,
+    copy: Mutex<Option<MigratedCopy>>,
 }
 
 enum Storage {
@@ -32,7 +33,7 @@ impl Database {
             let mut connection = Connection::open_in_memory().map_err(|cause| translate(MEMORY, cause))?;
             connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
             recognise(&mut connection, MEMORY, if_missing)?;
-            return Ok(Self { name: MEMORY.to_owned(), storage: Storage::Memory(FairMutex::new(connection)) });
+            return Ok(Self::new(MEMORY, Storage::Memory(FairMutex::new(connection))));
         };
         let name = path.display().to_string();
         // SQLite never reads an absolute path as `:memory:` or a `file:` URL.
@@ -41,11 +42,15 @@ impl Database {
             let if_missing = if matches!(address, Address::File(_)) { if_missing } else { IfMissing::Fail };
             check_path(&path, &name, if_missing)?;
             if let Some(file) = WritableFile::open(&path, &name, if_missing)? {
-                return Ok(Self { name, storage: Storage::Writable(Box::new(file)) });
+                return Ok(Self::new(&name, Storage::Writable(Box::new(file))));
             }
         }
         check_path(&path, &name, IfMissing::Fail)?;
-        Ok(Self { storage: Storage::ReadOnly(ReadOnlyFile::open(&path, &name)?), name })
+        Ok(Self::new(&name, Storage::ReadOnly(ReadOnlyFile::open(&path, &name)?)))
+    }
+
+    fn new(name: &str, storage: Storage) -> Self {
+        Self { name: name.to_owned(), storage, copy: Mutex::default() }
     }
 
     /// The file beside which consumers keep their locks; `None` for a store in memory.
@@ -73,9 +78,20 @@ impl Database {
     /// Reads one snapshot, in the newest format.
     pub fn read<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T, Error> {
         let read = |db: &Connection| {
-            let snapshot = match stored_version(db) {
-                Ok(..VERSION) => migrated_copy(db).map_err(Into::into).and_then(|copy| transact(&copy, "BEGIN", work)),
-                _ => transact(db, "BEGIN", work),
+            let mut copy = self.copy.lock();
+            let snapshot = match (stored_version(db), copy.take().filter(MigratedCopy::is_fresh)) {
+                (Ok(..VERSION), fresh) => {
+                    let fresh = fresh.map_or_else(|| MigratedCopy::of(db), Ok);
+                    transact(
+                        &copy.insert(fresh.map_err(|cause| translate(&self.name, cause))?).connection,
+                        "BEGIN",
+                        work,
+                    )
+                }
+                _ => {
+                    drop(copy);
+                    transact(db, "BEGIN", work)
+                }
             };
             snapshot.map_err(|cause| cause.into_error(&self.name))
         };

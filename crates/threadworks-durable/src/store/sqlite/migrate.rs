@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use rusqlite::{Connection, Transaction, TransactionBehavior};
+use rusqlite::backup::{Backup, StepResult};
+use rusqlite::{Connection, Transaction, TransactionBehavior, ffi};
 
 use super::connection::{VERSION, stored_version, wait_for_locks_until};
 use super::slots::is_vacant;
@@ -53,10 +54,24 @@ fn mark_live_consumers_as_leaving(db: &Connection, path: &Path) -> rusqlite::Res
 }
 
 /// A private copy of an older store in the newest format, so that it can be read and stay as it is.
-pub(super) fn migrated_copy(source: &Connection) -> rusqlite::Result<Connection> {
-    // With no name, SQLite makes a temporary file.
-    let mut copy = Connection::open("")?;
-    rusqlite::backup::Backup::new(source, &mut copy)?.step(-1)?;
-    migrate(&copy, None)?;
-    Ok(copy)
+pub(super) struct MigratedCopy {
+    pub connection: Connection,
+    /// It serves for ten times as long as it took to make, so that a long listing does not copy the store for each page.
+    fresh_until: Instant,
+}
+
+impl MigratedCopy {
+    pub fn of(source: &Connection) -> rusqlite::Result<Self> {
+        // With no name, SQLite makes a temporary file.
+        let (began, mut connection) = (Instant::now(), Connection::open("")?);
+        if Backup::new(source, &mut connection)?.step(-1)? != StepResult::Done {
+            return Err(rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_BUSY), None));
+        }
+        migrate(&connection, None)?;
+        Ok(Self { connection, fresh_until: Instant::now() + 10 * began.elapsed() })
+    }
+
+    pub fn is_fresh(&self) -> bool {
+        Instant::now() < self.fresh_until
+    }
 }

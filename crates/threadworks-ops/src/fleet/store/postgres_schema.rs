@@ -13,7 +13,11 @@ pub(super) fn find_or_create(
     named: Option<&str>,
     service: &str,
 ) -> Result<String, CallError> {
-    let sql = "SELECT quote_ident($1), to_regclass(quote_ident($1) || '.threadworks_fleet') IS NOT NULL,
+    // Another service's schema, which this user may not use, counts as none.
+    let sql = "SELECT quote_ident($1),
+                      EXISTS (SELECT FROM pg_class JOIN pg_namespace AS schema ON schema.oid = relnamespace
+                              WHERE relname = 'threadworks_fleet' AND nspname = $1
+                                  AND has_schema_privilege(schema.oid, 'USAGE')),
                       (SELECT relnamespace::regnamespace::text FROM pg_class WHERE oid = to_regclass('threadworks_fleet'))";
     let row = connection.query(sql, &[(&named.unwrap_or(OWN_SCHEMA), Type::TEXT)])?.remove(0);
     let (wanted, exists, on_path): (String, bool, Option<String>) = (row.try_get(0)?, row.try_get(1)?, row.try_get(2)?);

@@ -1,9 +1,10 @@
 -- A queue's counts. Each change adds a tally, so that no writer waits for another, and the counts are their sums. A restore
 -- or a change with triggers off makes those wrong. So a short list is counted outright, and a long one again now and then.
 
+-- As admit_job, this can run with the owner's rights.
 CREATE OR REPLACE FUNCTION threadworks.after_jobs_added() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
-    queue_name text;
+    queue_name pg_catalog.text;
 BEGIN
     FOR queue_name IN
         INSERT INTO threadworks.job_tallies (queue, backlog, delayed)

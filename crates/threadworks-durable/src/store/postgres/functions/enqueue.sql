@@ -1,5 +1,13 @@
 -- Adding a job in the application's own transaction. Nothing here can fail that transaction but a bad argument, and it
--- waits for no other transaction but for a tenth of a second over an equal unique key.
+-- waits for other transactions only over equal unique keys, for about a tenth of a second in all.
+
+-- A UUID of version 7: a time in milliseconds, and the rest of a random one.
+CREATE OR REPLACE FUNCTION threadworks.id_at(moment timestamptz) RETURNS uuid LANGUAGE sql AS $$
+    SELECT (
+        lpad(to_hex((extract(epoch FROM moment) * 1000)::bigint), 12, '0') || '7'
+        || right(replace(gen_random_uuid()::text, '-', ''), 19)
+    )::uuid
+$$;
 
 -- Adds a job if the calling transaction commits. Returns its id, or for a duplicate the first job's.
 CREATE OR REPLACE FUNCTION threadworks.enqueue(
@@ -18,9 +26,7 @@ DECLARE
         WHEN octet_length(unique_key) NOT BETWEEN 1 AND 512 THEN 'unique_key must be 1 to 512 bytes'
         WHEN octet_length(order_key) NOT BETWEEN 1 AND 512 THEN 'order_key must be 1 to 512 bytes'
     END;
-    -- A UUID of version 7: the time in milliseconds, and the rest of a random one.
-    job_id uuid := lpad(to_hex((extract(epoch FROM clock_timestamp()) * 1000)::bigint), 12, '0') || '7'
-        || right(replace(gen_random_uuid()::text, '-', ''), 19);
+    job_id uuid := threadworks.id_at(clock_timestamp());
     first_id uuid;
 BEGIN
     IF fault IS NOT NULL THEN
@@ -28,7 +34,7 @@ BEGIN
     END IF;
     PERFORM json_typeof(job::json);
     IF unique_key IS NOT NULL THEN
-        first_id := threadworks.try_unique_key(queue, unique_key COLLATE "C", unique_for, job_id, 100);
+        first_id := threadworks.ask_for_unique_key(queue, unique_key COLLATE "C", unique_for, job_id);
         IF first_id IS NULL THEN
             INSERT INTO threadworks.contested_keys VALUES (job_id, queue, unique_key, unique_for, run_at);
             run_at := clock_timestamp() + interval '3650 days';
@@ -55,6 +61,11 @@ CREATE OR REPLACE FUNCTION threadworks.enqueue(
 CREATE OR REPLACE FUNCTION threadworks.admit_arriving_job() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_tidscan = on AS $$
 BEGIN
+    IF TG_OP = 'INSERT' THEN
+        -- This brings the job round again after the transaction's deferred constraints, which may wait for another.
+        UPDATE threadworks.arriving_jobs SET id = id WHERE ctid = NEW.ctid;
+        RETURN NULL;
+    END IF;
     PERFORM threadworks.admit_job(NEW.queue, NEW.id, NEW.payload, NEW.due_at, NEW.order_key, 0, false);
     DELETE FROM threadworks.arriving_jobs WHERE ctid = NEW.ctid;
     RETURN NULL;

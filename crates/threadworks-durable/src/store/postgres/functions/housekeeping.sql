@@ -31,6 +31,7 @@ BEGIN
     ));
     DELETE FROM threadworks.unique_keys WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM threadworks.unique_keys WHERE expires_at <= moment
+            AND key NOT IN (SELECT key FROM threadworks.contested_keys)
         ORDER BY expires_at LIMIT 20000 FOR UPDATE SKIP LOCKED
     ));
     RETURN (abs(extract(epoch FROM moment - sums.counted_at)) < 10 + least(sums.backlog * 0.0003, 3600)) IS NOT TRUE;
@@ -64,12 +65,14 @@ BEGIN
     SELECT queue_name, *, clock_timestamp(), pg_current_xact_id() FROM threadworks.count_rows(queue_name, NULL);
 END $$;
 
--- What a producer or a reader does for a queue that may have no consumer. It recounts only what must be counted anyway.
+-- What a producer or a reader does for a queue that may have no consumer. Someone waits for it, so it recounts a long
+-- queue only if that must be counted anyway.
 CREATE OR REPLACE FUNCTION threadworks.stand_in_for_consumer(queue_name text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM threadworks.place_jobs(queue_name, NULL), threadworks.advance_noted_keys(queue_name, '-infinity');
-    IF threadworks.tidy_queue(queue_name) AND (threadworks.sum_tallies(queue_name)).counted_at IS NULL THEN
-        PERFORM threadworks.recount(queue_name);
+    IF threadworks.tidy_queue(queue_name) THEN
+        PERFORM threadworks.recount(queue_name) FROM threadworks.sum_tallies(queue_name)
+        WHERE counted_at IS NULL OR backlog + dead_letters <= 100000;
     END IF;
 END $$;
 
@@ -82,6 +85,7 @@ BEGIN
             threadworks.unplaced_jobs(queue_name, NULL) <> '{}'
             OR EXISTS (SELECT FROM threadworks.contested_keys WHERE queue = queue_name)
             OR EXISTS (SELECT FROM threadworks.job_tallies WHERE queue = queue_name OFFSET 10000)
+            OR (threadworks.sum_tallies(queue_name)).counted_at < clock_timestamp() - interval '15 seconds'
         )
     THEN
         PERFORM threadworks.stand_in_for_consumer(queue_name);

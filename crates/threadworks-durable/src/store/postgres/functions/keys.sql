@@ -13,12 +13,18 @@
 -- While any transaction is open, an index keeps the entries of all jobs that have ended since it began. So no search here
 -- starts at the beginning: a line is searched from its floor, and unplaced jobs from the last snapshot that showed none.
 
--- Numbers start from the clock. So they still rise in a copy that was made without its sequences, as by replication.
-CREATE OR REPLACE FUNCTION threadworks.start_sequence() RETURNS trigger
+-- Numbers keep up with the clock, in microseconds. So they still rise in a copy that was made without its sequences, as by
+-- replication. Only one transaction at a time moves a sequence, or it could go back.
+CREATE OR REPLACE FUNCTION threadworks.advance_sequence() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    micros bigint := date_part('epoch', clock_timestamp()) * 1000000;
 BEGIN
-    IF nextval(TG_ARGV[0]) < 1::bigint << 40 THEN
-        PERFORM setval(TG_ARGV[0], (extract(epoch FROM clock_timestamp()) * 1000000)::bigint);
+    IF nextval(TG_ARGV[0]) < micros - 1000000 THEN
+        PERFORM setval(TG_ARGV[0], micros) WHERE CASE
+            WHEN pg_try_advisory_xact_lock(x'54574A51'::integer, TG_RELID::integer)
+            THEN nextval(TG_ARGV[0]) < micros - 1000000
+        END;
     END IF;
     RETURN NULL;
 END $$;
@@ -61,13 +67,16 @@ BEGIN
 END $$;
 
 -- Adds a job to the end of the backlog. It may be placed at once only if `place_jobs` has left none unplaced.
+--
+-- This can run with the owner's rights. A variable's type is looked up once in a session, on the first caller's path, so
+-- each names its schema.
 CREATE OR REPLACE FUNCTION threadworks.admit_job(
     queue_name text, job_id uuid, job text, due timestamptz, job_key text, runs integer, is_placed boolean
 ) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    moment timestamptz := clock_timestamp();
+    moment pg_catalog.timestamptz := clock_timestamp();
     first_state threadworks.job_state := threadworks.state_when_first(due, moment);
-    unplaced xid8;
+    unplaced pg_catalog.xid8;
 BEGIN
     IF job_key IS NOT NULL AND is_placed THEN
         first_state := threadworks.join_line(queue_name, job_key, due);

@@ -11,8 +11,7 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE FUNCTION threadworks.list_jobs(queue_name text, status text, most bigint)
-RETURNS SETOF threadworks.jobs LANGUAGE sql AS $$
-    SELECT threadworks.catch_up(queue_name);
+RETURNS SETOF threadworks.jobs LANGUAGE sql STABLE AS $$
     SELECT job.* FROM (VALUES
         ('waiting', 1, 'orphaned', timestamptz '-infinity', timestamptz 'infinity'),
         ('waiting', 2, 'ready', '-infinity', 'infinity'),
