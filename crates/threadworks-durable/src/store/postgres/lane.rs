@@ -13,19 +13,21 @@ use crate::store::lease::{Answer, LeaseServer, Round};
 use crate::store::time::{from_millis, to_millis};
 
 const ROUND: &str = "CALL threadworks.consumer_round(
-    $1, $2::uuid, $3, $4, $5, $6, $7, $8, $9::uuid[], $10, $11, $12, $13, $14, $15, $16, $17::uuid[], $18::uuid[], $19,
-    $20, $21, $22, $23, $24, $25, $26, $27)";
+    $1, $2::uuid, $3, $4, $5, $6, $7, $8, $9::uuid[], $10, $11, $12, $13, $14, $15, $16, $17, $18::uuid[], $19::uuid[],
+    $20, $21, $22, $23, $24, $25, $26, $27, $28)";
 
 pub(super) struct Lane {
     client: QueueClient,
     /// Where the next round starts to look for ready jobs, and for unplaced ones. A sweep looks everywhere.
     ready_from: Option<SystemTime>,
     all_placed_in: Option<String>,
+    /// Whether the last round left as many jobs ready as it would count.
+    has_backlog: bool,
 }
 
 impl Lane {
     pub fn new(client: QueueClient) -> Self {
-        Self { client, ready_from: None, all_placed_in: None }
+        Self { client, ready_from: None, all_placed_in: None, has_backlog: false }
     }
 
     fn call(&mut self, round: &Round<'_>) -> Result<Answer, CallError> {
@@ -34,7 +36,7 @@ impl Lane {
         let settled = SettlementColumns::of(round.settlements);
         // A job that is released keeps its turn, which lies before the place that the last round reached.
         let releases = round.settlements.iter().any(|settlement| matches!(settlement.action, Action::Release));
-        let parameters: [Parameter<'_>; 27] = [
+        let parameters: [Parameter<'_>; 28] = [
             (&&*self.client.queue, Type::TEXT),
             (&round.consumer.to_string(), Type::TEXT),
             (&to_millis(round.lease), Type::INT8),
@@ -45,6 +47,7 @@ impl Lane {
             (&round.take_over_before, Type::TIMESTAMPTZ),
             (&held, Type::TEXT_ARRAY),
             (&!round.held.is_empty(), Type::BOOL),
+            (&self.has_backlog, Type::BOOL),
             (&to_integer(round.want.count()), Type::INT4),
             (&(CLAIM_BYTES as i64), Type::INT8),
             (&(round.want == Want::Poison), Type::BOOL),
@@ -66,6 +69,7 @@ impl Lane {
         let row = only(self.client.server.call(|connection| connection.query_as_is(ROUND, &parameters))?);
         (self.ready_from, self.all_placed_in) = (row.try_get("ready_from")?, row.try_get("all_placed_in")?);
         let count = |column| row.try_get(column).map(|count: i64| count as usize);
+        self.has_backlog = count("ready")? >= request.count_up_to;
         let next_due = row.try_get::<_, Option<i64>>("next_due_millis")?.map(from_millis);
         let lost = row.try_get::<_, Option<Vec<&str>>>("lost")?.unwrap_or_default();
         Ok(Answer {

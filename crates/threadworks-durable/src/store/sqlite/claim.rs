@@ -44,9 +44,11 @@ impl Claimer {
                 self.lines.reverse();
             }
         }
-        let sql = "UPDATE jobs SET state = 'running', holder = ?2, attempts = attempts + 1 WHERE seq = ?1";
+        // Any error rolls the whole transaction back. With OR FAIL, SQLite keeps no journal to undo each statement by.
+        let sql = "UPDATE OR FAIL jobs SET state = 'running', holder = ?2, attempts = attempts + 1 WHERE seq = ?1";
+        let mut take = db.prepare_cached(sql)?;
         for Position(seq, _) in chosen.claims.iter().filter_map(|claim| claim.position) {
-            db.prepare_cached(sql)?.execute([seq as i64, self.holder])?;
+            take.execute([seq as i64, self.holder])?;
         }
         Ok(chosen.claims)
     }
@@ -90,10 +92,13 @@ fn read_claim(row: &Row<'_>, now: i64) -> rusqlite::Result<Claim> {
 
 /// Makes delayed jobs ready once they are due, a bounded number at a time.
 fn promote(db: &Connection, now: i64) -> rusqlite::Result<()> {
-    for state in ["delayed", "backing_off"] {
-        let mut due =
-            db.prepare_cached("SELECT seq FROM jobs WHERE state = ?1 AND due_at <= ?2 ORDER BY due_at LIMIT 256")?;
-        for seq in due.query_map(params![state, now], |row| row.get(0))?.collect::<Result<Vec<i64>, _>>()? {
+    // With the state as a parameter, SQLite would compile the statement again each time it is bound.
+    for sql in [
+        "SELECT seq FROM jobs WHERE state = 'delayed' AND due_at <= ?1 ORDER BY due_at LIMIT 256",
+        "SELECT seq FROM jobs WHERE state = 'backing_off' AND due_at <= ?1 ORDER BY due_at LIMIT 256",
+    ] {
+        let mut due = db.prepare_cached(sql)?;
+        for seq in due.query_map([now], |row| row.get(0))?.collect::<Result<Vec<i64>, _>>()? {
             db.prepare_cached("UPDATE jobs SET state = 'ready' WHERE seq = ?1")?.execute([seq])?;
         }
     }

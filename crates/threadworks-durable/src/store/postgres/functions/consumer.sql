@@ -136,7 +136,7 @@ END $$;
 -- It is a procedure so that it can commit before its reply is sent. A client that falls silent then holds no lock.
 CREATE OR REPLACE PROCEDURE threadworks.consumer_round(
     queue_name text, me uuid, lease_millis bigint, leaving boolean, rounds_failed bigint, follows_failure boolean,
-    sweeps boolean, take_over_before timestamptz, held uuid[], holds_jobs boolean,
+    sweeps boolean, take_over_before timestamptz, held uuid[], holds_jobs boolean, has_backlog boolean,
     want integer, most_bytes bigint, wants_poison boolean, poison_after integer, longest_wait bigint, count_up_to integer,
     completed uuid[], other_ids uuid[], actions text[], runs integer[], failed_runs integer[], waits bigint[],
     causes text[], errors text[], unstored_payloads text[],
@@ -153,7 +153,7 @@ DECLARE
     known threadworks.consumers;
     placed record;
     promoted record;
-    has_more_keys boolean;
+    has_more_keys boolean := false;
     orphans bigint;
     chosen_orphans uuid[] := '{}';
     claimed tid[];
@@ -199,9 +199,12 @@ BEGIN
         END IF;
         PERFORM threadworks.bring_backoffs_forward(queue_name, longest_wait * interval '1 ms');
     END IF;
-    placed := threadworks.place_jobs(queue_name, all_placed_in::pg_snapshot);
-    all_placed_in := placed.all_placed_in;
-    has_more_keys := threadworks.advance_noted_keys(queue_name, since);
+    -- Behind a backlog, jobs with keys can wait for the next round that looks everywhere.
+    IF ready_from IS NULL OR NOT has_backlog THEN
+        placed := threadworks.place_jobs(queue_name, all_placed_in::pg_snapshot);
+        all_placed_in := placed.all_placed_in;
+        has_more_keys := threadworks.advance_noted_keys(queue_name, since) OR placed.has_more;
+    END IF;
     promoted := threadworks.promote_due_jobs(queue_name, since);
 
     SELECT count(*) FILTER (WHERE crashes < poison_after), count(*) FILTER (WHERE crashes >= poison_after)
@@ -260,7 +263,7 @@ BEGIN
         ORDER BY due_at LIMIT count_up_to
     ) AS first;
     ready_from := CASE
-        WHEN placed.has_more OR has_more_keys OR promoted.has_more THEN NULL
+        WHEN has_more_keys OR promoted.has_more THEN NULL
         -- A job whose commit was slow comes to light behind those that have been claimed meanwhile.
         WHEN ready < count_up_to THEN least(first_due, recently)
         ELSE first_due

@@ -36,7 +36,8 @@ DROP TABLE jobs;
 DROP TABLE undecodable;
 ALTER TABLE new_jobs RENAME TO jobs;
 
-CREATE INDEX jobs_in_turn ON jobs (state, due_at);
+-- In this order the running jobs lie just before the next ready ones, so a claim writes one page of it.
+CREATE INDEX jobs_in_turn ON jobs (state DESC, due_at);
 CREATE INDEX jobs_by_key ON jobs (order_key) WHERE order_key NOT NULL;
 CREATE INDEX unique_keys_by_job ON unique_keys (id);
 
