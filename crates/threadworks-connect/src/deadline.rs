@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use crate::TIMEOUT;
 
-/// A call has [`TIMEOUT`] anew each time that it has sent or received this many bytes. So a large job gets through a slow
-/// link, and a small call cannot be drawn out by a trickle.
+/// A call has [`TIMEOUT`] anew each time that it has sent or received this many bytes. So a large job gets through a
+/// slow link, and a small call cannot be drawn out by a trickle.
 const PROGRESS_BYTES: usize = 16 << 10;
 /// How long an address is given to answer while there are others to try.
 const TRY_NEXT_ADDRESS_AFTER: Duration = Duration::from_secs(2);

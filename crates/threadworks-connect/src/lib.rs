@@ -1,4 +1,5 @@
-//! The store addresses and connections that the threadworks crates share. A program has no need to depend on this crate.
+//! The store addresses and connections that the threadworks crates share. A program has no need to depend on this
+//! crate.
 //!
 //! [`Location`] tells which kind of store a user has named. The module of that kind takes the address apart, and for a
 //! server gives a `Client`: a blocking connection that is made at first use and again after any failure. A call ends

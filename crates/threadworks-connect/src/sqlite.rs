@@ -28,7 +28,8 @@ pub enum Address {
 }
 
 impl Address {
-    /// Reads a path, `:memory:`, or a `sqlite:` or `file:` URL. A file that has the very name wins over any other meaning.
+    /// Reads a path, `:memory:`, or a `sqlite:` or `file:` URL. A file that has the very name wins over any other
+    /// meaning.
     ///
     /// # Errors
     ///
@@ -78,8 +79,8 @@ impl Address {
     }
 }
 
-/// Makes an empty file that only its owner can read, unless there is a file. SQLite would let everyone read it, and gives
-/// the files beside a database the database's own mode.
+/// Makes an empty file that only its owner can read, unless there is a file. SQLite would let everyone read it, and
+/// gives the files beside a database the database's own mode.
 ///
 /// # Errors
 ///

@@ -30,8 +30,8 @@ impl Certificates {
         Self(directory)
     }
 
-    /// As [`new`](Self::new), but the server's is made as PostgreSQL's manual says. It is of X.509 version 1, and has its
-    /// host only as its common name.
+    /// As [`new`](Self::new), but the server's is made as PostgreSQL's manual says. It is of X.509 version 1, and has
+    /// its host only as its common name.
     pub fn of_version_1() -> Self {
         let certificates = Self::new();
         // OpenSSL 3.2 and later make version 1 only on request.

@@ -32,7 +32,7 @@ fn jobs_json(arguments: &[&str]) -> Value {
 }
 
 /// Makes a dead letter of each text, with the text as its error, and leaves one job waiting. Returns the ids.
-fn bury(location: &str, texts: &[&str]) -> Vec<String> {
+fn add_dead_letters(location: &str, texts: &[&str]) -> Vec<String> {
     let (pool, store) = (ThreadPool::builder().threads(1).build().unwrap(), Store::open(location).unwrap());
     let queue = Queue::builder(&store).max_attempts(1).start(&pool, |text: String, _| Err(text.into())).unwrap();
     let ids = texts.iter().map(|text| queue.enqueue(text.to_string()).unwrap().to_string()).collect();
@@ -47,7 +47,7 @@ fn with_file(test: impl FnOnce(&str)) {
 }
 
 fn list_retry_and_purge(store: &str) {
-    let ids = bury(store, &["a", "b", "c", "d", "e"]);
+    let ids = add_dead_letters(store, &["a", "b", "c", "d", "e"]);
     let listing = jobs(&[store, "--limit", "2"]).out;
     for words in ["1 (1 waiting, 0 running, 0 delayed)", "dead letters  5", &ids[0], &ids[1], "and 3 more"] {
         assert!(listing.contains(words), "{words} is not in\n{listing}");
@@ -67,7 +67,7 @@ fn list_retry_and_purge(store: &str) {
     assert_eq!(jobs_json(&["--retry-all", store]), json!({ "retried": 2, "not_found": [] }));
     assert_eq!(jobs_json(&[store])["backlog"], 5);
 
-    bury(store, &[]);
+    add_dead_letters(store, &[]);
     let unanswered = jobs(&[store, "--purge-all"]);
     assert!(unanswered.err.contains("Delete 5 dead letters") && unanswered.err.contains("--yes"), "{}", unanswered.err);
     assert_eq!((unanswered.code, &jobs_json(&[store])["dead_letters"]), (Some(1), &json!(5)));
@@ -110,7 +110,7 @@ fn a_postgres_store_is_made_from_the_printed_sql_and_listed_retried_and_purged()
 #[test]
 fn jobs_are_listed_by_status_and_cancelled() {
     with_file(|location| {
-        let dead = bury(location, &["a"]).remove(0);
+        let dead = add_dead_letters(location, &["a"]).remove(0);
         let producer = Producer::new(&Store::open(location).unwrap());
         let later = producer.job("later".to_owned()).delay(100 * DEADLINE).key("line\nbreak").enqueue().unwrap();
         let later = later.id().to_string();
@@ -134,7 +134,7 @@ fn jobs_are_listed_by_status_and_cancelled() {
 fn stored_text_cannot_command_the_terminal() {
     with_file(|store| {
         let error = format!("red\u{1b}[31m\nline\u{9b}\u{202e}{}", "x".repeat(500));
-        bury(store, &[&error]);
+        add_dead_letters(store, &[&error]);
         let listing = jobs(&[store]).out;
         assert!(listing.contains(r"red\u{1b}[31m\nline\u{9b}\u{202e}xxx") && listing.contains("x…"), "{listing}");
         assert!(!listing.contains(['\u{1b}', '\u{9b}', '\u{202e}']));
@@ -157,7 +157,7 @@ fn a_missing_or_foreign_file_is_named_and_left_alone() {
 #[test]
 fn a_mistake_changes_nothing_and_shows_no_password() {
     with_file(|store| {
-        let (ids, url) = (bury(store, &["a"]), "redis://:s3cret@localhost:no-port");
+        let (ids, url) = (add_dead_letters(store, &["a"]), "redis://:s3cret@localhost:no-port");
         for (arguments, words) in [
             (&[url][..], "URL is not valid"),
             (&["retry", url], "give one store"),
@@ -206,7 +206,7 @@ fn a_user_who_may_only_read_a_closed_store_leaves_it_as_it_was() {
 
     let directory = tempfile::tempdir().unwrap();
     let (store, program) = (directory.path().join("jobs.db"), directory.path().join("threadworks"));
-    bury(store.to_str().unwrap(), &["a"]);
+    add_dead_letters(store.to_str().unwrap(), &["a"]);
     // The other user may be unable to reach the program where it was built. A copy that this process wrote could be
     // open for writing in another test's child, and then could not be run.
     assert!(Command::new("cp").arg(PROGRAM).arg(&program).status().unwrap().success());

@@ -37,7 +37,8 @@ pub struct Address {
 }
 
 impl Address {
-    /// Reads a URL, and takes what it leaves out from where libpq does. `own` lists the parameters that are the caller's.
+    /// Reads a URL, and takes what it leaves out from where libpq does. `own` lists the parameters that are the
+    /// caller's.
     ///
     /// # Errors
     ///

@@ -1,7 +1,8 @@
 //! A connection that is made at first use, and again after any failure.
 //!
-//! A client never has two backends at work. When it gives up on a call it cancels the statement, and its next connection
-//! ends the former backend before anything else. So however long the server hangs, its connections are not used up.
+//! A client never has two backends at work. When it gives up on a call it cancels the statement, and its next
+//! connection ends the former backend before anything else. So however long the server hangs, its connections are not
+//! used up.
 
 use std::fmt;
 use std::sync::Arc;

@@ -158,7 +158,8 @@ impl Connection {
         self.runtime.run(self.traffic.carry(driver.query_typed(statement, parameters)))
     }
 
-    /// Waits up to `limit` for a notification on a channel that this connection listens to, and takes all that have come.
+    /// Waits up to `limit` for a notification on a channel that this connection listens to, and takes all that have
+    /// come.
     ///
     /// # Errors
     ///

@@ -27,7 +27,8 @@ const ALIASES: [(&str, &str); 8] = [
 /// These name the schema for tables that have none of their own.
 const SCHEMA: [&str; 3] = ["currentSchema", "schema", "search_path"];
 
-/// These tune a session, a socket or another library's pool, and change nothing about where to connect or whom to trust.
+/// These tune a session, a socket or another library's pool, and change nothing about where to connect or whom to
+/// trust.
 const IGNORED: [&str; 39] = [
     "assumeMinServerVersion",
     "charset",

@@ -36,14 +36,15 @@ pub(crate) enum Due {
 pub(crate) enum Once {
     /// It is a duplicate if a job was added with this key, and that job's window is still open.
     Within { key: String, window: Duration },
-    /// It is a duplicate if this tick of the recurring job, or a later one, has been offered, or if the job of an earlier
-    /// tick still waits.
+    /// It is a duplicate if this tick of the recurring job, or a later one, has been offered, or if the job of an
+    /// earlier tick still waits.
     #[cfg_attr(not(feature = "recurring"), expect(dead_code))]
     Tick { name: String, at: SystemTime },
 }
 
 impl JobOptions {
-    /// Those of a recurring job's tick. Its key keeps its runs from overlapping, and `moves.lua` knows the key's prefix.
+    /// Those of a recurring job's tick. Its key keeps its runs from overlapping, and `moves.lua` knows the key's
+    /// prefix.
     #[cfg(feature = "recurring")]
     pub fn for_tick(name: &str, at: SystemTime) -> Self {
         let once = Once::Tick { name: name.to_owned(), at };

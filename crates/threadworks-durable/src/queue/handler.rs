@@ -77,8 +77,8 @@ impl Handler {
         self.timeout
     }
 
-    /// Runs the job in a task of `pool`, and updates its counts. Returns what is to become of it, and the panic if there
-    /// was one.
+    /// Runs the job in a task of `pool`, and updates its counts. Returns what is to become of it, and the panic if
+    /// there was one.
     pub fn run(&self, claim: &mut Claim, pool: &PoolHandle) -> (Action, Option<Panic>) {
         let _span = self.span(&claim.job).entered();
         let (action, panic) = self.attempt(claim, pool);

@@ -32,8 +32,8 @@ pub(super) struct Permits {
 }
 
 impl Permits {
-    /// Follows the pool's size, and says whether there is room for more than before. At least half of the pool's queue is
-    /// left to other work.
+    /// Follows the pool's size, and says whether there is room for more than before. At least half of the pool's queue
+    /// is left to other work.
     pub fn fit_to(&mut self, settings: &Settings) -> bool {
         let before = self.most();
         self.threads = settings.max_threads.min(MOST_THREADS);
@@ -46,7 +46,8 @@ impl Permits {
         (self.threads + self.spare).max(1)
     }
 
-    /// Whether to offer one more, when `startable` stored jobs could start and `in_memory` wait under permits of their own.
+    /// Whether to offer one more, when `startable` stored jobs could start and `in_memory` wait under permits of their
+    /// own.
     pub fn wants_another(&self, startable: usize, in_memory: usize) -> bool {
         let spare = if self.last_job_was_short { self.spare } else { self.spare.min(1) };
         self.without_job < startable && self.without_job + self.running + in_memory < self.threads + spare

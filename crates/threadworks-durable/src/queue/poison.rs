@@ -1,9 +1,9 @@
 //! Finding a poison job, which kills the process that runs it.
 //!
-//! A job that was running at several crashes in a row is taken for one. It runs with no other job beside it, so that the
-//! next crash has one possible cause. For that, new jobs are held back: for up to `PAUSE` while the running ones end, and
-//! then for up to `ALONE` while it runs. After each such hold they flow for `REST`, so neither a long job nor a long line
-//! of poison jobs stalls the queue.
+//! A job that was running at several crashes in a row is taken for one. It runs with no other job beside it, so that
+//! the next crash has one possible cause. For that, new jobs are held back: for up to `PAUSE` while the running ones
+//! end, and then for up to `ALONE` while it runs. After each such hold they flow for `REST`, so neither a long job nor
+//! a long line of poison jobs stalls the queue.
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
@@ -21,7 +21,8 @@ const LAST_RUN_EXCLUSIVE_FOR: Duration = Duration::from_secs(600);
 
 static SLOT_IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
-/// The right to run a poison job. There is one for the whole process, since a crash makes poison jobs in all its queues.
+/// The right to run a poison job. There is one for the whole process, since a crash makes poison jobs in all its
+/// queues.
 pub(super) struct PoisonSlot(());
 
 impl PoisonSlot {

@@ -48,9 +48,9 @@ impl<J: DeserializeOwned> Queue<J> {
     /// Like [`shutdown`](Self::shutdown), but waits no longer than `timeout` for handlers, and 5 s more for the store.
     ///
     /// With a quarter of that time left, or a second if that is less, handlers are asked to cancel: see
-    /// [`threadworks::is_cancelled`]. The job of one that sees the request, or fails after it, goes back to the store with
-    /// no failure counted. The job of one that goes on stays claimed until it returns or the process ends, and that end
-    /// does not count as a crash.
+    /// [`threadworks::is_cancelled`]. The job of one that sees the request, or fails after it, goes back to the store
+    /// with no failure counted. The job of one that goes on stays claimed until it returns or the process ends, and
+    /// that end does not count as a crash.
     ///
     /// # Errors
     ///

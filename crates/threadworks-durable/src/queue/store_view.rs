@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use crate::error::Error;
 use crate::store::backend::{Presence, Want};
 
-/// The longest that a worker waits for the store to bring it a job. The pool has other work, which a slow store must not
-/// hold up. A job that comes later waits for the next worker.
+/// The longest that a worker waits for the store to bring it a job. The pool has other work, which a slow store must
+/// not hold up. A job that comes later waits for the next worker.
 pub(super) const LONGEST_WAIT_FOR_JOB: Duration = Duration::from_secs(1);
 
 /// How the last exchange that asked for jobs has fared.
@@ -99,8 +99,8 @@ impl StoreView {
         self.wastes_claims = true;
     }
 
-    /// Whether one worker must wait for as long as the claim takes. A poison job may start only at its moment, and on a busy
-    /// pool a late job would be released again before any worker came for it.
+    /// Whether one worker must wait for as long as the claim takes. A poison job may start only at its moment, and on a
+    /// busy pool a late job would be released again before any worker came for it.
     pub fn needs_a_waiting_worker(&self) -> bool {
         self.wastes_claims || self.under_way.is_some_and(|exchange| exchange.want == Want::Poison)
     }

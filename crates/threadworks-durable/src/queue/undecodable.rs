@@ -42,8 +42,8 @@ impl UndecodableJobs {
             let (job, grace, line, column) = (claim.job.id, self.grace, cause.line(), cause.column());
             tracing::warn!(
                 %job,
-                "job {job} does not fit this program's job type, at line {line} and column {column} of its JSON; jobs like \
-                 it are left for another release, and become dead letters after {grace:?}"
+                "job {job} does not fit this program's job type, at line {line} and column {column} of its JSON; \
+                 jobs like it are left for another release, and become dead letters after {grace:?}"
             );
         }
         Action::RetryUndecodable { after: self.next_wait(waited) }

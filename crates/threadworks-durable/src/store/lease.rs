@@ -161,8 +161,8 @@ impl<S: LeaseServer> LeaseHolder<S> {
         Ok(reply)
     }
 
-    /// The least that the server's clock reads `now` unless it was set back, if jobs may be taken over. By this time, and
-    /// not by the clock itself, a step forward ends no lease in the round that first meets it.
+    /// The least that the server's clock reads `now` unless it was set back, if jobs may be taken over. By this time,
+    /// and not by the clock itself, a step forward ends no lease in the round that first meets it.
     fn takeover_time(&self, now: Instant) -> Option<SystemTime> {
         let last = self.last_contact?;
         (now >= self.grace_until && !self.was_away(last, now)).then(|| last.clock + (now - last.ended))
@@ -175,7 +175,8 @@ impl<S: LeaseServer> LeaseHolder<S> {
 
     fn note_contact(&mut self, contact: Contact) {
         let grace = match self.last_contact.replace(contact) {
-            // The server may have been away until just now, and live consumers may still wait for their last call to fail.
+            // The server may have been away until just now, and live consumers may still wait for their last call to
+            // fail.
             None => self.length.min(STORE_TIMEOUT + LONGEST_HEARTBEAT),
             Some(last) if contact.clock > last.clock + (contact.ended - last.began) + self.heartbeat() => {
                 // The clock has stepped forward, and has made every lease look older than it is.

@@ -1,8 +1,8 @@
 //! Replicas behind a network that delays, throttles, stalls and cuts, while others lock the store and keep transactions
 //! open. Every setting is the default.
 //!
-//! `THREADWORKS_CHAOS_SEED` and `THREADWORKS_CHAOS_SECONDS` choose another run. The seed fixes the plan of each thread, but
-//! not how they interleave.
+//! `THREADWORKS_CHAOS_SEED` and `THREADWORKS_CHAOS_SECONDS` choose another run. The seed fixes the plan of each thread,
+//! but not how they interleave.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
@@ -152,7 +152,8 @@ fn audit(place: &Place, events: &[Job], books: &Books) {
     let (promised, call, enqueue) = (books.promised.lock(), *books.slowest_call.lock(), *books.slowest_enqueue.lock());
     let (connections, stalls) = (books.most_connections.load(SeqCst), books.stalls.load(SeqCst));
     println!(
-        "{} jobs, {stalls} stalls, at most {connections} connections; the slowest call took {call:.1?}, and enqueue {enqueue:.1?}",
+        "{} jobs, {stalls} stalls, at most {connections} connections; \
+         the slowest call took {call:.1?}, and enqueue {enqueue:.1?}",
         promised.len()
     );
     let mut ran = events.to_vec();
@@ -208,8 +209,8 @@ mod postgres_neighbours {
         });
     }
 
-    /// Without their enqueues these transactions cannot fail: each locks at most its own customer, and changes no row that
-    /// another reads. So with them, none may.
+    /// Without their enqueues these transactions cannot fail: each locks at most its own customer, and changes no row
+    /// that another reads. So with them, none may.
     fn sell(plan: Plan, source: u32, level: &str, place: &Place, books: &Books) {
         let mut client = place.connect();
         plan.repeat(source, 40, |random, number| {

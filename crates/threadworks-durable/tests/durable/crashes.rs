@@ -81,16 +81,16 @@ fn a_job_that_kills_the_process_is_a_dead_letter_and_its_neighbours_are_not(plac
 
 fn a_poison_job_does_not_stall_the_queue_behind_a_long_job(place: &Place) {
     let store = place.open();
-    let (suspect, long) = (Chore::Await(place.file("suspect")), Chore::Await(place.file("long")));
+    let (poison, long) = (Chore::Await(place.file("poison")), Chore::Await(place.file("long")));
     let runs_of = |chore: &Chore| attempts_of(place, chore).len();
     // A lease that a busy machine will not make the live workers miss.
     let worker = || Child::worker(place, 4 * LEASE, 1);
-    fill(&store, [suspect.clone()]);
+    fill(&store, [poison.clone()]);
     let mut doomed = worker();
-    until("the first job runs", || runs_of(&suspect) == 1);
+    until("the first job runs", || runs_of(&poison) == 1);
     // With its other threads taken, the next job must go to the survivor.
-    fill(&store, (0..3).map(|_| Chore::Await(place.file("suspect"))));
-    until("the doomed worker is full", || runs_of(&suspect) == 4);
+    fill(&store, (0..3).map(|_| Chore::Await(place.file("poison"))));
+    until("the doomed worker is full", || runs_of(&poison) == 4);
     let mut survivor = worker();
     fill(&store, [long.clone()]);
     until("the long job runs", || runs_of(&long) == 1);
@@ -99,12 +99,12 @@ fn a_poison_job_does_not_stall_the_queue_behind_a_long_job(place: &Place) {
     thread::sleep(5 * LEASE);
     fill(&store, [Chore::Quick(0)]);
     until("a new job runs", || runs_of(&Chore::Quick(0)) == 1);
-    assert_eq!(runs_of(&suspect), 4, "a suspect ran beside the long job");
+    assert_eq!(runs_of(&poison), 4, "a poison job ran beside the long job");
 
-    std::fs::write(place.file("suspect"), "").unwrap();
+    std::fs::write(place.file("poison"), "").unwrap();
     std::fs::write(place.file("long"), "").unwrap();
     assert!(survivor.finish().success());
-    assert_eq!((runs_of(&suspect), runs_of(&long), dead_letters(&store).len()), (8, 1, 0));
+    assert_eq!((runs_of(&poison), runs_of(&long), dead_letters(&store).len()), (8, 1, 0));
 }
 
 fn poison_jobs_that_hang_hold_up_neither_other_jobs_nor_each_other_and_are_logged(place: &Place) {
@@ -117,10 +117,10 @@ fn poison_jobs_that_hang_hold_up_neither_other_jobs_nor_each_other_and_are_logge
         doomed.kill();
     }
     let _survivor = worker();
-    until("a suspect runs", || attempts_of(place, &hung).len() >= 5);
+    until("a poison job runs", || attempts_of(place, &hung).len() >= 5);
     fill(&store, [Chore::Quick(0)]);
     until("another job runs", || attempts_of(place, &Chore::Quick(0)) == [1]);
-    until("the other suspect runs", || attempts_of(place, &hung) == [1, 1, 2, 2, 3, 3]);
+    until("the other poison job runs", || attempts_of(place, &hung) == [1, 1, 2, 2, 3, 3]);
     let log = child_log(place);
     assert!(log.contains("suspected poison jobs") && log.contains("other jobs now start beside it"), "{log}");
     assert!(!log.contains("job;"), "a span was written to the log: {log}");

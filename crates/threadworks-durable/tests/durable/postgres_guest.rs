@@ -123,7 +123,8 @@ fn serializable_transactions_with_distinct_unique_keys_all_commit_and_know_a_dup
         for index in [0, 1, 2, 0, 1, 2] {
             assert_eq!(enqueue_unique(&mut clients[index], 98, "old"), first);
         }
-        clients.iter_mut().for_each(|client| client.batch_execute("COMMIT").unwrap());
+        // In the other order, the server could find a serial order for them whatever they had read.
+        clients.iter_mut().rev().for_each(|client| client.batch_execute("COMMIT").unwrap());
     }
     assert_eq!(store.stats().unwrap().backlog, 31);
 }

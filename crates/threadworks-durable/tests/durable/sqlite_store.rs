@@ -60,7 +60,7 @@ fn poison_jobs_of_two_queues_in_one_process_take_turns() {
     let at_once = suspects_begun();
     queues.iter().for_each(|(_, _, gate)| gate.open());
     assert!(queues.iter().all(|(queue, ..)| queue.wait_empty(DEADLINE)));
-    assert!(at_once < 2, "both suspects ran at once");
+    assert!(at_once < 2, "both poison jobs ran at once");
     assert_eq!(suspects_begun(), 2);
 }
 

@@ -18,8 +18,8 @@ use crate::sync::{AtomicPtr, AtomicStamp, AtomicU64, Mutex, Parker, Parkers, Sta
 /// either found or sees the request.
 ///
 /// A task's timeout is cleared once: by its own thread as the task returns, or by the timer, with the record locked. A
-/// thread that finds it cleared locks the record before it goes on. So while the timer holds that lock, the task is still
-/// the current one and its header lives.
+/// thread that finds it cleared locks the record before it goes on. So while the timer holds that lock, the task is
+/// still the current one and its header lives.
 #[derive(Default)]
 pub(crate) struct CancelSignal {
     /// The number of the current task, which is how many have ended.

@@ -1,5 +1,5 @@
-//! The thread that tidies a consumer's queue, and meanwhile hears of new jobs through `LISTEN`. No job waits for either:
-//! a consumer also looks for jobs by itself.
+//! The thread that tidies a consumer's queue, and meanwhile hears of new jobs through `LISTEN`. No job waits for
+//! either: a consumer also looks for jobs by itself.
 
 use std::sync::{Arc, Weak};
 use std::thread;

@@ -14,7 +14,8 @@ BEGIN
     IF EXISTS (SELECT FROM pg_proc WHERE pronamespace = to_regnamespace('threadworks') AND proname = 'job_format') THEN
         stored_format := threadworks.job_format();
     END IF;
-    IF EXISTS (SELECT FROM pg_proc WHERE pronamespace = to_regnamespace('threadworks') AND proname = 'job_revision') THEN
+    IF EXISTS (SELECT FROM pg_proc WHERE pronamespace = to_regnamespace('threadworks') AND proname = 'job_revision')
+    THEN
         stored_revision := threadworks.job_revision();
     END IF;
     IF stored_format > {FORMAT} THEN
@@ -52,7 +53,8 @@ BEGIN
 {TRIGGERS}
         END IF;
         CREATE OR REPLACE FUNCTION threadworks.job_format() RETURNS integer LANGUAGE sql STABLE AS 'SELECT {FORMAT}';
-        CREATE OR REPLACE FUNCTION threadworks.job_revision() RETURNS integer LANGUAGE sql STABLE AS 'SELECT {REVISION}';
+        CREATE OR REPLACE FUNCTION threadworks.job_revision() RETURNS integer
+        LANGUAGE sql STABLE AS 'SELECT {REVISION}';
     END IF;
     PERFORM set_config('role', former_role, true), set_config('lock_timeout', former_lock_timeout, true);
 END $install$;

@@ -1,7 +1,8 @@
 //! The store's schema: finding it, making it and bringing it up to date.
 //!
 //! The tables are the *format*, which changes by numbered migrations. The functions are code: a release with a higher
-//! *revision* replaces them, and one with a lower leaves them. So within a format, a revision keeps what earlier ones call.
+//! *revision* replaces them, and one with a lower leaves them. So within a format, a revision keeps what earlier ones
+//! call.
 
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -35,7 +36,8 @@ const LONGEST_MIGRATION: Duration = Duration::from_secs(600);
 
 /// The SQL that makes a PostgreSQL job store or brings it up to date, for a database in which the application may not.
 ///
-/// It is one statement, and safe to run again. It makes the schema `threadworks`, which holds every queue of the database.
+/// It is one statement, and safe to run again. It makes the schema `threadworks`, which holds every queue of the
+/// database.
 pub fn postgres_schema() -> &'static str {
     static SQL: LazyLock<String> = LazyLock::new(|| {
         let step = |(number, sql)| format!("        IF stored_format < {number} THEN\n\n{sql}\n        END IF;\n");

@@ -35,7 +35,10 @@ pub(super) static ADOPT_SCHEDULE: LazyLock<Script> = script!(" flags=allow-oom",
 pub(super) static JOBS: LazyLock<Script> = script!(" flags=no-writes", "names", "prelude", "jobs");
 #[cfg_attr(not(feature = "recurring"), allow(dead_code))]
 pub(super) static NOW: LazyLock<Script> = script!(" flags=no-writes", "names", "prelude"; "return now");
-pub(super) static IS_UP_TO_DATE: LazyLock<Script> = script!(" flags=no-writes", "names", "prelude"; "return exists and version == VERSION and not redis.call('HMGET', meta, 'migration_step')[1]");
+pub(super) static IS_UP_TO_DATE: LazyLock<Script> = script!(
+    " flags=no-writes", "names", "prelude";
+    "return exists and version == VERSION and not redis.call('HMGET', meta, 'migration_step')[1]"
+);
 pub(super) static STATS: LazyLock<Script> = script!(" flags=no-writes", "names", "prelude", "stats");
 pub(super) static DEAD_LETTERS: LazyLock<Script> = script!(" flags=no-writes", "names", "prelude", "dead_letters");
 

@@ -12,7 +12,7 @@ pub(super) fn weak_settings(client: &QueueClient) -> Result<Vec<String>, Error> 
     let settings = read_settings(client)?;
     if settings.is_empty() {
         let store = client.name();
-        tracing::warn!(%store, "cannot tell whether {store} keeps acknowledged jobs: it allows neither CONFIG nor INFO");
+        tracing::warn!(%store, "cannot tell whether {store} keeps its jobs: it allows neither CONFIG nor INFO");
     }
     let shortfall = |(setting, value): (&String, &String)| {
         let needed = match setting.as_str() {

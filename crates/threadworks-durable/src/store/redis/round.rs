@@ -13,7 +13,8 @@ use crate::store::time::{from_stamp, to_millis, to_stamp};
 
 /// Entry id, job id, payload, attempts, failures, crashes, milliseconds for which it has been undecodable, key.
 type ClaimedEntry = (String, Vec<u8>, Vec<u8>, u32, u32, u32, Option<u64>, Option<String>);
-/// Claims, entries whose lease is lost, unread entries, orphans, poison jobs, milliseconds until a job is due, the time.
+/// Claims, entries whose lease is lost, unread entries, orphans, poison jobs, milliseconds until a job is due, the
+/// time.
 type Returned = (Vec<ClaimedEntry>, Vec<String>, usize, usize, usize, Option<u64>, i64);
 
 impl LeaseServer for QueueClient {

@@ -44,7 +44,7 @@ impl Claimer {
                 self.lines.reverse();
             }
         }
-        // Any error rolls the whole transaction back. With OR FAIL, SQLite keeps no journal to undo each statement by.
+        // As in the triggers, OR FAIL spares a journal for each statement.
         let sql = "UPDATE OR FAIL jobs SET state = 'running', holder = ?2, attempts = attempts + 1 WHERE seq = ?1";
         let mut take = db.prepare_cached(sql)?;
         for Position(seq, _) in chosen.claims.iter().filter_map(|claim| claim.position) {

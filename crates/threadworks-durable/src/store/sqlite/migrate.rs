@@ -56,7 +56,8 @@ fn mark_live_consumers_as_leaving(db: &Connection, path: &Path) -> rusqlite::Res
 /// A private copy of an older store in the newest format, so that it can be read and stay as it is.
 pub(super) struct MigratedCopy {
     pub connection: Connection,
-    /// It serves for ten times as long as it took to make, so that a long listing does not copy the store for each page.
+    /// It serves for ten times as long as it took to make, so that a long listing does not copy the store for each
+    /// page.
     fresh_until: Instant,
 }
 

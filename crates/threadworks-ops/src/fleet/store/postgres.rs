@@ -90,7 +90,8 @@ impl Backend for Postgres {
     fn write(&mut self, condition: Condition<'_>, records: &[Put]) -> Result<Written, StoreError> {
         let replace =
             "ON CONFLICT (service, shelf, key) DO UPDATE SET written_at = excluded.written_at, value = excluded.value";
-        // A conflict's WHERE sees the latest version of the row, and has it locked, so one of two rivals writes nothing.
+        // A conflict's WHERE sees the latest version of the row, and has it locked, so one of two rivals writes
+        // nothing.
         let statement = |table: &str| {
             format!(
                 "WITH first AS (

@@ -7,7 +7,8 @@ const OWN_SCHEMA: &str = "threadworks_fleet";
 
 /// Gives the schema of the service's tables, quoted for SQL, and makes them if there are none. `named` is the URL's.
 ///
-/// Tables on the search path stay in use where they have the service's records, or where no other place is named or set up.
+/// Tables on the search path stay in use where they have the service's records, or where no other place is named or set
+/// up.
 pub(super) fn find_or_create(
     connection: &mut Connection,
     named: Option<&str>,
@@ -18,7 +19,8 @@ pub(super) fn find_or_create(
                       EXISTS (SELECT FROM pg_class JOIN pg_namespace AS schema ON schema.oid = relnamespace
                               WHERE relname = 'threadworks_fleet' AND nspname = $1
                                   AND has_schema_privilege(schema.oid, 'USAGE')),
-                      (SELECT relnamespace::regnamespace::text FROM pg_class WHERE oid = to_regclass('threadworks_fleet'))";
+                      (SELECT relnamespace::regnamespace::text FROM pg_class
+                       WHERE oid = to_regclass('threadworks_fleet'))";
     let row = connection.query(sql, &[(&named.unwrap_or(OWN_SCHEMA), Type::TEXT)])?.remove(0);
     let (wanted, exists, on_path): (String, bool, Option<String>) = (row.try_get(0)?, row.try_get(1)?, row.try_get(2)?);
     if let Some(on_path) = on_path.filter(|on_path| *on_path != wanted) {
@@ -49,8 +51,8 @@ fn has_records(connection: &mut Connection, schema: &str, service: &str) -> Resu
 
 fn create(connection: &mut Connection, schema: &str) -> Result<(), CallError> {
     let tables = include_str!("postgres.sql").replace(&format!("{OWN_SCHEMA}."), &format!("{schema}."));
-    // Two sessions that create a table at once collide in spite of `IF NOT EXISTS`, so they take turns. To make a schema
-    // that exists needs the right to make one, even with `IF NOT EXISTS`.
+    // Two sessions that create a table at once collide in spite of `IF NOT EXISTS`, so they take turns. To make a
+    // schema that exists needs the right to make one, even with `IF NOT EXISTS`.
     let script = format!(
         "BEGIN
              PERFORM pg_advisory_xact_lock(hashtext('threadworks_fleet'));

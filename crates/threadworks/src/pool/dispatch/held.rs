@@ -2,7 +2,8 @@
 //!
 //! Such a task started no worker when it came, and no submitter is at hand when it is let go. So whoever lets it go
 //! starts the worker that the admission table would have given it. A pool with either limit always has a timer thread,
-//! which tries again if that fails. So has one with a weight capacity, which can keep a task waiting with no worker left.
+//! which tries again if that fails. So has one with a weight capacity, which can keep a task waiting with no worker
+//! left.
 
 use super::Dispatch;
 use crate::pool::RunState;

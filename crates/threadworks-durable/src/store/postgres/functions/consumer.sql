@@ -1,7 +1,8 @@
 -- A consumer's round. The steps that may wait for a row come first, and the rest skip what is locked, so that no two
 -- rounds wait for each other.
 
--- Removes jobs that have succeeded. A success counts even after the lease was lost, whatever has become of the job since.
+-- Removes jobs that have succeeded. A success counts even after the lease was lost, whatever has become of the job
+-- since.
 CREATE OR REPLACE FUNCTION threadworks.complete_jobs(me uuid, job_ids uuid[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     removed bigint;
@@ -76,7 +77,8 @@ BEGIN
         WHERE queue = queue_name AND id <> me AND greatest(lease_until, pg_postmaster_start_time() + lease) < before
     LOOP
         CONTINUE WHEN NOT pg_try_advisory_xact_lock(x'54574A43'::integer, hashtext(gone::text));
-        DELETE FROM threadworks.consumers WHERE id = gone AND lease_until < before RETURNING is_leaving INTO was_leaving;
+        DELETE FROM threadworks.consumers WHERE id = gone AND lease_until < before
+        RETURNING is_leaving INTO was_leaving;
         CONTINUE WHEN NOT FOUND;
         DELETE FROM threadworks.jobs WHERE queue = queue_name AND state = 'running' AND holder = gone AND has_succeeded;
         UPDATE threadworks.jobs SET
@@ -137,14 +139,16 @@ END $$;
 CREATE OR REPLACE PROCEDURE threadworks.consumer_round(
     queue_name text, me uuid, lease_millis bigint, leaving boolean, rounds_failed bigint, follows_failure boolean,
     sweeps boolean, take_over_before timestamptz, held uuid[], holds_jobs boolean, has_backlog boolean,
-    want integer, most_bytes bigint, wants_poison boolean, poison_after integer, longest_wait bigint, count_up_to integer,
+    want integer, most_bytes bigint, wants_poison boolean, poison_after integer, longest_wait bigint,
+    count_up_to integer,
     completed uuid[], other_ids uuid[], actions text[], runs integer[], failed_runs integer[], waits bigint[],
     causes text[], errors text[], unstored_payloads text[],
     INOUT ready_from timestamptz, INOUT all_placed_in text,
     INOUT ids text[] = NULL, INOUT payloads text[] = NULL, INOUT keys text[] = NULL,
-    INOUT earlier_attempts integer[] = NULL, INOUT earlier_failures integer[] = NULL, INOUT crash_counts integer[] = NULL,
-    INOUT undecodable_millis bigint[] = NULL, INOUT lost text[] = NULL, INOUT ready bigint = NULL,
-    INOUT poison bigint = NULL, INOUT next_due_millis bigint = NULL, INOUT moment timestamptz = NULL
+    INOUT earlier_attempts integer[] = NULL, INOUT earlier_failures integer[] = NULL,
+    INOUT crash_counts integer[] = NULL, INOUT undecodable_millis bigint[] = NULL, INOUT lost text[] = NULL,
+    INOUT ready bigint = NULL, INOUT poison bigint = NULL, INOUT next_due_millis bigint = NULL,
+    INOUT moment timestamptz = NULL
 ) LANGUAGE plpgsql AS $$
 DECLARE
     recently timestamptz := clock_timestamp() - interval '2 seconds';
@@ -183,7 +187,9 @@ BEGIN
         PERFORM threadworks.complete_jobs(me, completed);
     END IF;
     IF other_ids <> '{}' THEN
-        PERFORM threadworks.settle_job(queue_name, me, id, action, run_count, failure_count, wait, cause, error, payload)
+        PERFORM threadworks.settle_job(
+            queue_name, me, id, action, run_count, failure_count, wait, cause, error, payload
+        )
         FROM unnest(other_ids, actions, runs, failed_runs, waits, causes, errors, unstored_payloads)
             AS settlement (id, action, run_count, failure_count, wait, cause, error, payload);
     END IF;

@@ -1,5 +1,6 @@
--- A queue's counts. Each change adds a tally, so that no writer waits for another, and the counts are their sums. A restore
--- or a change with triggers off makes those wrong. So a short list is counted outright, and a long one again now and then.
+-- A queue's counts. Each change adds a tally, so that no writer waits for another, and the counts are their sums. A
+-- restore or a change with triggers off makes those wrong. So a short list is counted outright, and a long one again
+-- now and then.
 
 -- As admit_job, this can run with the owner's rights.
 CREATE OR REPLACE FUNCTION threadworks.after_jobs_added() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -42,7 +43,9 @@ CREATE OR REPLACE FUNCTION threadworks.count_rows(
 ) LANGUAGE plpgsql STABLE AS $$
 BEGIN
     SELECT count(*), count(*) FILTER (WHERE state IN ('delayed', 'backing_off')) INTO backlog, delayed
-    FROM (SELECT state FROM threadworks.jobs WHERE queue = queue_name ORDER BY state DESC, due_at DESC LIMIT most) AS jobs;
+    FROM (
+        SELECT state FROM threadworks.jobs WHERE queue = queue_name ORDER BY state DESC, due_at DESC LIMIT most
+    ) AS jobs;
     SELECT count(*) INTO dead_letters
     FROM (SELECT FROM threadworks.dead_letters WHERE queue = queue_name ORDER BY seq DESC LIMIT most) AS letters;
 END $$;

@@ -4,8 +4,8 @@ CREATE OR REPLACE FUNCTION threadworks.may_keep_house(queue_name text) RETURNS b
     SELECT pg_try_advisory_xact_lock(x'54574A48'::integer, hashtext(queue_name))
 $$;
 
--- Sums up the tallies, decides contested keys and removes what has expired. Says whether a recount is due: the longer that
--- takes, the less often.
+-- Sums up the tallies, decides contested keys and removes what has expired. Says whether a recount is due: the longer
+-- that takes, the less often.
 CREATE OR REPLACE FUNCTION threadworks.tidy_queue(queue_name text) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
@@ -54,7 +54,8 @@ BEGIN
     SELECT queue_name, line.order_key FROM (
         SELECT DISTINCT order_key FROM threadworks.jobs WHERE queue = queue_name AND state = 'behind'
     ) AS line, LATERAL (
-        SELECT state FROM threadworks.jobs WHERE queue = queue_name AND order_key = line.order_key AND unplaced_xid IS NULL
+        SELECT state FROM threadworks.jobs
+        WHERE queue = queue_name AND order_key = line.order_key AND unplaced_xid IS NULL
         ORDER BY seq LIMIT 1
     ) AS first
     WHERE first.state = 'behind';
@@ -80,7 +81,8 @@ END $$;
 CREATE OR REPLACE FUNCTION threadworks.catch_up(queue_name text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF current_setting('transaction_read_only') = 'off'
-        AND has_table_privilege('threadworks.jobs', 'UPDATE') AND has_table_privilege('threadworks.job_tallies', 'DELETE')
+        AND has_table_privilege('threadworks.jobs', 'UPDATE')
+        AND has_table_privilege('threadworks.job_tallies', 'DELETE')
         AND (
             threadworks.unplaced_jobs(queue_name, NULL) <> '{}'
             OR EXISTS (SELECT FROM threadworks.contested_keys WHERE queue = queue_name)

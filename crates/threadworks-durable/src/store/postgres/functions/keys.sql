@@ -7,14 +7,15 @@
 -- 3. Only the first visible job of a line is ever in a state other than 'behind'.
 -- 4. Whoever deletes that job lets the next one go. It cannot see a job that is just being placed, so each job that is
 --    placed behind another transaction's leaves a note in keys_to_advance.
--- 5. A note is dropped only by someone who has locked the line's first job. Whoever deletes that job later sees all that
---    the note was about.
+-- 5. A note is dropped only by someone who has locked the line's first job. Whoever deletes that job later sees all
+--    that the note was about.
 --
--- While any transaction is open, an index keeps the entries of all jobs that have ended since it began. So no search here
--- starts at the beginning: a line is searched from its floor, and unplaced jobs from the last snapshot that showed none.
+-- While any transaction is open, an index keeps the entries of all jobs that have ended since it began. So no search
+-- here starts at the beginning: a line is searched from its floor, and unplaced jobs from the last snapshot that showed
+-- none.
 
--- Numbers keep up with the clock, in microseconds. So they still rise in a copy that was made without its sequences, as by
--- replication. Only one transaction at a time moves a sequence, or it could go back.
+-- Numbers keep up with the clock, in microseconds. So they still rise in a copy that was made without its sequences, as
+-- by replication. Only one transaction at a time moves a sequence, or it could go back.
 CREATE OR REPLACE FUNCTION threadworks.advance_sequence() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -33,7 +34,8 @@ CREATE OR REPLACE FUNCTION threadworks.floor_of_line(queue_name text, job_key te
 LANGUAGE plpgsql AS $$
 BEGIN
     RETURN coalesce((
-        SELECT seq FROM threadworks.key_floors WHERE queue = queue_name AND order_key = job_key ORDER BY seq DESC LIMIT 1
+        SELECT seq FROM threadworks.key_floors WHERE queue = queue_name AND order_key = job_key
+        ORDER BY seq DESC LIMIT 1
     ), 0);
 END $$;
 
@@ -68,8 +70,8 @@ END $$;
 
 -- Adds a job to the end of the backlog. It may be placed at once only if `place_jobs` has left none unplaced.
 --
--- This can run with the owner's rights. A variable's type is looked up once in a session, on the first caller's path, so
--- each names its schema.
+-- This can run with the owner's rights. A variable's type is looked up once in a session, on the first caller's path,
+-- so each names its schema.
 CREATE OR REPLACE FUNCTION threadworks.admit_job(
     queue_name text, job_id uuid, job text, due timestamptz, job_key text, runs integer, is_placed boolean
 ) RETURNS void LANGUAGE plpgsql AS $$
@@ -100,7 +102,8 @@ BEGIN
     RETURN ARRAY(
         WITH new AS MATERIALIZED (
             (
-                SELECT id, seq FROM threadworks.jobs WHERE queue = queue_name AND unplaced_xid >= pg_snapshot_xmax(since)
+                SELECT id, seq FROM threadworks.jobs
+                WHERE queue = queue_name AND unplaced_xid >= pg_snapshot_xmax(since)
                 ORDER BY unplaced_xid
             )
             UNION ALL
@@ -113,8 +116,9 @@ BEGIN
 END $$;
 
 -- Places some unplaced jobs. `all_placed_in` is a snapshot whose jobs have all been placed, or NULL if none is known.
-CREATE OR REPLACE FUNCTION threadworks.place_jobs(queue_name text, INOUT all_placed_in pg_snapshot, OUT has_more boolean)
-LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION threadworks.place_jobs(
+    queue_name text, INOUT all_placed_in pg_snapshot, OUT has_more boolean
+) LANGUAGE plpgsql AS $$
 DECLARE
     snapshot pg_snapshot := pg_current_snapshot();
     unplaced uuid[] := threadworks.unplaced_jobs(queue_name, all_placed_in);
@@ -161,7 +165,8 @@ BEGIN
     IF NOT FOUND THEN
         INSERT INTO threadworks.keys_to_advance (queue, order_key) VALUES (queue_name, job_key);
     ELSIF first_state = 'behind' THEN
-        UPDATE threadworks.jobs SET state = threadworks.state_when_first(due_at, moment), due_at = greatest(due_at, moment)
+        UPDATE threadworks.jobs
+        SET state = threadworks.state_when_first(due_at, moment), due_at = greatest(due_at, moment)
         WHERE id = first_id;
     END IF;
 END $$;

@@ -40,8 +40,8 @@ END $$;
 -- Stores up to `room` jobs. Gives a word for each: 'stored', 'full', 'contested', or the id of the job that it is a
 -- duplicate of.
 --
--- With no `key_wait`, a unique key that another transaction has in hand soon fails them all. With one, it fails only its
--- own job, once that time is over. That takes a subtransaction for each key, which is why it is not the first try.
+-- With no `key_wait`, a unique key that another transaction has in hand soon fails them all. With one, it fails only
+-- its own job, once that time is over. That takes a subtransaction for each key, which is why it is not the first try.
 CREATE OR REPLACE FUNCTION threadworks.add_jobs(
     queue_name text, room bigint, key_wait bigint, ids uuid[], payloads text[], delays bigint[], times bigint[],
     order_keys text[], unique_keys text[], windows bigint[], schedules text[], ticks bigint[], clock_was_wrong bigint,

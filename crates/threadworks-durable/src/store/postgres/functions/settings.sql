@@ -32,8 +32,8 @@ BEGIN
         )
     LOOP
         EXECUTE format(
-            'ALTER FUNCTION %s SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off '
-            'SET plan_cache_mode = force_generic_plan SET max_parallel_workers_per_gather = 0', entry
+            'ALTER FUNCTION %s SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off '
+            'SET jit = off SET plan_cache_mode = force_generic_plan SET max_parallel_workers_per_gather = 0', entry
         );
     END LOOP;
 END $$;

@@ -15,8 +15,8 @@ BEGIN
             RETURN owner;
         END IF;
     END IF;
-    -- To return the first job's row this would have to write it, which would conflict with the key's other duplicates. So
-    -- the id comes out through a setting.
+    -- To return the first job's row this would have to write it, which would conflict with the key's other duplicates.
+    -- So the id comes out through a setting.
     INSERT INTO threadworks.unique_keys AS taken VALUES (queue_name, unique_key, job_id, moment + unique_for)
     ON CONFLICT (key, queue) DO UPDATE SET id = job_id, expires_at = excluded.expires_at
     WHERE CASE
@@ -50,7 +50,8 @@ END $$;
 
 -- As try_unique_key, for the application's transaction. To wait for a lock could close a deadlock, for which the server
 -- may abort the other side. So this sleeps between tries, and an advisory lock says that a key is in another's hands.
--- A transaction sleeps 20 times at most, and then tries no more keys. The server has room for few locks, so it takes 16.
+-- A transaction sleeps 20 times at most, and then tries no more keys. The server has room for few locks, so it takes
+-- 16.
 CREATE OR REPLACE FUNCTION threadworks.ask_for_unique_key(
     queue_name text, unique_key text, unique_for interval, job_id uuid
 ) RETURNS uuid LANGUAGE plpgsql AS $$
@@ -79,8 +80,8 @@ BEGIN
     DELETE FROM threadworks.unique_keys WHERE id = ANY (job_ids) AND expires_at - clock_timestamp() > interval '0';
 END $$;
 
--- Tries again for the keys that were contested, as of when each job was stored. A duplicate is deleted, and any other job
--- becomes due.
+-- Tries again for the keys that were contested, as of when each job was stored. A duplicate is deleted, and any other
+-- job becomes due.
 CREATE OR REPLACE FUNCTION threadworks.decide_contested_keys(queue_name text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     until timestamptz := clock_timestamp() + interval '200 ms';
@@ -98,7 +99,8 @@ BEGIN
         END;
         -- An id begins with its time, which tells whether the key's owner came only after this job's window.
         IF owner = contested.job_id OR owner > threadworks.id_at(stored + contested.unique_for) THEN
-            UPDATE threadworks.jobs SET due_at = greatest(contested.run_at, clock_timestamp()) WHERE id = contested.job_id;
+            UPDATE threadworks.jobs SET due_at = greatest(contested.run_at, clock_timestamp())
+            WHERE id = contested.job_id;
         ELSIF owner IS NOT NULL THEN
             DELETE FROM threadworks.jobs WHERE id = contested.job_id;
         ELSIF EXISTS (SELECT FROM threadworks.jobs WHERE id = contested.job_id) THEN

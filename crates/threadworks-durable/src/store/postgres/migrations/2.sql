@@ -21,7 +21,8 @@ ALTER TABLE threadworks.jobs
     ADD COLUMN has_succeeded boolean NOT NULL DEFAULT false;
 
 DROP INDEX threadworks.jobs_by_key;
-CREATE INDEX jobs_by_key ON threadworks.jobs (queue, order_key, seq) WHERE order_key IS NOT NULL AND unplaced_xid IS NULL;
+CREATE INDEX jobs_by_key ON threadworks.jobs (queue, order_key, seq)
+WHERE order_key IS NOT NULL AND unplaced_xid IS NULL;
 CREATE INDEX jobs_unplaced ON threadworks.jobs (queue, seq) WHERE unplaced_xid IS NOT NULL;
 CREATE INDEX jobs_unplaced_by_xid ON threadworks.jobs (queue, unplaced_xid) WHERE unplaced_xid IS NOT NULL;
 
@@ -70,7 +71,8 @@ DECLARE
 BEGIN
     FOR granted IN
         SELECT privilege_type, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS role
-        FROM pg_class, aclexplode(relacl) WHERE oid IN ('threadworks.jobs'::regclass, 'threadworks.unique_keys'::regclass)
+        FROM pg_class, aclexplode(relacl)
+        WHERE oid IN ('threadworks.jobs'::regclass, 'threadworks.unique_keys'::regclass)
     LOOP
         EXECUTE format(
             'GRANT %s ON threadworks.key_floors, threadworks.contested_keys TO %s', granted.privilege_type, granted.role

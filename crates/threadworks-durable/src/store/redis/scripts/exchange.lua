@@ -44,7 +44,8 @@ local function remove(entry_id)
   if has_rare_keys then redis.call('HDEL', earlier_runs, entry_id) end
 end
 
--- Gives a claimed job back. It stays in the stream, and so keeps its turn. `runs` are those that its entry does not count.
+-- Gives a claimed job back. It stays in the stream, and so keeps its turn. `runs` are those that its entry does not
+-- count.
 local function release(entry_id, job, runs)
   if runs > 0 then redis.call('HSET', earlier_runs, entry_id, runs) end
   redis.call('ZADD', released, 0, pad(entry_id))
@@ -188,7 +189,8 @@ for _, fields in ipairs(take_over_before and redis.call('XINFO', 'CONSUMERS', re
   if consumer.pending == 0 and consumer.idle > longest_idle and consumer.name ~= me then
     redis.call('XGROUP', 'DELCONSUMER', ready, GROUP, consumer.name)
   elseif consumer.pending > 0 then
-    for _, expired in ipairs(redis.call('XPENDING', ready, GROUP, 'IDLE', longest_idle, '-', '+', 1000, consumer.name)) do
+    local overdue = redis.call('XPENDING', ready, GROUP, 'IDLE', longest_idle, '-', '+', 1000, consumer.name)
+    for _, expired in ipairs(overdue) do
       local entry_id, deliveries = expired[1], expired[4]
       if is_leaving(consumer.name) then
         release_pending(entry_id, deliveries)

@@ -1,7 +1,7 @@
 -- Makes the queue, or does a bounded part of bringing it to the newest format.
 --
--- The version is raised first, which stops earlier releases. `meta` then holds the step and the place that the migration
--- has reached, so any process can take it up where another was killed.
+-- The version is raised first, which stops earlier releases. `meta` then holds the step and the place that the
+-- migration has reached, so any process can take it up where another was killed.
 
 local PAGE = 1000
 

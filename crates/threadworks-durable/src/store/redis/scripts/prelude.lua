@@ -5,7 +5,9 @@ if exists then
   local mark = redis.call('HMGET', meta, 'format', 'version')
   if mark[1] ~= FORMAT then return redis.error_reply('FOREIGN data') end
   version = tonumber(mark[2])
-  if not version or version < 1 or version > VERSION then return redis.error_reply('VERSION ' .. (version or 'unknown')) end
+  if not version or version < 1 or version > VERSION then
+    return redis.error_reply('VERSION ' .. (version or 'unknown'))
+  end
 elseif redis.call('EXISTS', ready, delayed, due, ages, dead, dead_ids) > 0 then
   return redis.error_reply('FOREIGN data')
 end
@@ -85,16 +87,18 @@ local function runs_before(entry_id)
   return count(redis.call('HGET', earlier_runs, entry_id))
 end
 
--- The first entries of `ready` that no consumer has. An entry is deleted when it is settled, so they are those that were
--- released, and all after the last pending one.
+-- The first entries of `ready` that no consumer has. An entry is deleted when it is settled, so they are those that
+-- were released, and all after the last pending one.
 local function waiting_entries(limit)
   local last_pending, entries = redis.call('XPENDING', ready, GROUP)[3], {}
-  local earlier = last_pending and redis.call('ZRANGE', released, '-', '(' .. pad(last_pending), 'BYLEX', 'LIMIT', 0, limit)
+  local earlier = last_pending
+    and redis.call('ZRANGE', released, '-', '(' .. pad(last_pending), 'BYLEX', 'LIMIT', 0, limit)
   for _, padded in ipairs(earlier or {}) do
     entries[#entries + 1] = redis.call('XRANGE', ready, unpad(padded), unpad(padded))[1]
   end
   local from = last_pending and '(' .. last_pending or '-'
-  for _, entry in ipairs(#entries < limit and redis.call('XRANGE', ready, from, '+', 'COUNT', limit - #entries) or {}) do
+  local later = #entries < limit and redis.call('XRANGE', ready, from, '+', 'COUNT', limit - #entries)
+  for _, entry in ipairs(later or {}) do
     entries[#entries + 1] = entry
   end
   return entries

@@ -44,22 +44,23 @@ CREATE INDEX unique_keys_by_job ON unique_keys (id);
 -- The recurring job's name. It has one schedule at a time.
 ALTER TABLE schedules ADD COLUMN name TEXT;
 
+-- Any error rolls the whole transaction back. With OR FAIL, SQLite keeps no journal to undo each statement by.
 CREATE TRIGGER job_added AFTER INSERT ON jobs BEGIN
-    UPDATE totals SET backlog = backlog + 1, delayed = delayed + (new.state IN ('delayed', 'backing_off'));
+    UPDATE OR FAIL totals SET backlog = backlog + 1, delayed = delayed + (new.state IN ('delayed', 'backing_off'));
 END;
 
 CREATE TRIGGER job_removed AFTER DELETE ON jobs BEGIN
-    UPDATE totals SET backlog = backlog - 1, delayed = delayed - (old.state IN ('delayed', 'backing_off'));
+    UPDATE OR FAIL totals SET backlog = backlog - 1, delayed = delayed - (old.state IN ('delayed', 'backing_off'));
 END;
 
 CREATE TRIGGER job_moved AFTER UPDATE OF state ON jobs
 WHEN (old.state IN ('delayed', 'backing_off')) <> (new.state IN ('delayed', 'backing_off')) BEGIN
-    UPDATE totals SET delayed = delayed + iif(new.state IN ('delayed', 'backing_off'), 1, -1);
+    UPDATE OR FAIL totals SET delayed = delayed + iif(new.state IN ('delayed', 'backing_off'), 1, -1);
 END;
 
 -- Lets the next job of a key go. It is a trigger so that jobs may be deleted by hand.
 CREATE TRIGGER key_freed AFTER DELETE ON jobs WHEN old.order_key NOT NULL BEGIN
-    UPDATE jobs SET
+    UPDATE OR FAIL jobs SET
         state = iif(due_at > (julianday() - 2440587.5) * 86400000, 'delayed', 'ready'),
         due_at = max(due_at, CAST((julianday() - 2440587.5) * 86400000 AS INTEGER))
     WHERE seq = (SELECT min(seq) FROM jobs WHERE order_key = old.order_key) AND state = 'behind';
