@@ -61,12 +61,20 @@ fn large_jobs_get_through_a_slow_link_once_each(place: &Place) {
     let ((proxy, url), pool, seen, store) = (place.proxy(), threads(32), Seen::new(), place.open());
     fill(&store, vec!["x".repeat(1_000_000); 32]);
     proxy.set(Conditions { bytes_per_second: Some(2_000_000), ..Conditions::default() });
+    let sent = Seen::new();
+    let noted = sent.clone();
+    proxy.judge_replies(move |reply| {
+        noted.push(reply.len());
+        None
+    });
     pool.prestart_core_threads();
     let began = Instant::now();
     let _queue = note_attempts(&Store::open(url).unwrap(), &pool, &seen);
     until("no job is left", || store.stats().unwrap().backlog == 0);
     println!("{:.1} jobs a second", 32.0 / began.elapsed().as_secs_f64());
     assert_eq!(seen.all(), [1; 32]);
+    let megabytes = sent.all().iter().sum::<usize>() / 1_000_000;
+    assert!(megabytes < 36, "{megabytes} MB were sent, so claims were given up on half way");
 }
 
 fn a_timeout_counts_from_the_handlers_start(place: &Place) {
