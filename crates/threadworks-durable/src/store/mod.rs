@@ -72,13 +72,17 @@ impl StoreOptions {
     }
 
     /// Like [`open`](Self::open), but creates nothing, and accepts a user who may only read. It migrates the store only
-    /// at the first change, and refuses a server that can lose jobs only when one is added.
+    /// at the first change. It warns of a server that can lose jobs, and refuses it only when one is added.
     ///
     /// # Errors
     ///
     /// As `open`, and [`NotFound`](crate::ErrorKind::NotFound) if there is no store.
     pub fn open_existing(&self, location: impl AsRef<OsStr>) -> Result<Store, Error> {
-        Store::over(Access::new(self.connect(location.as_ref(), IfMissing::Fail)?), self)
+        let backend = self.connect(location.as_ref(), IfMissing::Fail)?;
+        if let Err(error) = backend.check_durability() {
+            tracing::warn!(store = backend.name(), "{error}");
+        }
+        Store::over(Access::new(backend), self)
     }
 }
 

@@ -36,7 +36,7 @@ impl ServerParameters {
             return Ok(());
         }
         let way_out = "change that on the server, or add accept_loss=true to the URL";
-        Err(Error::new(ErrorKind::Incompatible, format!("{store} can lose acknowledged jobs, since {why}: {way_out}")))
+        Err(Error::new(ErrorKind::Incompatible, format!("{store} can lose acknowledged jobs: {why}; {way_out}")))
     }
 }
 

@@ -50,14 +50,14 @@ fn a_user_who_may_make_nothing_is_told_of_the_sql_and_needs_only_the_documented_
 
     server.sql(postgres_schema());
     assert!(Store::open(&url).unwrap_err().to_string().contains("needs more rights"));
-    server.sql("GRANT pg_read_all_data TO app");
+    server.sql("GRANT USAGE ON SCHEMA threadworks TO app; GRANT SELECT ON ALL TABLES IN SCHEMA threadworks TO app");
     let reader = Store::options().open_existing(&url).unwrap();
     assert_eq!((reader.stats().unwrap().backlog, reader.jobs(JobStatus::Waiting, 1).unwrap()), (0, vec![]));
     assert!(Producer::new(&reader).enqueue(0).unwrap_err().to_string().contains("needs more rights"));
 
     let manual = include_str!("../../../../docs/durable-stores.md");
     let grants: String = manual.lines().filter(|line| line.starts_with("GRANT ")).collect();
-    server.sql(&format!("REVOKE pg_read_all_data FROM app; {grants}"));
+    server.sql(&format!("DROP OWNED BY app; {grants}"));
     exercise(&url);
 }
 
