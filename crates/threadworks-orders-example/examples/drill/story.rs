@@ -107,15 +107,15 @@ impl Story<'_> {
         self.load.replicas.write().unwrap().remove(0);
     }
 
-    /// Some orders hang while their jobs are added, and some afterwards. Neither may leave anything behind.
+    /// Some orders hang before their jobs are added, and some afterwards. Neither may leave anything behind.
     fn hang_queries(&mut self) -> Result<()> {
         let mut database = self.connect()?;
         let mut forgotten = database.transaction()?;
         forgotten.execute("INSERT INTO customers VALUES ('unlucky', 'locked', 0)", &[])?;
         let mut orders = Vec::new();
         for (number, replica) in self.replicas.iter().enumerate() {
-            let take_key = "SELECT threadworks.enqueue('orders', '0'::text, unique_key => $1, unique_for => '1 hour')";
-            forgotten.execute(take_key, &[&format!("unlucky/early-{number}/paid")])?;
+            let insert = "INSERT INTO orders (tenant, request, customer, cents) VALUES ('unlucky', $1, 'free', 0)";
+            forgotten.execute(insert, &[&format!("early-{number}")])?;
             orders.push((&replica.url, order("unlucky", &format!("early-{number}"), "free")));
             orders.push((&replica.url, order("unlucky", &format!("late-{number}"), "locked")));
         }
