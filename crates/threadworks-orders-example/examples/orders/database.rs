@@ -1,7 +1,13 @@
 //! A connection for each worker, whose query is cancelled when its task is.
 
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
 use postgres::{Client, Error, NoTls};
 use threadworks::{PoolHandle, WorkerLocal};
+
+const CANCEL_EVERY: Duration = Duration::from_millis(100);
+const MOST_CANCELS: u32 = 50;
 
 #[derive(Clone)]
 pub struct Database(WorkerLocal<Client, Error>);
@@ -15,8 +21,18 @@ impl Database {
     /// Off the database's pool, as at the start or in a job, `work` gets a connection of its own.
     pub fn with<T>(&self, work: impl FnOnce(&mut Client) -> Result<T, Error>) -> Result<T, Error> {
         self.0.with(|client| {
-            let token = client.cancel_token();
-            let _guard = threadworks::on_cancel(move || token.cancel_query(NoTls));
+            let (token, (working, ended)) = (client.cancel_token(), mpsc::channel::<()>());
+            // The server ignores a cancel that arrives between two statements, so it is sent until the work has ended.
+            let _guard = threadworks::on_cancel(move || {
+                for _ in 0..MOST_CANCELS {
+                    let _ = token.cancel_query(NoTls);
+                    if ended.recv_timeout(CANCEL_EVERY) != Err(RecvTimeoutError::Timeout) {
+                        break;
+                    }
+                }
+            });
+            // This is dropped before the guard, which waits for its callback.
+            let _working = working;
             work(client)
         })?
     }
