@@ -39,6 +39,11 @@ impl CallError {
         self.server_error().map(DbError::code)
     }
 
+    /// Whether the server gave up on a lock that another transaction holds. The connection is as good as before.
+    pub fn is_lock_conflict(&self) -> bool {
+        matches!(self.code(), Some(&SqlState::LOCK_NOT_AVAILABLE | &SqlState::T_R_DEADLOCK_DETECTED))
+    }
+
     pub(super) fn is_timeout(&self) -> bool {
         matches!(self, Self::Io(cause) if cause.kind() == io::ErrorKind::TimedOut)
     }

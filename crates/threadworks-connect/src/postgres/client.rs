@@ -8,7 +8,6 @@ use std::fmt;
 use std::sync::Arc;
 
 use parking_lot::FairMutex;
-use tokio_postgres::error::SqlState;
 
 use super::address::Address;
 use super::call_error::CallError;
@@ -75,13 +74,11 @@ impl Client {
         let mut connection = state.take_or_connect(&self.address, &mut deadline)?;
         connection.set_deadline(deadline);
         let result = work(&mut connection);
-        match result.as_ref().map_err(CallError::code) {
-            Ok(_) | Err(Some(&SqlState::LOCK_NOT_AVAILABLE | &SqlState::T_R_DEADLOCK_DETECTED)) => {
-                state.connection = Some(connection);
-            }
-            // After any other refusal the address may lead to a better server, as it does after a failover.
-            Err(Some(_)) => {}
-            Err(None) => connection.cancel(),
+        match &result {
+            Err(cause) if cause.code().is_none() => connection.cancel(),
+            // After such a refusal the address may lead to a better server, as it does after a failover.
+            Err(cause) if !cause.is_lock_conflict() => {}
+            _ => state.connection = Some(connection),
         }
         result
     }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
-use threadworks_connect::postgres::{CallError, Connection, SqlState, Type};
+use threadworks_connect::postgres::{CallError, Connection, Type};
 
 use super::client::{QueueClient, only};
 use crate::error::{Error, ErrorKind};
@@ -35,7 +35,7 @@ impl Appender {
                 return add_plain(client, connection, jobs);
             }
             let words = match self.add(client, connection, jobs, free, None) {
-                Err(cause) if is_held_up(&cause) => self.add(client, connection, jobs, free, Some(KEY_WAIT)),
+                Err(cause) if cause.is_lock_conflict() => self.add(client, connection, jobs, free, Some(KEY_WAIT)),
                 words => words,
             };
             let read = |(new, word): (&NewJob, String)| match &*word {
@@ -112,10 +112,6 @@ fn add_plain(client: &QueueClient, connection: &mut Connection, jobs: &[NewJob])
 
 fn ids_and_payloads(jobs: &[NewJob]) -> (Vec<String>, Vec<Cow<'_, str>>) {
     jobs.iter().map(|new| (new.job.id.to_string(), String::from_utf8_lossy(&new.job.payload))).unzip()
-}
-
-fn is_held_up(cause: &CallError) -> bool {
-    matches!(cause.code(), Some(&SqlState::LOCK_NOT_AVAILABLE | &SqlState::T_R_DEADLOCK_DETECTED))
 }
 
 fn key_is_contested(store: &str) -> Error {

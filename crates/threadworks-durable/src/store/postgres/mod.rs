@@ -62,7 +62,10 @@ impl Postgres {
     /// Refuses a server that cannot hold a store.
     fn check_server(&self) -> Result<(), Error> {
         let sql = "SELECT current_setting('server_version_num')::integer, current_setting('server_encoding')";
-        let read = |rows| Ok(only(rows)).and_then(|row| Ok((row.try_get(0)?, row.try_get(1)?)));
+        let read = |rows| {
+            let row = only(rows);
+            Ok((row.try_get(0)?, row.try_get(1)?))
+        };
         let why = match self.queries.call::<(i32, String)>(sql, &[], read)? {
             (version, _) if version < OLDEST_SERVER => {
                 format!("it runs PostgreSQL {}, and 13 or later is needed", version / 10_000)
@@ -78,15 +81,6 @@ impl Postgres {
     /// Runs a statement that gives one value.
     fn value<T: for<'a> FromSql<'a>>(&self, sql: &str, parameters: &[Parameter<'_>]) -> Result<T, Error> {
         self.queries.call(sql, parameters, |rows| Ok(only(rows).try_get(0)?))
-    }
-
-    fn rows<T>(
-        &self,
-        sql: &str,
-        parameters: &[Parameter<'_>],
-        read: fn(&Row) -> Result<T, CallError>,
-    ) -> Result<Vec<T>, Error> {
-        self.queries.call(sql, parameters, |rows| rows.iter().map(read).collect())
     }
 }
 
@@ -154,7 +148,8 @@ impl Backend for Postgres {
     fn dead_letters(&self, after: Position, limit: usize) -> Result<Vec<(Position, DeadLetter)>, Error> {
         let sql = "SELECT seq, id::text, payload, attempts, cause, error, died_at FROM threadworks.dead_letters
                    WHERE queue = $1 AND seq > $2 ORDER BY seq LIMIT $3";
-        self.rows(sql, &[(&(after.0 as i64), Type::INT8), (&(limit as i64), Type::INT8)], dead_letter)
+        let parameters: [Parameter<'_>; 2] = [(&(after.0 as i64), Type::INT8), (&(limit as i64), Type::INT8)];
+        self.queries.call(sql, &parameters, |rows| rows.iter().map(dead_letter).collect())
     }
 
     fn last_dead_letter(&self) -> Result<Option<Position>, Error> {
