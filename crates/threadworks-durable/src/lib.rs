@@ -9,9 +9,9 @@
 //! through `log` in a program with no subscriber, and each run of a handler is inside a span named `job`.
 //!
 //! A process that is killed repeats the jobs that it was running, so a handler should tell a repeat by
-//! [`Delivery::id`]. On SIGTERM, call [`Queue::shutdown_timeout`] before the pool is shut down. A process that only adds
-//! jobs needs a [`Producer`] and no pool. On PostgreSQL, the SQL function `threadworks.enqueue(queue, job)` adds a job in
-//! your own transaction, from any client.
+//! [`Delivery::id`]. On SIGTERM, give the queues and their pools to a [`Shutdown`]. A process that only adds jobs needs a
+//! [`Producer`] and no pool. On PostgreSQL, `JobBuilder::to_sql` adds a job in your own transaction, and so does the SQL
+//! function `threadworks.enqueue(queue, job)` from any client.
 //!
 //! | Feature | Adds |
 //! | --- | --- |
@@ -19,6 +19,7 @@
 //! | `recurring`, on by default | `QueueBuilder::recurring`, with cron expressions and time zones |
 //! | `redis` | The Redis store, with TLS |
 //! | `postgres` | The PostgreSQL store, with TLS |
+//! | `tokio` | `QueueBuilder::start_async`, for async handlers |
 //!
 //! ```
 //! use std::time::Duration;
@@ -60,10 +61,13 @@ mod store;
 
 pub use error::{EnqueueError, Error, ErrorKind, ShutdownError};
 pub use job::{Added, JobId};
-pub use queue::{Delivery, HandlerError, JobBuilder, Mode, Permanent, Producer, Queue, QueueBuilder, RetryAfter};
+pub use queue::{
+    Delivery, HandlerError, JobBuilder, Mode, Permanent, Producer, Queue, QueueBuilder, RetryAfter, Shutdown,
+    Unfinished,
+};
+pub use store::{DeadLetter, DeathCause, JobStatus, Outcomes, Store, StoreOptions, StoreStats, StoredJob, list_queues};
 #[cfg(feature = "postgres")]
-pub use store::postgres_schema;
-pub use store::{DeadLetter, DeathCause, JobStatus, Outcomes, Store, StoreOptions, StoreStats, StoredJob};
+pub use store::{SqlEnqueue, postgres_schema};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/durable.md")]

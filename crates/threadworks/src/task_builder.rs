@@ -221,6 +221,15 @@ impl TaskBuilder<'_> {
         self.pool.submit_with(task, Some(self.options), WhenFull::Refuse)
     }
 
+    /// For `threadworks-durable`, and no part of the public interface. It captures the pool's
+    /// [contexts](crate::Builder::context) now, and gives a call that submits the task later with those and no other.
+    /// If the pool is full then, it drops the task and counts no rejection.
+    #[doc(hidden)]
+    pub fn prepare<F: FnOnce() + Send + 'static>(mut self) -> impl FnOnce(F) -> Option<TaskHandle<()>> {
+        self.pool.capture_user_context(&mut self.options);
+        move |task| self.pool.submit_if_room(task, self.options)
+    }
+
     /// See [`PoolHandle::run`]. Times count from the first poll, or from [`start`](Run::start).
     pub fn run<F, T>(self, task: F) -> Run<T>
     where

@@ -32,8 +32,11 @@ async fn store_a_job_with_its_order_or_not_at_all() -> Outcome {
     for (order, commits) in [(1, false), (2, true)] {
         let mut transaction = connection.begin().await?;
         sqlx::query("INSERT INTO orders VALUES ($1)").bind(order).execute(&mut *transaction).await?;
+        let enqueue = Producer::new(&store).job([order]).unique_until_done("order").to_sql()?;
+        let id: String = sqlx::query_scalar(enqueue.sql()).bind(enqueue.parameter()).fetch_one(&mut *transaction).await?;
+        assert_eq!(store.status(id.parse()?)?, None);
         sqlx::query("SELECT threadworks.enqueue(queue => 'mail', job => $1, order_key => $2)")
-            .bind(Json([order]))
+            .bind(Json([order * 10]))
             .bind("customer-3")
             .execute(&mut *transaction)
             .await?;
@@ -41,7 +44,7 @@ async fn store_a_job_with_its_order_or_not_at_all() -> Outcome {
         if commits { transaction.commit().await? } else { transaction.rollback().await? }
     }
     let jobs: Vec<String> = store.jobs(JobStatus::Waiting, 10)?.into_iter().map(|job| job.payload).collect();
-    assert_eq!((jobs, server.sql("TABLE orders")), (vec!["[2]".to_owned()], "2".to_owned()));
+    assert_eq!((jobs, server.sql("TABLE orders")), (vec!["[2]".to_owned(), "[20]".to_owned()], "2".to_owned()));
     println!("a job commits and rolls back with its sqlx transaction");
     Ok(())
 }

@@ -1,25 +1,24 @@
-//! A connection that is made at first use, and again after any failure.
+//! Connections that are made at first use, and again after any failure.
 //!
-//! A client never has two backends at work. When it gives up on a call it cancels the statement, and its next
-//! connection ends the former backend before anything else. So however long the server hangs, its connections are not
-//! used up.
+//! A connection never has two backends at work. When a call is given up on its statement is cancelled, and the next
+//! connection in its place ends the former backend before anything else. So however long the server hangs, its
+//! connections are not used up.
 
 use std::fmt;
 use std::sync::Arc;
-
-use parking_lot::FairMutex;
 
 use super::address::Address;
 use super::call_error::CallError;
 use super::connection::{Backend, Connection};
 use super::startup;
+use super::turns::Turns;
 use crate::TIMEOUT;
 use crate::deadline::Deadline;
 
-/// One connection to PostgreSQL, which threads take in turns. [`Address::explain`] puts its failures into words.
+/// Connections to PostgreSQL, which threads take in turns. [`Address::explain`] puts its failures into words.
 pub struct Client {
     address: Arc<Address>,
-    state: FairMutex<State>,
+    states: Turns<State>,
 }
 
 #[derive(Default)]
@@ -30,9 +29,14 @@ struct State {
 }
 
 impl Client {
-    /// Makes no connection yet.
+    /// A client of one connection, which it does not make yet.
     pub fn new(address: &Arc<Address>) -> Self {
-        Self { address: Arc::clone(address), state: FairMutex::default() }
+        Self::with_connections(address, 1)
+    }
+
+    /// A client of up to `most` connections. It makes another only while all that it has are in use.
+    pub fn with_connections(address: &Arc<Address>, most: usize) -> Self {
+        Self { address: Arc::clone(address), states: Turns::new(most) }
     }
 
     /// Where it connects to.
@@ -70,7 +74,7 @@ impl Client {
         mut deadline: Deadline,
         work: impl FnOnce(&mut Connection) -> Result<T, CallError>,
     ) -> Result<T, CallError> {
-        let mut state = self.state.try_lock_until(deadline.at()).ok_or_else(CallError::timeout)?;
+        let mut state = self.states.take_by(deadline.at()).ok_or_else(CallError::timeout)?;
         let mut connection = state.take_or_connect(&self.address, &mut deadline)?;
         connection.set_deadline(deadline);
         let result = work(&mut connection);

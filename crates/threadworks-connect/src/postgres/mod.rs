@@ -25,6 +25,7 @@ mod runtime;
 mod socket;
 mod startup;
 mod tls;
+mod turns;
 mod url;
 
 pub use address::Address;

@@ -119,11 +119,6 @@ impl Address {
         &self.name
     }
 
-    /// Has messages call it by another name.
-    pub fn rename(&mut self, name: String) {
-        self.name = name;
-    }
-
     /// The value of one of the caller's parameters, if the URL has it.
     pub fn parameter(&self, key: &str) -> Option<&str> {
         self.own.get(key).map(String::as_str)
@@ -131,7 +126,12 @@ impl Address {
 
     /// Says what failed and what to do about it.
     pub fn explain(&self, cause: RedisError) -> Error {
-        let (name, text) = (&self.name, cause.to_string());
+        Self::explain_as(&self.name, cause)
+    }
+
+    /// As [`explain`](Self::explain), with another name for the server.
+    pub fn explain_as(name: &str, cause: RedisError) -> Error {
+        let text = cause.to_string();
         let unavailable = |message| Error::new(ErrorKind::Unavailable, message);
         let error = match cause.code() {
             Some("OOM") => Error::new(ErrorKind::Full, format!("{name} is full: Redis has reached its maxmemory")),

@@ -34,8 +34,9 @@ pub(crate) enum Due {
 /// What keeps a job from being added twice.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Once {
-    /// It is a duplicate if a job was added with this key, and that job's window is still open.
-    Within { key: String, window: Duration },
+    /// It is a duplicate if another job has this unique key. It keeps the key for its `window`, or with none until it
+    /// has ended.
+    Unique { key: String, window: Option<Duration> },
     /// It is a duplicate if this tick of the recurring job, or a later one, has been offered, or if the job of an
     /// earlier tick still waits.
     #[cfg_attr(not(feature = "recurring"), expect(dead_code))]
@@ -51,6 +52,15 @@ impl JobOptions {
         Self { due: None, once: Some(once), key: Some(format!("threadworks:recurring:{name}")) }
     }
 
+    /// The unique key that the job keeps until it has ended.
+    #[cfg(feature = "sqlite")]
+    pub fn held_key(&self) -> Option<&str> {
+        match &self.once {
+            Some(Once::Unique { key, window: None }) => Some(key),
+            _ => None,
+        }
+    }
+
     pub fn is_plain(&self) -> bool {
         *self == Self::default()
     }
@@ -62,9 +72,11 @@ impl JobOptions {
             None => Duration::ZERO,
         };
         check_range("the job's delay", delay, Duration::ZERO..=LONGEST_TIME)?;
-        if let Some(Once::Within { key, window }) = &self.once {
+        if let Some(Once::Unique { key, window }) = &self.once {
             check_key("the unique key", key)?;
-            check_range("the unique key's window", *window, Duration::from_millis(1)..=LONGEST_TIME)?;
+            if let Some(window) = window {
+                check_range("the unique key's window", *window, Duration::from_millis(1)..=LONGEST_TIME)?;
+            }
         }
         self.key.as_ref().map_or(Ok(()), |key| check_key("the job's key", key))
     }

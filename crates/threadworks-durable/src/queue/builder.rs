@@ -8,17 +8,21 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use threadworks::PoolHandle;
+#[cfg(feature = "tokio")]
+use tokio::runtime::Handle;
 
+#[cfg(feature = "tokio")]
+use super::async_handler;
 use super::consumer::Consumer;
 use super::delivery::Delivery;
-use super::handler::Handler;
+use super::handler::{Handler, IsEnding};
 use super::prefetch;
 use super::producer::Producer;
 #[cfg(feature = "recurring")]
 use super::recurring::{Definition, Timetable};
 use super::retry::Retry;
 use super::running::Queue;
-use super::shared::Shared;
+use super::shared::{PoolUse, Shared};
 use super::verdict::HandlerError;
 use crate::error::{Error, check_range};
 use crate::job::LONGEST_TIME;
@@ -44,7 +48,7 @@ pub struct QueueBuilder<J> {
     store: Store,
     mode: Mode,
     retry: Retry,
-    task_name: Cow<'static, str>,
+    pool_use: PoolUse,
     timeout: Option<Duration>,
     claim_ahead: usize,
     #[cfg(feature = "recurring")]
@@ -59,7 +63,7 @@ impl<J: DeserializeOwned> Queue<J> {
             store: store.clone(),
             mode: Mode::Durable,
             retry: Retry::default(),
-            task_name: Cow::Borrowed("durable-job"),
+            pool_use: PoolUse { task_name: Cow::Borrowed("durable-job"), priority: 0, max_running: None },
             timeout: None,
             claim_ahead: 0,
             #[cfg(feature = "recurring")]
@@ -103,7 +107,23 @@ impl<J: DeserializeOwned> QueueBuilder<J> {
 
     /// The name of this queue's tasks in the pool's workers and timings; `durable-job` by default.
     pub fn task_name(mut self, name: impl Into<Cow<'static, str>>) -> Self {
-        self.task_name = name.into();
+        self.pool_use.task_name = name.into();
+        self
+    }
+
+    /// The [priority](threadworks::TaskBuilder::priority) of this queue's tasks in the pool; 0 by default.
+    ///
+    /// A worker that comes free takes a job of the queue with the highest priority, for as long as that has any. No job
+    /// that runs is interrupted. To keep workers free for an urgent queue, give the others a
+    /// [`max_running`](Self::max_running).
+    pub fn priority(mut self, priority: i32) -> Self {
+        self.pool_use.priority = priority;
+        self
+    }
+
+    /// The most jobs that this `Queue` runs at once, which is at least 1. By default only the pool limits them.
+    pub fn max_running(mut self, jobs: usize) -> Self {
+        self.pool_use.max_running = Some(jobs);
         self
     }
 
@@ -160,7 +180,8 @@ impl<J: DeserializeOwned> QueueBuilder<J> {
 
     /// Starts to run the store's jobs on `pool`, beginning with any that an earlier process left.
     ///
-    /// A job may be delivered more than once, so `handler` must be safe to repeat.
+    /// A job may be delivered more than once, so `handler` must be safe to repeat. With the `tokio` feature it runs in
+    /// the context of the runtime that this is called in, if there is one, so `tokio::spawn` works in it.
     ///
     /// # Errors
     ///
@@ -171,7 +192,65 @@ impl<J: DeserializeOwned> QueueBuilder<J> {
         pool: &PoolHandle,
         handler: impl Fn(J, &Delivery) -> Result<(), HandlerError> + Send + Sync + 'static,
     ) -> Result<Queue<J>, Error> {
+        #[cfg(feature = "tokio")]
+        let runtime = Handle::try_current().ok();
+        self.start_with(pool, move |job, delivery, _| {
+            #[cfg(feature = "tokio")]
+            let _context = runtime.as_ref().map(Handle::enter);
+            Some(handler(job, delivery))
+        })
+    }
+
+    /// As [`start`](Self::start), with an async handler. Call it inside a tokio runtime, of either kind.
+    ///
+    /// A worker of the pool polls the future and stays with it, so the pool's limits apply, and the handler may block.
+    /// A request to cancel drops the future, as at a [`timeout`](Self::timeout). If the runtime ends, the queue stops.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// # use threadworks_durable::{Queue, Store};
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let (pool, store) = (threadworks::ThreadPool::fixed(4), Store::open(":memory:")?);
+    /// let queue = Queue::builder(&store).start_async(&pool, |order: u64, delivery| async move {
+    ///     tokio::time::sleep(Duration::from_millis(5)).await;
+    ///     println!("order {order} is job {}", delivery.id());
+    ///     Ok(())
+    /// })?;
+    /// queue.enqueue_async(7).await?;
+    /// queue.shutdown_async(Duration::from_secs(20)).await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As `start`, and outside a runtime.
+    #[cfg(feature = "tokio")]
+    pub fn start_async<F: Future<Output = Result<(), HandlerError>>>(
+        self,
+        pool: &PoolHandle,
+        handler: impl Fn(J, Delivery) -> F + Send + Sync + 'static,
+    ) -> Result<Queue<J>, Error> {
+        let outside =
+            |_| Error::invalid("`start_async` is called outside a tokio runtime: call it in one, or use `start`");
+        let runtime = Handle::try_current().map_err(outside)?;
+        let ((alive, handler_is_gone), own_runtime) = (oneshot::channel::<()>(), runtime.clone());
+        let queue = self.start_with(pool, move |job, delivery, is_ending| {
+            let _alive = &alive;
+            async_handler::drive(&own_runtime, || handler(job, delivery.clone()), is_ending)
+        })?;
+        async_handler::watch_runtime(&runtime, &queue.consumer.shared, handler_is_gone);
+        Ok(queue)
+    }
+
+    fn start_with(
+        self,
+        pool: &PoolHandle,
+        handler: impl Fn(J, &Delivery, IsEnding<'_>) -> Option<Result<(), HandlerError>> + Send + Sync + 'static,
+    ) -> Result<Queue<J>, Error> {
         self.retry.validate()?;
+        if self.pool_use.max_running == Some(0) {
+            return Err(Error::invalid("max_running (0) must be at least 1: to run no job, pause the store"));
+        }
         if let Some(limit) = self.timeout {
             check_range("timeout", limit, Duration::from_millis(1)..=LONGEST_TIME)?;
         }
@@ -179,7 +258,7 @@ impl<J: DeserializeOwned> QueueBuilder<J> {
         #[cfg(feature = "recurring")]
         let timetable = Timetable::new(self.recurring)?;
         let handler = Handler::new(handler, self.retry, self.timeout, &self.store);
-        let shared = Shared::new(pool.clone(), self.task_name, handler);
+        let shared = Shared::new(pool.clone(), self.pool_use, handler, !self.store.keep_outcomes().is_zero());
         let consumer = Consumer::start(shared, &self.store, self.retry, self.claim_ahead)?;
         #[cfg(feature = "recurring")]
         let consumer = consumer.with_ticker(timetable.start(&self.store)?);
@@ -194,7 +273,9 @@ impl<J> fmt::Debug for QueueBuilder<J> {
             .field("store", &self.store)
             .field("mode", &self.mode)
             .field("retry", &self.retry)
-            .field("task_name", &self.task_name)
+            .field("task_name", &self.pool_use.task_name)
+            .field("priority", &self.pool_use.priority)
+            .field("max_running", &self.pool_use.max_running)
             .field("timeout", &self.timeout)
             .field("claim_ahead", &self.claim_ahead)
             .finish_non_exhaustive()

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use parking_lot::MutexGuard;
 use threadworks::RunState;
 
 use super::dispatcher::Dispatcher;
@@ -21,12 +20,11 @@ use crate::job::Job;
 use crate::store::Store;
 use crate::store::backend::STORE_TIMEOUT;
 
-/// Handlers are asked to cancel a quarter of the timeout before its end, but no earlier than this.
 const LONGEST_NOTICE: Duration = Duration::from_secs(1);
 
 pub(super) struct Consumer {
     pub shared: Arc<Shared>,
-    /// `None` once stopped.
+    /// `None` once finished.
     dispatcher: Option<JoinHandle<()>>,
     #[cfg(feature = "recurring")]
     ticker: Option<Ticker>,
@@ -83,41 +81,44 @@ impl Consumer {
 
     /// Waits for handlers, for ever if `timeout` is `None`, and then for their results and the jobs in memory to reach
     /// the store.
-    pub fn stop(&mut self, timeout: Option<Duration>) -> Result<(), ShutdownError<Job>> {
-        let Some(dispatcher) = self.dispatcher.take() else { return Ok(()) };
+    pub fn shut_down(&mut self, timeout: Option<Duration>) -> Result<(), ShutdownError<Job>> {
+        self.stop();
+        match timeout {
+            _ if self.dispatcher.is_none() || is_in_handler(&self.shared) => {}
+            Some(timeout) => wait_then_cancel(&[self], timeout),
+            None => self.shared.progress.wait_while(&mut self.shared.state.lock(), has_handlers),
+        }
+        self.finish(Instant::now() + STORE_TIMEOUT)
+    }
+
+    /// Starts no more jobs, and adds no more recurring ones.
+    pub fn stop(&self) {
         #[cfg(feature = "recurring")]
-        let ticker = self.ticker.take().map(Ticker::stop);
+        if let Some(ticker) = &self.ticker {
+            ticker.stop();
+        }
+        self.shared.stop();
+    }
+
+    /// Waits until the store has all that a stopped queue has to tell it, and ends the queue's threads.
+    pub fn finish(&mut self, deadline: Instant) -> Result<(), ShutdownError<Job>> {
+        let Some(dispatcher) = self.dispatcher.take() else { return Ok(()) };
         let shared = &*self.shared;
         let mut state = shared.state.lock();
-        let handler = std::mem::replace(&mut state.phase, Phase::Closing);
-        state.permits.refuse_all_requests();
-        state.release_prefetched_jobs();
-        // The store hears of the shutdown at once, since the process may be killed while it waits.
-        state.store.mark_stale();
-        shared.store_waiting_jobs(&mut state);
-        shared.wake_feeder.notify_one();
-
-        match timeout {
-            _ if is_in_handler(shared) => {}
-            Some(timeout) => wait_then_cancel(shared, &mut state, timeout),
-            None => shared.progress.wait_while(&mut state, has_handlers),
-        }
-        let deadline = Instant::now() + STORE_TIMEOUT;
         let is_unrecorded = |state: &mut State| state.store.may_have_unseen_claims() || state.has_unrecorded_work();
         shared.progress.wait_while_until(&mut state, is_unrecorded, deadline);
         state.phase = Phase::Closed;
         let store_error = state.has_unrecorded_work().then(|| state.store.outage().cloned().unwrap_or_else(no_answer));
         let (jobs, still_running) = (state.withdraw_unstored_jobs(), state.permits.running());
         drop(state);
-        drop(handler);
 
         shared.wake_dispatcher.notify_one();
         if still_running == 0 {
             join_by(deadline, dispatcher);
         }
         #[cfg(feature = "recurring")]
-        if let Some(ticker) = ticker {
-            join_by(deadline, ticker);
+        if let Some(ticker) = self.ticker.take() {
+            join_by(deadline, ticker.thread);
         }
         if still_running == 0 && store_error.is_none() {
             return Ok(());
@@ -128,7 +129,7 @@ impl Consumer {
 
 impl Drop for Consumer {
     fn drop(&mut self) {
-        if let Err(error) = self.stop(thread::panicking().then_some(Duration::ZERO)) {
+        if let Err(error) = self.shut_down(thread::panicking().then_some(Duration::ZERO)) {
             tracing::error!("{error}");
         }
     }
@@ -138,20 +139,35 @@ fn has_handlers(state: &mut State) -> bool {
     state.permits.running() > 0
 }
 
-/// Lets handlers finish for most of `timeout`, and gives them the rest of it to heed a request to cancel.
-fn wait_then_cancel(shared: &Shared, state: &mut MutexGuard<'_, State>, timeout: Duration) {
-    let notice = (timeout / 4).min(LONGEST_NOTICE);
-    shared.progress.wait_while_for(state, has_handlers, timeout - notice);
-    if !has_handlers(state) {
-        return;
+/// How long before the end of a shutdown's time its work is asked to cancel.
+pub(super) fn notice_within(timeout: Duration) -> Duration {
+    (timeout / 4).min(LONGEST_NOTICE)
+}
+
+/// Lets the handlers of stopped queues finish for most of `timeout`, and gives them the rest of it to heed a request to
+/// cancel.
+pub(super) fn wait_then_cancel(consumers: &[&Consumer], timeout: Duration) {
+    let (began, queues) = (Instant::now(), consumers.iter().map(|consumer| &*consumer.shared));
+    let still_runs_after = |shared: &Shared, time: Duration| {
+        let mut state = shared.state.lock();
+        shared.progress.wait_while_for(&mut state, has_handlers, time.saturating_sub(began.elapsed()));
+        has_handlers(&mut state)
+    };
+    for shared in queues.clone() {
+        if still_runs_after(shared, timeout - notice_within(timeout)) {
+            shared.tasks.cancel_all();
+        }
     }
-    MutexGuard::unlocked(state, || shared.tasks.cancel_all());
-    shared.progress.wait_while_for(state, has_handlers, notice);
-    // These would be lost with the process, which is about to end.
-    let still_running = state.unstored.copy_running();
-    shared.store(state, still_running);
+    for shared in queues {
+        if still_runs_after(shared, timeout) {
+            // These would be lost with the process, which is about to end.
+            let mut state = shared.state.lock();
+            let in_memory = state.unstored.copy_running();
+            shared.store(&mut state, in_memory);
+        }
+    }
 }
 
 fn no_answer() -> Error {
-    Error::new(ErrorKind::Unavailable, format!("the store did not answer within {STORE_TIMEOUT:?}"))
+    Error::new(ErrorKind::Unavailable, "the store did not answer in time")
 }

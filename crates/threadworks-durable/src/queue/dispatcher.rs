@@ -32,6 +32,8 @@ pub(super) struct Dispatcher {
     session: Box<dyn Session>,
     retry: Retry,
     outage_log: OutageLog,
+    /// What the log was last told.
+    is_paused: bool,
     /// How many workers the last exchange served, and until when the next waits for them to come back.
     served_workers: usize,
     linger_until: Instant,
@@ -43,7 +45,16 @@ impl Dispatcher {
         let (session, outage_log) = (store.session(Arc::downgrade(&listener))?, OutageLog::new(store));
         shared.state.lock().prefetch = Prefetch::new(claim_ahead, LONGEST_PREFETCH.min(2 * session.heartbeat()));
         let (shared, store) = (Arc::clone(shared), store.clone());
-        Ok(Self { shared, store, session, retry, outage_log, served_workers: 0, linger_until: Instant::now() })
+        Ok(Self {
+            shared,
+            store,
+            session,
+            retry,
+            outage_log,
+            is_paused: false,
+            served_workers: 0,
+            linger_until: Instant::now(),
+        })
     }
 
     pub fn run(mut self) {
@@ -90,6 +101,7 @@ impl Dispatcher {
             presence,
             poison_after: self.retry.poison_after(),
             longest_wait: self.retry.longest_wait(),
+            keep_outcomes: self.store.keep_outcomes(),
             count_up_to: state.permits.most(),
         };
         state.store.begin_exchange(want, presence, self.store.writer().ended(), began);
@@ -97,8 +109,12 @@ impl Dispatcher {
         drop(settlements);
 
         let now = Instant::now();
-        let Reply { claims, ready, poison, next_due } = record(state, result);
+        let Reply { claims, ready, poison, next_due, .. } = record(state, result);
         state.prefetch.add(claims, now);
+        if state.store.is_paused() {
+            state.release_prefetched_jobs();
+            self.shared.store_waiting_jobs(state);
+        }
         let handovers = state.answer_requests();
         state.permits.refuse_requests_through(last_request);
         if let (Some(slot), [(_, claim)]) = (slot, &handovers[..]) {
@@ -126,6 +142,12 @@ impl Dispatcher {
             // With no job to claim and no result to record, no write is left that could show a recovery.
             Ok(reply) if reply.ready + reply.poison == 0 => self.outage_log.succeeded(Demand::Write),
             Ok(_) => self.outage_log.succeeded(demand),
+        }
+        if let Ok(Reply { is_paused, .. }) = result
+            && is_paused != self.is_paused
+        {
+            self.is_paused = is_paused;
+            tracing::info!(store = %self.store, "{} is {}", self.store, if is_paused { "paused" } else { "resumed" });
         }
         result
     }
@@ -177,7 +199,7 @@ fn is_over(state: &State) -> bool {
 
 /// Notes how an exchange has ended. One that has failed reads as a store with no job ready.
 fn record(state: &mut State, result: Result<Reply, Error>) -> Reply {
-    state.store.end_exchange(result.as_ref().map(|reply| reply.ready));
+    state.store.end_exchange(result.as_ref());
     let Ok(reply) = result else {
         state.outbox.keep_sent();
         state.permits.refuse_all_requests();

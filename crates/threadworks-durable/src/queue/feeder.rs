@@ -31,8 +31,7 @@ pub(super) fn feed(shared: &Arc<Shared>) {
             shared.wake_dispatcher.notify_one();
         }
 
-        let (startable, in_memory) = (state.startable(), state.unstored.waiting());
-        let needs_worker = if state.permits.wants_another(startable, in_memory) {
+        let needs_worker = if state.wants_permit() {
             let permit = Permit::for_stored_job(shared, &mut state);
             drop(state);
             match submit(shared, permit) {
@@ -42,7 +41,7 @@ pub(super) fn feed(shared: &Arc<Shared>) {
             }
             true
         } else {
-            let pause = if startable + in_memory > 0 { WATCH_EVERY } else { WATCH_IDLE_EVERY };
+            let pause = if state.startable() + state.unstored.waiting() > 0 { WATCH_EVERY } else { WATCH_IDLE_EVERY };
             shared.wake_feeder.wait_for(&mut state, pause);
             // The pool's rate may have let one go meanwhile.
             let needs_worker = state.permits.any_waits_for_worker();

@@ -26,10 +26,17 @@ enum Ending {
     Panicked(String),
     FailedForGood(String),
     Postponed(Duration),
+    /// Its future was dropped before it was ready.
+    Dropped,
 }
 
 impl Ending {
-    fn of(error: &HandlerError) -> Self {
+    fn of(result: Option<Result<(), HandlerError>>) -> Self {
+        let error = match &result {
+            None => return Self::Dropped,
+            Some(Ok(())) => return Self::Succeeded,
+            Some(Err(error)) => error,
+        };
         match Verdict::find(&**error) {
             Some(Verdict::Postpone(wait)) => Self::Postponed(*wait),
             Some(Verdict::GiveUp(_)) => Self::FailedForGood(cut(with_sources(&**error))),
@@ -40,13 +47,15 @@ impl Ending {
     fn error(&self) -> Option<&str> {
         match self {
             Self::Failed(error) | Self::Panicked(error) | Self::FailedForGood(error) => Some(error),
-            Self::Succeeded | Self::Postponed(_) => None,
+            Self::Succeeded | Self::Postponed(_) | Self::Dropped => None,
         }
     }
 }
 
+/// Says whether the queue or its pool is shutting down.
+pub(super) type IsEnding<'a> = &'a dyn Fn() -> bool;
 /// It gives an error, without calling the handler, if the job cannot be decoded.
-type Call = dyn Fn(&Job, &Delivery) -> serde_json::Result<Ending> + Send + Sync;
+type Call = dyn Fn(&Job, &Delivery, IsEnding<'_>) -> serde_json::Result<Ending> + Send + Sync;
 type Panic = Box<dyn Any + Send>;
 
 /// The handler, with the job's type erased.
@@ -60,14 +69,15 @@ pub(super) struct Handler {
 }
 
 impl Handler {
+    /// `handler` gives `None` for a run that it has broken off.
     pub fn new<J: DeserializeOwned>(
-        handler: impl Fn(J, &Delivery) -> Result<(), HandlerError> + Send + Sync + 'static,
+        handler: impl Fn(J, &Delivery, IsEnding<'_>) -> Option<Result<(), HandlerError>> + Send + Sync + 'static,
         retry: Retry,
         timeout: Option<Duration>,
         store: &Store,
     ) -> Self {
-        let call = move |job: &Job, delivery: &Delivery| {
-            Ok(handler(job.decode()?, delivery).map_or_else(|error| Ending::of(&error), |()| Ending::Succeeded))
+        let call = move |job: &Job, delivery: &Delivery, is_ending: IsEnding<'_>| {
+            Ok(Ending::of(handler(job.decode()?, delivery, is_ending)))
         };
         let (store_name, outcomes) = (store.to_string(), store.shared_outcomes());
         Self { call: Box::new(call), retry, timeout, undecodable: UndecodableJobs::new(&retry), store_name, outcomes }
@@ -79,9 +89,9 @@ impl Handler {
 
     /// Runs the job in a task of `pool`, and updates its counts. Returns what is to become of it, and the panic if
     /// there was one.
-    pub fn run(&self, claim: &mut Claim, pool: &PoolHandle) -> (Action, Option<Panic>) {
+    pub fn run(&self, claim: &mut Claim, pool: &PoolHandle, is_ending: IsEnding<'_>) -> (Action, Option<Panic>) {
         let _span = self.span(&claim.job).entered();
-        let (action, panic) = self.attempt(claim, pool);
+        let (action, panic) = self.attempt(claim, pool, is_ending);
         if let Action::Complete = action {
             self.outcomes.lock().succeeded += 1;
         } else if let Some((cause, error)) = action.death() {
@@ -102,7 +112,7 @@ impl Handler {
         tracing::info_span!("job", id = %job.id, attempt = job.attempts.saturating_add(1), store = %self.store_name)
     }
 
-    fn attempt(&self, claim: &mut Claim, pool: &PoolHandle) -> (Action, Option<Panic>) {
+    fn attempt(&self, claim: &mut Claim, pool: &PoolHandle, is_ending: IsEnding<'_>) -> (Action, Option<Panic>) {
         if claim.crashes >= self.retry.max_crashes() {
             let error = format!("the process died {} times in a row while this job ran", claim.crashes);
             return (Action::DeadLetter { cause: DeathCause::Crashed, error }, None);
@@ -114,7 +124,7 @@ impl Handler {
         if let Some(limit) = self.timeout {
             job_queues::shorten_timeout(pool, limit);
         }
-        let (result, has_seen_request) = job_queues::watch_for_cancel(|| (self.call)(job, &delivery));
+        let (result, has_seen_request) = job_queues::watch_for_cancel(|| (self.call)(job, &delivery, is_ending));
         let (ending, panic) = match result {
             Ok(Ok(ending)) => (ending, None),
             Ok(Err(cause)) => return (self.undecodable.action(claim, &cause, cut(cause.to_string())), None),
@@ -140,7 +150,7 @@ impl Handler {
             }
             (Ending::Postponed(after), _) => Action::Postpone { after },
             (Ending::Succeeded, _) if !has_seen_request => Action::Complete,
-            (Ending::Succeeded, _) => Action::Release,
+            (Ending::Succeeded | Ending::Dropped, _) => Action::Release,
             // The queue or the pool has asked the handler to stop, so the failure is not the job's.
             (_, None) if threadworks::is_cancelled() => Action::Release,
             (Ending::FailedForGood(error), _) => {

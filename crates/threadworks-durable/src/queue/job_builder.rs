@@ -9,6 +9,8 @@ use serde::de::DeserializeOwned;
 use super::producer::Producer;
 use crate::error::EnqueueError;
 use crate::job::{Added, Due, JobOptions, Once};
+#[cfg(feature = "postgres")]
+use crate::{error::Error, job::Job, store::SqlEnqueue};
 
 /// A job that is about to be added, from [`Producer::job`].
 ///
@@ -58,7 +60,16 @@ impl<J: Serialize + DeserializeOwned> JobBuilder<'_, J> {
     ///
     /// A job that is kept out is answered with the first job's id, and does not lengthen the window.
     pub fn unique(mut self, key: impl Into<String>, window: Duration) -> Self {
-        self.options.once = Some(Once::Within { key: key.into(), window });
+        self.options.once = Some(Once::Unique { key: key.into(), window: Some(window) });
+        self
+    }
+
+    /// Keeps out any other job with this unique key until this one has succeeded, become a dead letter or been
+    /// cancelled. It replaces [`unique`](Self::unique), whose keys it shares.
+    ///
+    /// A job is kept out while the first one runs, too. So a change that the first has not seen may get no job.
+    pub fn unique_until_done(mut self, key: impl Into<String>) -> Self {
+        self.options.once = Some(Once::Unique { key: key.into(), window: None });
         self
     }
 
@@ -86,6 +97,37 @@ impl<J: Serialize + DeserializeOwned> JobBuilder<'_, J> {
     /// As `enqueue`.
     pub fn enqueue_async(self) -> impl Future<Output = Result<Added, EnqueueError<J>>> + use<J> {
         self.producer.add_async(self.job, self.options)
+    }
+
+    /// Gives a statement that adds the job in a PostgreSQL transaction of your own, with any driver. It does not call
+    /// the store.
+    ///
+    /// ```no_run
+    /// # use threadworks_durable::Producer;
+    /// # async fn place(transaction: tokio_postgres::Transaction<'_>, mail: Producer<u64>) -> anyhow::Result<()> {
+    /// let enqueue = mail.job(7).key("customer-3").to_sql()?;
+    /// transaction.execute(enqueue.sql(), &[&enqueue.parameter()]).await?;
+    /// // With sqlx: sqlx::query(enqueue.sql()).bind(enqueue.parameter()).execute(&mut *transaction).await?;
+    /// transaction.commit().await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Hands the job back if it is too large or cannot be encoded, if a key or a time is beyond its limits, or if the
+    /// store is not in PostgreSQL.
+    #[cfg(feature = "postgres")]
+    pub fn to_sql(self) -> Result<SqlEnqueue, EnqueueError<J>> {
+        let Self { producer, job, options } = self;
+        let store = producer.store();
+        let statement = || {
+            let not_in_postgres =
+                || Error::invalid(format!("{store} is not in PostgreSQL, so no SQL can add a job to it"));
+            let queue = store.access().to_read().queue_in_sql().ok_or_else(not_in_postgres)?;
+            options.validate()?;
+            Ok(SqlEnqueue::new(queue, &Job::encode(&job, store.max_job_bytes())?, &options))
+        };
+        statement().map_err(|error| EnqueueError { job, error })
     }
 }
 

@@ -1,5 +1,7 @@
 //! Running a store's jobs on a pool. `shared` explains how the parts work together.
 
+#[cfg(feature = "tokio")]
+mod async_handler;
 mod builder;
 mod consumer;
 #[cfg(feature = "recurring")]
@@ -23,6 +25,7 @@ mod running;
 #[cfg(feature = "recurring")]
 mod schedule;
 mod shared;
+mod shutdown;
 mod state;
 mod store_view;
 mod tasks;
@@ -36,4 +39,5 @@ pub use delivery::Delivery;
 pub use job_builder::JobBuilder;
 pub use producer::Producer;
 pub use running::Queue;
+pub use shutdown::{Shutdown, Unfinished};
 pub use verdict::{HandlerError, Permanent, RetryAfter};

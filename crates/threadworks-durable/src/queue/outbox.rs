@@ -47,9 +47,9 @@ impl Outbox {
     }
 
     /// Takes out the jobs that `is_chosen`, also from an exchange that is under way and may yet store them.
-    pub fn withdraw(&mut self, is_chosen: impl Fn(&Claim) -> bool) -> Vec<Job> {
+    pub fn withdraw(&mut self, is_chosen: impl Fn(&Settlement) -> bool) -> Vec<Job> {
         let lists = [Arc::make_mut(&mut self.sent), &mut self.waiting];
-        let chosen = lists.into_iter().flat_map(|list| list.extract_if(.., |settlement| is_chosen(&settlement.claim)));
+        let chosen = lists.into_iter().flat_map(|list| list.extract_if(.., |settlement| is_chosen(settlement)));
         chosen.map(|settlement| settlement.claim.job).collect()
     }
 }

@@ -28,7 +28,7 @@ pub(super) fn is_in_handler(shared: &Shared) -> bool {
 /// Which job a permit may start.
 ///
 /// The pool runs a task in the context of its submitter. So a permit that a producer submits starts that producer's
-/// job and no other, and stored jobs start only under the feeder's permits, which carry nobody's context.
+/// job and no other, and stored jobs start only under permits that carry nobody's context.
 #[derive(Clone, Copy)]
 enum Target {
     /// Whichever the store gives.
@@ -54,16 +54,25 @@ impl Permit {
     }
 
     pub fn run(mut self) {
-        let pool = &self.shared.pool;
+        let shared = Arc::clone(&self.shared);
         // Replicas offer permits for the same job, and the rate is for the one that gets it.
-        let Some((mut claim, handler)) = self.find_job() else { return job_queues::refund_start(pool) };
-        self.target = None;
-        let (outer, began) = (IN_HANDLER_OF.replace(Arc::as_ptr(&self.shared)), Instant::now());
-        let (action, panic) = handler.run(&mut claim, pool);
+        let Some((mut claim, handler)) = self.find_job() else { return job_queues::refund_start(&shared.pool) };
+        // Until the handler runs, the permit for a stored job is in nobody's context.
+        let submit = matches!(self.target.take(), Some(Target::Stored)).then(|| shared.task().prepare());
+        let (outer, began) = (IN_HANDLER_OF.replace(Arc::as_ptr(&shared)), Instant::now());
+        let (action, panic) = handler.run(&mut claim, &shared.pool, &|| shared.is_ending());
         // Before the job is counted as ended, so that a finished shutdown leaves no capture alive.
         drop(handler);
         IN_HANDLER_OF.set(outer);
-        self.finish(Settlement { claim, action }, began.elapsed());
+
+        let may_have_successor = submit.is_some() && shared.pool.state() == RunState::Running;
+        let successor = self.finish(Settlement { claim, action }, began.elapsed(), may_have_successor);
+        // A pool that is full drops the successor, which leaves the wait for room to the feeder.
+        if let (Some(submit), Some(permit @ Self { number, .. })) = (submit, successor)
+            && let Some(handle) = submit(move || permit.run())
+        {
+            shared.tasks.set_handle(number, handle);
+        }
         // The job is safe, and the task's handle is gone. The pool now reports the panic as it does any other.
         if let Some(panic) = panic {
             std::panic::resume_unwind(panic);
@@ -104,7 +113,8 @@ impl Permit {
         Some((claim?, handler))
     }
 
-    fn finish(self, settlement: Settlement, run_time: Duration) {
+    /// Gives the permit that is to take this one's place, if one is wanted.
+    fn finish(self, settlement: Settlement, run_time: Duration, may_have_successor: bool) -> Option<Self> {
         let (shared, job) = (&self.shared, &settlement.claim.job);
         let mut state = shared.state.lock();
         state.permits.note_job_ended(run_time);
@@ -113,15 +123,17 @@ impl Permit {
             state.outbox.push(settlement);
         } else if state.unstored.finish(job.id) == Owner::Worker {
             match settlement.action {
-                Action::Complete => state.unstored.forget(job),
+                Action::Complete if !shared.keeps_outcomes => state.unstored.forget(job),
                 _ => state.outbox.push(settlement),
             }
         }
         if state.outbox.has_waiting() || !state.is_open() {
             shared.wake_dispatcher_unless_it_awaits_more(&state);
         }
+        let successor = (may_have_successor && state.wants_permit()).then(|| Self::for_stored_job(shared, &mut state));
         shared.wake_feeder_if_needed(&state);
         shared.progress.notify_all();
+        successor
     }
 }
 

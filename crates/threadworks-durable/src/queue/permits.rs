@@ -21,6 +21,8 @@ pub(super) type Handover = (oneshot::Sender<Claim>, Claim);
 #[derive(Default)]
 pub(super) struct Permits {
     threads: usize,
+    /// The queue's own limit on the jobs that run at once.
+    max_running: Option<usize>,
     /// How many may wait in the pool's queue while jobs are short.
     spare: usize,
     last_job_was_short: bool,
@@ -32,6 +34,10 @@ pub(super) struct Permits {
 }
 
 impl Permits {
+    pub fn new(max_running: Option<usize>) -> Self {
+        Self { max_running, ..Self::default() }
+    }
+
     /// Follows the pool's size, and says whether there is room for more than before. At least half of the pool's queue
     /// is left to other work.
     pub fn fit_to(&mut self, settings: &Settings) -> bool {
@@ -50,7 +56,14 @@ impl Permits {
     /// own.
     pub fn wants_another(&self, startable: usize, in_memory: usize) -> bool {
         let spare = if self.last_job_was_short { self.spare } else { self.spare.min(1) };
-        self.without_job < startable && self.without_job + self.running + in_memory < self.threads + spare
+        self.without_job < startable
+            && self.without_job + self.running + in_memory < self.threads + spare
+            && self.is_below_max_running(in_memory)
+    }
+
+    /// Any permit may come to run a job, so the limit on running jobs is one on permits.
+    pub fn is_below_max_running(&self, in_memory: usize) -> bool {
+        self.max_running.is_none_or(|most| self.without_job + self.running + in_memory < most)
     }
 
     pub fn running(&self) -> usize {

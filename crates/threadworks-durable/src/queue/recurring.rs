@@ -39,10 +39,10 @@ struct Recurring {
 /// Recurring jobs that are valid.
 pub(super) struct Timetable(Vec<Recurring>);
 
-/// The thread ends when this is dropped.
+/// The thread ends when this is stopped or dropped.
 pub(super) struct Ticker {
-    _keep_going: mpsc::Sender<()>,
-    thread: JoinHandle<()>,
+    stop: mpsc::Sender<()>,
+    pub thread: JoinHandle<()>,
 }
 
 impl Timetable {
@@ -67,9 +67,9 @@ impl Timetable {
         }
         // So that a tick counts as missed even if this process ends at once. The thread tries again after a failure.
         let _ = self.0.iter_mut().try_for_each(|recurring| recurring.since(store).map(drop));
-        let ((keep_going, stopped), store) = (mpsc::channel(), store.clone());
+        let ((stop, stopped), store) = (mpsc::channel(), store.clone());
         let thread = spawn("durable-tick", move || self.run(&store, &stopped))?;
-        Ok(Some(Ticker { _keep_going: keep_going, thread }))
+        Ok(Some(Ticker { stop, thread }))
     }
 
     fn run(mut self, store: &Store, stopped: &mpsc::Receiver<()>) {
@@ -129,8 +129,8 @@ impl Recurring {
 }
 
 impl Ticker {
-    /// Lets the thread end, and returns it.
-    pub fn stop(self) -> JoinHandle<()> {
-        self.thread
+    pub fn stop(&self) {
+        // This fails only if the thread has ended.
+        let _ = self.stop.send(());
     }
 }

@@ -8,7 +8,10 @@ use serde::de::DeserializeOwned;
 
 use super::consumer::Consumer;
 use super::producer::Producer;
+use super::thread::in_background;
 use crate::error::ShutdownError;
+use crate::job::Job;
+use crate::store::Store;
 
 /// Runs a store's jobs on a pool, and adds jobs to it.
 ///
@@ -34,6 +37,14 @@ impl<J: DeserializeOwned> Queue<J> {
         self.consumer.wait_empty(self.store(), timeout)
     }
 
+    /// Starts no more jobs, and returns at once. Those that run go on, and jobs can still be added.
+    ///
+    /// It is the first step of each shutdown, and cannot be undone. To hold jobs back for a while, use
+    /// [`Store::pause`](crate::Store::pause).
+    pub fn stop(&self) {
+        self.consumer.stop();
+    }
+
     /// Starts no more jobs, waits for those that run, records their results and stores any that wait in memory. The
     /// backlog stays in the store, and the pool is left as it is.
     ///
@@ -42,7 +53,7 @@ impl<J: DeserializeOwned> Queue<J> {
     /// If the store keeps failing for 5 s; the error hands back the jobs that were only in memory. Inside this queue's
     /// own handler it waits for no handler, and reports them as still running.
     pub fn shutdown(self) -> Result<(), ShutdownError<J>> {
-        self.stop(None)
+        self.shut_down(None)
     }
 
     /// Like [`shutdown`](Self::shutdown), but waits no longer than `timeout` for handlers, and 5 s more for the store.
@@ -56,16 +67,41 @@ impl<J: DeserializeOwned> Queue<J> {
     ///
     /// As `shutdown`, and if handlers are still running.
     pub fn shutdown_timeout(self, timeout: Duration) -> Result<(), ShutdownError<J>> {
-        self.stop(Some(timeout))
+        self.shut_down(Some(timeout))
     }
 
-    fn stop(mut self, timeout: Option<Duration>) -> Result<(), ShutdownError<J>> {
-        self.consumer.stop(timeout).map_err(|ShutdownError { still_running, store_error, jobs }| {
-            // `enqueue` has checked that each of them decodes.
-            let jobs = jobs.iter().filter_map(|job| job.decode().ok()).collect();
-            ShutdownError { still_running, store_error, jobs }
-        })
+    /// [`shutdown_timeout`](Self::shutdown_timeout) for async code, on any runtime. It begins at this call, and goes on
+    /// if the future is dropped. For several queues, or their pools too, see [`Shutdown`](crate::Shutdown).
+    ///
+    /// # Errors
+    ///
+    /// As `shutdown_timeout`.
+    pub fn shutdown_async(self, timeout: Duration) -> impl Future<Output = Result<(), ShutdownError<J>>> + use<J> {
+        self.stop();
+        let (mut consumer, store) = self.into_parts();
+        let outcome = in_background(move || {
+            // To close the store can block too.
+            let _store = store;
+            consumer.shut_down(Some(timeout))
+        });
+        async { outcome.await.map_err(decode_jobs) }
     }
+
+    fn shut_down(mut self, timeout: Option<Duration>) -> Result<(), ShutdownError<J>> {
+        self.consumer.shut_down(timeout).map_err(decode_jobs)
+    }
+}
+
+impl<J> Queue<J> {
+    pub(super) fn into_parts(self) -> (Consumer, Store) {
+        (self.consumer, self.producer.store().clone())
+    }
+}
+
+fn decode_jobs<J: DeserializeOwned>(error: ShutdownError<Job>) -> ShutdownError<J> {
+    // `enqueue` has checked that each of them decodes.
+    let jobs = error.jobs.iter().filter_map(|job| job.decode().ok()).collect();
+    ShutdownError { still_running: error.still_running, store_error: error.store_error, jobs }
 }
 
 impl<J> Deref for Queue<J> {

@@ -50,6 +50,11 @@ impl State {
         }
     }
 
+    /// Whether the pool should be given one more permit for a stored job.
+    pub fn wants_permit(&self) -> bool {
+        self.is_open() && self.permits.wants_another(self.startable(), self.unstored.waiting())
+    }
+
     pub fn poison_job_may_start(&self) -> bool {
         self.isolation.lets_poison_job_start(self.jobs_in_hand(), Instant::now())
     }
@@ -94,6 +99,7 @@ impl State {
             && self.prefetch.len() == 0
             && self.store.is_drained_after(writes_begun)
             && self.isolation.lets_jobs_start()
+            && self.permits.is_below_max_running(self.unstored.waiting())
             && self.unstored.has_room_for(job)
     }
 
@@ -104,8 +110,7 @@ impl State {
 
     /// Takes the jobs that are not stored and do not run, to hand them back to the program.
     pub fn withdraw_unstored_jobs(&mut self) -> Vec<Job> {
-        let jobs =
-            self.outbox.withdraw(|claim| claim.position.is_none() && !self.unstored.is_copy_of_running(&claim.job));
+        let jobs = self.outbox.withdraw(|it| it.adds_job() && !self.unstored.is_copy_of_running(&it.claim.job));
         for job in &jobs {
             self.unstored.forget(job);
         }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::error::Error;
-use crate::store::backend::{Presence, Want};
+use crate::store::backend::{Presence, Reply, Want};
 
 /// The longest that a worker waits for the store to bring it a job. The pool has other work, which a slow store must
 /// not hold up. A job that comes later waits for the next worker.
@@ -32,6 +32,7 @@ struct Exchange {
 pub(super) struct StoreView {
     /// Stored jobs that could start.
     ready: usize,
+    is_paused: bool,
     /// Jobs have been added since the last exchange began. A worker may ask for one with no look at the store first.
     heard_of_jobs: bool,
     /// An exchange is needed even if no worker waits for one.
@@ -56,7 +57,8 @@ impl StoreView {
     /// For how many workers it is worth asking the store for a job.
     pub fn claimable(&self) -> usize {
         let jobs = self.ready + usize::from(self.heard_of_jobs);
-        if self.outage.is_some() || self.under_way.is_some_and(|it| it.began.elapsed() >= LONGEST_WAIT_FOR_JOB) {
+        let is_slow = self.under_way.is_some_and(|it| it.began.elapsed() >= LONGEST_WAIT_FOR_JOB);
+        if self.is_paused || self.outage.is_some() || is_slow {
             0
         } else if self.last_claim == LastClaim::Succeeded {
             jobs
@@ -65,9 +67,14 @@ impl StoreView {
         }
     }
 
-    /// Whether the store is known to have no job ready, although this process has begun this many writes.
+    pub fn is_paused(&self) -> bool {
+        self.is_paused
+    }
+
+    /// Whether the store is known to be running and to have no job ready, although this process has begun this many
+    /// writes.
     pub fn is_drained_after(&self, writes_begun: u64) -> bool {
-        self.ready == 0 && self.writes_seen == Some(writes_begun)
+        !self.is_paused && self.ready == 0 && self.writes_seen == Some(writes_begun)
     }
 
     pub fn note_jobs_added(&mut self) {
@@ -110,19 +117,19 @@ impl StoreView {
         (self.is_stale, self.heard_of_jobs) = (false, false);
     }
 
-    /// `ready` is what the exchange has counted. One that has failed reads as a store with no job ready.
-    pub fn end_exchange(&mut self, ready: Result<usize, &Error>) {
+    /// An exchange that has failed reads as a store with no job ready.
+    pub fn end_exchange(&mut self, reply: Result<&Reply, &Error>) {
         let Some(exchange) = self.under_way.take() else { return };
-        (self.ready, self.outage) = (ready.unwrap_or(0), ready.err().cloned());
+        (self.ready, self.outage) = (reply.map_or(0, |reply| reply.ready), reply.err().cloned());
         self.writes_seen = Some(exchange.writes_ended);
-        if ready.is_ok() {
-            self.presence = exchange.presence;
+        if let Ok(reply) = reply {
+            (self.presence, self.is_paused) = (exchange.presence, reply.is_paused);
         }
         let claims = exchange.want != Want::NOTHING;
-        if ready.is_err() || (claims && exchange.began.elapsed() < LONGEST_WAIT_FOR_JOB) {
+        if reply.is_err() || (claims && exchange.began.elapsed() < LONGEST_WAIT_FOR_JOB) {
             self.wastes_claims = false;
         }
-        self.last_claim = match (claims, ready.is_ok(), self.last_claim) {
+        self.last_claim = match (claims, reply.is_ok(), self.last_claim) {
             (true, true, _) => LastClaim::Succeeded,
             (true, false, _) => LastClaim::InDoubt,
             (false, true, LastClaim::InDoubt) => LastClaim::Failed,

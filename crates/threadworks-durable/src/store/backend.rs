@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Weak;
 use std::time::{Duration, SystemTime};
 
-use super::records::{DeadLetter, DeathCause, JobStatus, StoreStats, StoredJob};
+use super::records::{DeadLetter, DeathCause, JobStatus, Reading, StoredJob};
 use crate::error::{Error, ErrorKind};
 use crate::job::{Added, Job, JobId, NewJob};
 
@@ -17,10 +17,29 @@ pub(crate) const CLAIM_BYTES: usize = 1 << 20;
 /// After a smaller step back, no tick runs a second time.
 pub(crate) const CLOCK_WAS_WRONG: Duration = Duration::from_secs(3 * 3600);
 
+/// A consumer tells a server that it is there about three times in this time.
+#[cfg(any(feature = "postgres", feature = "redis"))]
+pub(crate) const CONSUMER_COUNTS_FOR: Duration = Duration::from_secs(10);
+/// The most queues that a server is asked to list.
+#[cfg(any(feature = "postgres", feature = "redis"))]
+pub(crate) const MOST_QUEUES: usize = 10_000;
+
 /// A place that keeps jobs. Each call is atomic.
 pub(crate) trait Backend: Send + Sync {
     /// Names the store in messages. It holds no password.
     fn name(&self) -> &str;
+
+    /// The queue's name, if it has one.
+    fn queue(&self) -> Option<&str>;
+
+    /// Another queue on the same connections. It asks nothing of the store yet.
+    fn sibling(&self, queue: &str) -> Result<Box<dyn Backend>, Error>;
+
+    /// The queue's name in `threadworks.enqueue`, if the store has that function.
+    #[cfg(feature = "postgres")]
+    fn queue_in_sql(&self) -> Option<&str> {
+        None
+    }
 
     /// Brings the store to the newest format, and makes it on a server that has none. Only reading works before that.
     fn migrate(&self) -> Result<(), Error>;
@@ -36,10 +55,14 @@ pub(crate) trait Backend: Send + Sync {
 
     fn status(&self, id: JobId) -> Result<Option<JobStatus>, Error>;
 
-    /// Removes a job that is waiting or delayed, frees its unique key, and says whether there was one.
-    fn cancel(&self, id: JobId) -> Result<bool, Error>;
+    /// Removes a job that is waiting or delayed, frees its unique key, and says whether there was one. Its outcome is
+    /// kept for `keep_outcome`, or for as long as the queue's consumers keep theirs if that is longer.
+    fn cancel(&self, id: JobId, keep_outcome: Duration) -> Result<bool, Error>;
 
-    /// Up to `limit` jobs with a status other than `Dead`.
+    /// While the queue is paused, an exchange claims nothing.
+    fn set_paused(&self, is_paused: bool) -> Result<(), Error>;
+
+    /// Up to `limit` jobs that are waiting, delayed or running.
     fn jobs(&self, status: JobStatus, limit: usize) -> Result<Vec<StoredJob>, Error>;
 
     /// The clock that decides what is due.
@@ -51,7 +74,9 @@ pub(crate) trait Backend: Send + Sync {
     fn adopt_schedule(&self, name: &str, schedule: &str) -> Result<SystemTime, Error>;
 
     /// Takes the same time whatever the backlog.
-    fn stats(&self) -> Result<StoreStats, Error>;
+    fn read(&self) -> Result<Reading, Error>;
+
+    fn dead_letter(&self, id: JobId) -> Result<Option<DeadLetter>, Error>;
 
     /// Up to `limit` dead letters that lie beyond `after`, oldest first.
     fn dead_letters(&self, after: Position, limit: usize) -> Result<Vec<(Position, DeadLetter)>, Error>;
@@ -125,6 +150,8 @@ pub(crate) struct Request<'a> {
     pub poison_after: u32,
     /// A job whose backoff ends further ahead than this is brought forward.
     pub longest_wait: Duration,
+    /// For how long the store remembers a job that has succeeded.
+    pub keep_outcomes: Duration,
     /// `Reply::ready` need not count further than this.
     #[cfg_attr(
         not(any(feature = "sqlite", feature = "postgres")),
@@ -178,6 +205,8 @@ pub(crate) struct Reply {
     pub poison: usize,
     /// How long until a delayed job is due.
     pub next_due: Option<Duration>,
+    /// If so, nothing was claimed, and no job counts as ready.
+    pub is_paused: bool,
 }
 
 /// A job in this process's hands. `job.attempts` does not yet count the run that it is claimed for.
@@ -189,6 +218,9 @@ pub(crate) struct Claim {
     /// The key that it is the first of.
     #[cfg_attr(not(any(feature = "redis", feature = "sqlite")), allow(dead_code, reason = "PostgreSQL looks it up"))]
     pub key: Option<String>,
+    /// The unique key that it keeps until it has ended.
+    #[cfg_attr(not(any(feature = "redis", feature = "sqlite")), allow(dead_code, reason = "PostgreSQL looks it up"))]
+    pub held_key: Option<String>,
     /// How many of its holders in a row have died.
     pub crashes: u32,
     /// How long ago a consumer first failed to decode it, if none has succeeded since.
@@ -197,7 +229,7 @@ pub(crate) struct Claim {
 
 impl Claim {
     pub fn unstored(job: Job) -> Self {
-        Self { job, position: None, key: None, crashes: 0, undecodable_for: None }
+        Self { job, position: None, key: None, held_key: None, crashes: 0, undecodable_for: None }
     }
 }
 
@@ -210,6 +242,13 @@ pub(crate) struct Position(pub u64, pub u64);
 pub(crate) struct Settlement {
     pub claim: Claim,
     pub action: Action,
+}
+
+impl Settlement {
+    /// Whether it brings the store a job that was only in memory, and has not succeeded.
+    pub fn adds_job(&self) -> bool {
+        self.claim.position.is_none() && !matches!(self.action, Action::Complete)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -287,6 +326,14 @@ pub(crate) enum Disposal {
 pub(crate) enum IfMissing {
     Create,
     Fail,
+}
+
+pub(crate) fn check_queue_name(name: &str) -> Result<(), Error> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.:".contains(c);
+    if (1..=100).contains(&name.len()) && name.chars().all(is_plain) {
+        return Ok(());
+    }
+    Err(Error::invalid("a queue's name is 1 to 100 ASCII letters, digits, `-`, `_`, `.` or `:`"))
 }
 
 pub(crate) fn foreign(store: &str) -> Error {

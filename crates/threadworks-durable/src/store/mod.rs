@@ -1,9 +1,12 @@
 //! Where jobs are kept: one handle over a SQLite file, Redis or PostgreSQL.
 
 mod access;
+mod async_calls;
 pub(crate) mod backend;
+mod callers;
 #[cfg(any(feature = "postgres", feature = "redis"))]
 mod lease;
+mod listing;
 mod options;
 #[cfg(any(feature = "postgres", feature = "redis"))]
 mod parameters;
@@ -17,17 +20,22 @@ mod sqlite;
 mod time;
 pub(crate) mod writer;
 
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use access::Access;
-use backend::{Disposal, IfMissing, Letters, Listener, Position, Session};
+use backend::{Disposal, IfMissing, Letters, Listener, Position, Session, check_queue_name};
+use callers::Callers;
+pub use listing::list_queues;
 pub use options::StoreOptions;
 use parking_lot::Mutex;
 #[cfg(feature = "postgres")]
-pub use postgres::postgres_schema;
+pub use postgres::{SqlEnqueue, postgres_schema};
+use records::Reading;
 pub use records::{DeadLetter, DeathCause, JobStatus, Outcomes, StoreStats, StoredJob};
 use writer::Writer;
 
@@ -44,11 +52,20 @@ const MOST_LISTED: usize = 1000;
 /// [`Producer`](crate::Producer) adds jobs to it and a [`Queue`](crate::Queue) runs them. It prints as its location,
 /// without any password.
 #[derive(Clone)]
-pub struct Store {
+pub struct Store(Arc<OpenQueue>);
+
+struct OpenQueue {
     access: Arc<Access>,
-    writer: Arc<Writer>,
+    writer: Writer,
     outcomes: Arc<Mutex<Outcomes>>,
+    family: Arc<Family>,
+}
+
+/// What a store shares with those that [`Store::queue`] gives.
+struct Family {
     options: StoreOptions,
+    queues: Mutex<HashMap<String, Weak<OpenQueue>>>,
+    callers: Callers,
 }
 
 impl StoreOptions {
@@ -68,7 +85,7 @@ impl StoreOptions {
     pub fn open(&self, location: impl AsRef<OsStr>) -> Result<Store, Error> {
         let access = Access::new(self.connect(location.as_ref(), IfMissing::Create)?);
         access.to_add()?;
-        Store::over(access, self)
+        Store::first_of_family(access, self)
     }
 
     /// Like [`open`](Self::open), but creates nothing, and accepts a user who may only read. It migrates the store only
@@ -82,7 +99,7 @@ impl StoreOptions {
         if let Err(error) = backend.check_durability() {
             tracing::warn!(store = backend.name(), "{error}");
         }
-        Store::over(Access::new(backend), self)
+        Store::first_of_family(Access::new(backend), self)
     }
 }
 
@@ -101,10 +118,39 @@ impl Store {
         StoreOptions::default()
     }
 
-    fn over(access: Access, options: &StoreOptions) -> Result<Self, Error> {
+    /// Another queue of the same server, with the same settings and on the same connections. It does not call the
+    /// server. While a `Store` of that name is open, this gives a clone of it.
+    ///
+    /// The queues of a store in `:memory:` work alike, for tests.
+    ///
+    /// # Errors
+    ///
+    /// If the name is not valid, a thread cannot start, or the store is a SQLite file, which holds one queue.
+    pub fn queue(&self, name: &str) -> Result<Self, Error> {
+        check_queue_name(name)?;
+        let mut queues = self.0.family.queues.lock();
+        if let Some(open) = queues.get(name).and_then(Weak::upgrade) {
+            return Ok(Self(open));
+        }
+        let store = Self::over(Access::new(self.0.access.to_read().sibling(name)?), Arc::clone(&self.0.family))?;
+        queues.retain(|_, queue| queue.strong_count() > 0);
+        queues.insert(name.to_owned(), Arc::downgrade(&store.0));
+        Ok(store)
+    }
+
+    fn first_of_family(access: Access, options: &StoreOptions) -> Result<Self, Error> {
+        let family = Family { options: options.clone(), queues: Mutex::default(), callers: Callers::default() };
+        let store = Self::over(access, Arc::new(family))?;
+        if let Some(name) = store.0.access.to_read().queue() {
+            store.0.family.queues.lock().insert(name.to_owned(), Arc::downgrade(&store.0));
+        }
+        Ok(store)
+    }
+
+    fn over(access: Access, family: Arc<Family>) -> Result<Self, Error> {
         let access = Arc::new(access);
-        let writer = Arc::new(Writer::start(Arc::clone(&access), options.max_jobs)?);
-        Ok(Self { access, writer, outcomes: Arc::default(), options: options.clone() })
+        let writer = Writer::start(Arc::clone(&access), family.options.max_jobs)?;
+        Ok(Self(Arc::new(OpenQueue { access, writer, outcomes: Arc::default(), family })))
     }
 
     /// Reads the backlog, its age and the number of dead letters. The cost does not grow with the backlog.
@@ -113,16 +159,17 @@ impl Store {
     ///
     /// If the store cannot be read.
     pub fn stats(&self) -> Result<StoreStats, Error> {
-        self.access.to_read().stats()
+        self.0.access.to_read().read().map(Reading::into_stats)
     }
 
     /// Counts the runs of every [`Queue`](crate::Queue) over this `Store` and its clones. It does not read the store.
     pub fn outcomes(&self) -> Outcomes {
-        self.outcomes.lock().clone()
+        self.0.outcomes.lock().clone()
     }
 
-    /// Where a job stands; `None` once it has succeeded, or has been cancelled or purged. A job that
-    /// [spill mode](crate::Mode::Spill) keeps in memory is not found either.
+    /// Where a job stands. It is `None` once the job has succeeded or been cancelled, unless the store
+    /// [keeps outcomes](StoreOptions::keep_outcomes). A dead letter that was purged is not found, nor is a job while
+    /// [spill mode](crate::Mode::Spill) keeps it in memory.
     ///
     /// On SQLite and Redis the first call builds an index of the backlog, which takes seconds for a million jobs.
     ///
@@ -130,7 +177,7 @@ impl Store {
     ///
     /// If the store cannot be read, or the Redis user may not write.
     pub fn status(&self, id: JobId) -> Result<Option<JobStatus>, Error> {
-        self.access.to_read().status(id)
+        self.0.access.to_read().status(id)
     }
 
     /// Removes a job that is waiting or delayed. `true` means that it was not running, and now never will.
@@ -141,9 +188,34 @@ impl Store {
     ///
     /// If the store cannot be written. The job may have been removed all the same.
     pub fn cancel(&self, id: JobId) -> Result<bool, Error> {
-        let was_removed = self.access.to_change()?.cancel(id)?;
-        self.writer.announce();
+        let was_removed = self.0.access.to_change()?.cancel(id, self.keep_outcomes())?;
+        self.0.writer.note_other_change();
         Ok(was_removed)
+    }
+
+    /// Keeps every consumer of this queue, in any process, from starting jobs, within a second. Jobs that run go on,
+    /// and jobs can still be added. The pause is stored, and lasts until [`resume`](Self::resume).
+    ///
+    /// # Errors
+    ///
+    /// If the store cannot be written. The queue may have been paused all the same.
+    pub fn pause(&self) -> Result<(), Error> {
+        self.set_paused(true)
+    }
+
+    /// Ends a [`pause`](Self::pause), if there is one.
+    ///
+    /// # Errors
+    ///
+    /// If the store cannot be written. The queue may have been resumed all the same.
+    pub fn resume(&self) -> Result<(), Error> {
+        self.set_paused(false)
+    }
+
+    fn set_paused(&self, is_paused: bool) -> Result<(), Error> {
+        self.0.access.to_change()?.set_paused(is_paused)?;
+        self.0.writer.note_other_change();
+        Ok(())
     }
 
     /// Lists up to `limit` jobs that are waiting, delayed or running. Delayed jobs come in the order in which they are
@@ -151,20 +223,32 @@ impl Store {
     ///
     /// # Errors
     ///
-    /// If `limit` is over 1,000, or the store cannot be read. Also for [`JobStatus::Dead`]: those are listed by
+    /// If `limit` is over 1,000, or the store cannot be read. Also for any other status: dead jobs are listed by
     /// [`dead_letters`](Self::dead_letters).
     pub fn jobs(&self, status: JobStatus, limit: usize) -> Result<Vec<StoredJob>, Error> {
         check_range("the number of jobs to list", limit, 0..=MOST_LISTED)?;
         match status {
             JobStatus::Dead => Err(Error::invalid("dead jobs are listed by `dead_letters`, not by `jobs`")),
+            JobStatus::Succeeded | JobStatus::Cancelled => {
+                Err(Error::invalid(format!("{status} jobs cannot be listed: ask for the `status` of each by its id")))
+            }
             _ if limit == 0 => Ok(Vec::new()),
-            _ => self.access.to_read().jobs(status, limit),
+            _ => self.0.access.to_read().jobs(status, limit),
         }
+    }
+
+    /// The dead letter with this id, if there is one.
+    ///
+    /// # Errors
+    ///
+    /// If the store cannot be read.
+    pub fn dead_letter(&self, id: JobId) -> Result<Option<DeadLetter>, Error> {
+        self.0.access.to_read().dead_letter(id)
     }
 
     /// Lists the dead letters, oldest first. They are read a page at a time, and an error ends the list.
     pub fn dead_letters(&self) -> impl Iterator<Item = Result<DeadLetter, Error>> + Send + use<> {
-        let access = Arc::clone(&self.access);
+        let access = Arc::clone(&self.0.access);
         let mut cursor = Some(Position::default());
         let pages = std::iter::from_fn(move || match access.to_read().dead_letters(cursor.take()?, PAGE) {
             Ok(page) => {
@@ -178,7 +262,8 @@ impl Store {
 
     /// Moves a dead letter to the end of the backlog and of its key, and says whether there was one with this id.
     ///
-    /// The job keeps its id and may fail `max_attempts` times anew. Its attempt number goes on rising.
+    /// The job keeps its id and may fail `max_attempts` times anew. Its attempt number goes on rising. A job that was
+    /// [unique until done](crate::JobBuilder::unique_until_done) takes its key again, unless another job has it.
     ///
     /// # Errors
     ///
@@ -223,12 +308,12 @@ impl Store {
     ///
     /// If `path` exists or cannot be written, in which case nothing is left there; or if the store is on a server.
     pub fn backup_to(&self, path: impl AsRef<Path>) -> Result<(), Error> {
-        self.access.to_read().backup_to(path.as_ref())
+        self.0.access.to_read().backup_to(path.as_ref())
     }
 
     /// Stops at the letter that is newest now, or jobs that die again at once would keep it going for ever.
     fn dispose_of_all(&self, disposal: Disposal) -> Result<u64, Error> {
-        let Some(last) = self.access.to_read().last_dead_letter()? else { return Ok(0) };
+        let Some(last) = self.0.access.to_read().last_dead_letter()? else { return Ok(0) };
         let mut total = 0;
         loop {
             match self.dispose(Letters::Through { last, limit: PAGE }, disposal)? {
@@ -239,46 +324,50 @@ impl Store {
     }
 
     fn dispose(&self, letters: Letters, disposal: Disposal) -> Result<u64, Error> {
-        let count = self.access.to_change()?.dispose(letters, disposal)?;
-        self.writer.announce();
+        let count = self.0.access.to_change()?.dispose(letters, disposal)?;
+        self.0.writer.note_other_change();
         Ok(count)
     }
 
     pub(crate) fn writer(&self) -> &Writer {
-        &self.writer
+        &self.0.writer
     }
 
     pub(crate) fn shared_outcomes(&self) -> Arc<Mutex<Outcomes>> {
-        Arc::clone(&self.outcomes)
+        Arc::clone(&self.0.outcomes)
     }
 
-    #[cfg(feature = "recurring")]
+    #[cfg(any(feature = "postgres", feature = "recurring"))]
     pub(crate) fn access(&self) -> &Access {
-        &self.access
+        &self.0.access
     }
 
     /// Joins the consumers. `listener` hears of new jobs from this process, and from others if the store can tell.
     pub(crate) fn session(&self, listener: Weak<dyn Listener>) -> Result<Box<dyn Session>, Error> {
-        self.writer.listen(Weak::clone(&listener));
-        self.access.to_change()?.session(self.options.lease, listener)
+        self.0.writer.listen(Weak::clone(&listener));
+        self.0.access.to_change()?.session(self.0.family.options.lease, listener)
+    }
+
+    pub(crate) fn keep_outcomes(&self) -> Duration {
+        self.0.family.options.keep_outcomes
     }
 
     pub(crate) fn max_job_bytes(&self) -> usize {
-        self.options.max_job_bytes
+        self.0.family.options.max_job_bytes
     }
 }
 
 impl fmt::Display for Store {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.access.to_read().name())
+        f.write_str(self.0.access.to_read().name())
     }
 }
 
 impl fmt::Debug for Store {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Store")
-            .field("location", &self.access.to_read().name())
-            .field("options", &self.options)
+            .field("location", &self.0.access.to_read().name())
+            .field("options", &self.0.family.options)
             .finish()
     }
 }

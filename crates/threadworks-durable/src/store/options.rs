@@ -7,6 +7,7 @@ use threadworks_connect::Location;
 
 use super::backend::{Backend, IfMissing};
 use crate::error::{Error, check_range, from_connect};
+use crate::job::LONGEST_TIME;
 
 /// Settings for opening a [`Store`](crate::Store). They bind this process only, and are not stored.
 ///
@@ -22,11 +23,17 @@ pub struct StoreOptions {
     pub(super) max_jobs: u64,
     pub(super) max_job_bytes: usize,
     pub(super) lease: Duration,
+    pub(super) keep_outcomes: Duration,
 }
 
 impl Default for StoreOptions {
     fn default() -> Self {
-        Self { max_jobs: 100_000_000, max_job_bytes: 1 << 20, lease: Duration::from_secs(30) }
+        Self {
+            max_jobs: 100_000_000,
+            max_job_bytes: 1 << 20,
+            lease: Duration::from_secs(30),
+            keep_outcomes: Duration::ZERO,
+        }
     }
 }
 
@@ -51,10 +58,21 @@ impl StoreOptions {
         self
     }
 
+    /// For how long [`status`](crate::Store::status) still tells that a job has succeeded or was cancelled: not at all
+    /// by default, and at most 10 years.
+    ///
+    /// Set it in the processes that run the jobs. Every process then reads those outcomes, and keeps those of its own
+    /// cancels. Only the job's id is kept.
+    pub fn keep_outcomes(mut self, time: Duration) -> Self {
+        self.keep_outcomes = time;
+        self
+    }
+
     pub(super) fn connect(&self, location: &OsStr, if_missing: IfMissing) -> Result<Box<dyn Backend>, Error> {
         check_range("max_jobs", self.max_jobs, 1..=u64::MAX)?;
         check_range("max_job_bytes", self.max_job_bytes, 1..=64 << 20)?;
         check_range("lease", self.lease, Duration::from_millis(100)..=Duration::from_secs(86_400))?;
+        check_range("keep_outcomes", self.keep_outcomes, Duration::ZERO..=LONGEST_TIME)?;
         match Location::parse(location).map_err(from_connect)? {
             #[cfg(feature = "sqlite")]
             Location::Sqlite(text) => Ok(Box::new(super::sqlite::Sqlite::open(text, if_missing)?)),

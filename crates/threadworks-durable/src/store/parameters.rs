@@ -1,33 +1,30 @@
 //! The parameters of a server's URL that are the job store's own.
 
-use std::sync::Arc;
-
+use super::backend::{MOST_QUEUES, check_queue_name};
 use crate::error::{Error, ErrorKind};
 
 pub(super) const NAMES: [&str; 2] = ["queue", "accept_loss"];
+const NOT_VALID: &str = "the store's URL is not valid: ";
 
 pub(super) struct ServerParameters {
     /// It sets the queue apart from others on the same server.
-    pub queue: Arc<str>,
+    pub queue: Option<String>,
     accepts_loss: bool,
 }
 
 impl ServerParameters {
     pub fn read<'a>(parameter: impl Fn(&str) -> Option<&'a str>) -> Result<Self, Error> {
-        // With a default name, two queues that were given the same URL would run each other's jobs.
-        let queue = parameter("queue").ok_or_else(|| {
-            refuse("it names no queue: add ?queue=NAME, or ?queue=default for jobs that were stored without a name")
-        })?;
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.:".contains(c);
-        if !(1..=100).contains(&queue.len()) || !queue.chars().all(is_plain) {
-            return Err(refuse("a queue's name is 1 to 100 ASCII letters, digits, `-`, `_`, `.` or `:`"));
-        }
-        Ok(Self { queue: queue.into(), accepts_loss: flag("accept_loss", parameter("accept_loss"))? == Some(true) })
+        let queue = parameter("queue");
+        queue.map(check_queue_name).transpose().map_err(|error| error.introduced_by(NOT_VALID))?;
+        let accepts_loss = flag("accept_loss", parameter("accept_loss"))? == Some(true);
+        Ok(Self { queue: queue.map(str::to_owned), accepts_loss })
     }
 
-    /// What messages call the store on the server with this name.
-    pub fn store_name(&self, server: &str) -> String {
-        format!("{server}{}queue={}", if server.contains('?') { '&' } else { '?' }, self.queue)
+    /// With a default name, two queues that were given the same URL would run each other's jobs.
+    pub fn required_queue(&self) -> Result<&str, Error> {
+        self.queue.as_deref().ok_or_else(|| {
+            refuse("it names no queue: add ?queue=NAME, or ?queue=default for jobs that were stored without a name")
+        })
     }
 
     /// The error for a server that can lose jobs, unless the URL accepts that.
@@ -40,6 +37,18 @@ impl ServerParameters {
     }
 }
 
+/// What messages call a queue of the server with this name.
+pub(super) fn store_name(server: &str, queue: &str) -> String {
+    format!("{server}{}queue={queue}", if server.contains('?') { '&' } else { '?' })
+}
+
+pub(super) fn check_number_of_queues(server: &str, count: usize) -> Result<(), Error> {
+    if count <= MOST_QUEUES {
+        return Ok(());
+    }
+    Err(Error::new(ErrorKind::TooLarge, format!("{server} has over {MOST_QUEUES} queues: name one with ?queue=NAME")))
+}
+
 pub(super) fn flag(name: &str, value: Option<&str>) -> Result<Option<bool>, Error> {
     let read =
         |value: &str| value.to_ascii_lowercase().parse().map_err(|_| refuse(&format!("`{name}` is true or false")));
@@ -47,5 +56,5 @@ pub(super) fn flag(name: &str, value: Option<&str>) -> Result<Option<bool>, Erro
 }
 
 fn refuse(why: &str) -> Error {
-    Error::invalid(format!("the store's URL is not valid: {why}"))
+    Error::invalid(format!("{NOT_VALID}{why}"))
 }

@@ -19,17 +19,52 @@ pub struct StoreStats {
     pub oldest_age: Option<Duration>,
     /// How long the job that has waited longest for a worker has done so. A job that runs, is delayed or is behind
     /// another of its key is not waiting for one, so this is the figure that shows consumers to be stopped or too few.
+    ///
+    /// It is `None` while the queue is paused, and afterwards counts from no earlier than the resume.
     pub oldest_due_age: Option<Duration>,
     /// Jobs in the dead-letter list.
     pub dead_letters: u64,
     /// When the newest job in the dead-letter list was given up on.
     pub last_dead_letter_at: Option<SystemTime>,
+    /// Whether the queue is [paused](crate::Store::pause).
+    pub is_paused: bool,
+    /// Whether jobs are due and no process consumes the queue. On a server, a consumer counts for 10 s after its last
+    /// call.
+    pub lacks_consumer: bool,
 }
 
 impl StoreStats {
     /// The part of the backlog that waits for a worker, or for an earlier job of its key.
     pub fn waiting(&self) -> u64 {
         self.backlog.saturating_sub(self.running + self.delayed)
+    }
+}
+
+/// What a store knows of one queue, before the rules that hold for every store are applied.
+#[derive(Default)]
+pub(crate) struct Reading {
+    /// Its `oldest_due_age` takes no account of a pause, and `lacks_consumer` is not set.
+    pub stats: StoreStats,
+    /// `None` if the store cannot tell.
+    pub has_consumer: Option<bool>,
+    /// How long ago the last pause ended.
+    pub since_resume: Option<Duration>,
+}
+
+impl Reading {
+    /// A server remembers every name that was ever used, also by mistake.
+    pub fn is_in_use(&self) -> bool {
+        self.stats.backlog + self.stats.dead_letters > 0 || self.stats.is_paused || self.has_consumer == Some(true)
+    }
+
+    pub fn into_stats(self) -> StoreStats {
+        let Self { stats, has_consumer, since_resume } = self;
+        let waited = stats.oldest_due_age.filter(|_| !stats.is_paused);
+        StoreStats {
+            lacks_consumer: stats.oldest_due_age.is_some() && has_consumer == Some(false),
+            oldest_due_age: waited.map(|age| age.min(since_resume.unwrap_or(Duration::MAX))),
+            ..stats
+        }
     }
 }
 
@@ -45,6 +80,10 @@ pub enum JobStatus {
     Running,
     /// It is a [`DeadLetter`].
     Dead,
+    /// Its handler has succeeded. Only a store that [keeps outcomes](crate::StoreOptions::keep_outcomes) says so.
+    Succeeded,
+    /// It was [cancelled](crate::Store::cancel). Only a store that keeps outcomes says so.
+    Cancelled,
 }
 
 impl JobStatus {
@@ -54,11 +93,14 @@ impl JobStatus {
             Self::Delayed => "delayed",
             Self::Running => "running",
             Self::Dead => "dead",
+            Self::Succeeded => "succeeded",
+            Self::Cancelled => "cancelled",
         }
     }
 
     pub(crate) fn from_stored(text: &str) -> Option<Self> {
-        [Self::Waiting, Self::Delayed, Self::Running, Self::Dead].into_iter().find(|status| status.as_str() == text)
+        let all = [Self::Waiting, Self::Delayed, Self::Running, Self::Dead, Self::Succeeded, Self::Cancelled];
+        all.into_iter().find(|status| status.as_str() == text)
     }
 }
 

@@ -124,7 +124,11 @@ impl Writer {
         listeners.push(listener);
     }
 
-    pub fn announce(&self) {
+    /// Counts a change that did not go through this writer as one of its writes, so that this process's consumers look
+    /// at the store again.
+    pub fn note_other_change(&self) {
+        self.inbox.begun.fetch_add(1, SeqCst);
+        self.inbox.ended.fetch_add(1, SeqCst);
         self.inbox.announce();
     }
 }

@@ -37,6 +37,8 @@ macro_rules! on_each_store {
     };
 }
 
+#[cfg(feature = "tokio")]
+mod async_service;
 #[cfg(any(feature = "postgres", feature = "redis"))]
 mod chaos;
 mod child;
@@ -59,12 +61,16 @@ mod migrations;
 #[cfg(any(feature = "postgres", feature = "redis"))]
 mod network;
 mod options;
+mod outcomes;
+mod pauses;
 mod place;
 mod pool;
 #[cfg(feature = "postgres")]
 mod postgres_copies;
 #[cfg(feature = "postgres")]
 mod postgres_guest;
+#[cfg(feature = "postgres")]
+mod postgres_sql;
 #[cfg(feature = "postgres")]
 mod postgres_store;
 #[cfg(feature = "postgres")]
@@ -79,12 +85,14 @@ mod refusals;
 #[expect(dead_code, reason = "its `main` is replaced by `child`")]
 #[path = "../../examples/relay.rs"]
 mod relay;
+mod several_queues;
 #[cfg(any(feature = "postgres", feature = "redis"))]
 mod slow_store;
 mod spill;
 mod sqlite_files;
 mod sqlite_store;
 mod trouble;
+mod until_done;
 mod verdicts;
 mod waiting;
 mod watching;

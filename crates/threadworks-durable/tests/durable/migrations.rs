@@ -10,6 +10,8 @@ use crate::formats::fixture;
 use crate::place::{Place, builder, dead_letters, gated_with, threads};
 use crate::waiting::until;
 
+const SUCCEEDED: &str = "00000000-0000-7000-8000-000000000013";
+
 /// Whether jobs 0 to 3 share a key. On SQLite and Redis, version 1 has none.
 #[derive(Clone, Copy, PartialEq)]
 enum Keys {
@@ -68,6 +70,15 @@ fn check_whole(place: &Place, keys: Keys) {
     assert_eq!(dead_letters(&store).iter().map(|letter| letter.cause).collect::<Vec<_>>(), [DeathCause::Undecodable]);
 }
 
+/// From format 4, or 3 on PostgreSQL, the store is also paused, and remembers job 13, which has succeeded. Job 8 holds the key `held`.
+fn check_pause_outcome_and_held_key(place: &Place) {
+    let store = place.open();
+    let held = Producer::new(&store).job(99).unique_until_done("held").enqueue().unwrap();
+    assert!(held.is_duplicate() && store.stats().unwrap().is_paused);
+    assert_eq!(store.status(SUCCEEDED.parse().unwrap()).unwrap(), Some(JobStatus::Succeeded));
+    store.resume().unwrap();
+}
+
 fn sqlite_place(version: i64) -> Place {
     let place = Place::sqlite();
     fs::copy(fixture(&format!("all-states-{version}.db")), &place.location).unwrap();
@@ -76,13 +87,16 @@ fn sqlite_place(version: i64) -> Place {
 
 #[test]
 fn each_sqlite_format_can_be_read_as_it_is_and_opens_whole() {
-    for (version, keys) in [(1, Keys::None), (2, Keys::Shared), (3, Keys::Shared)] {
+    for (version, keys) in [(1, Keys::None), (2, Keys::Shared), (3, Keys::Shared), (4, Keys::Shared)] {
         let place = sqlite_place(version);
         check_listing(&Store::open(format!("file:{}?mode=ro", place.location)).unwrap());
         check_listing(&Store::options().open_existing(&place.location).unwrap());
         assert_eq!(place.sql("PRAGMA user_version"), version);
+        if version == 4 {
+            check_pause_outcome_and_held_key(&place);
+        }
         check_whole(&place, keys);
-        assert_eq!(place.sql("PRAGMA user_version"), 3);
+        assert_eq!(place.sql("PRAGMA user_version"), 4);
     }
 }
 
@@ -123,12 +137,15 @@ mod redis {
     #[test]
     #[ignore = "needs redis-server"]
     fn each_format_can_be_read_as_it_is_and_opens_whole() {
-        for (version, keys) in [(1, Keys::None), (2, Keys::Shared), (3, Keys::Shared)] {
+        for (version, keys) in [(1, Keys::None), (2, Keys::Shared), (3, Keys::Shared), (4, Keys::Shared)] {
             let place = from_snapshot(&format!("all-states-{version}.rdb"));
             check_listing(&Store::options().open_existing(&place.location).unwrap());
             assert_eq!(meta(&place, "version"), Some(version));
+            if version == 4 {
+                check_pause_outcome_and_held_key(&place);
+            }
             check_whole(&place, keys);
-            assert_eq!(meta(&place, "version"), Some(3));
+            assert_eq!(meta(&place, "version"), Some(4));
         }
     }
 
@@ -152,7 +169,7 @@ mod redis {
         let mut migrating = Child::opener(&url);
         until("it is half way", || meta(&place, "migration_place").is_some());
         migrating.kill();
-        assert_eq!((meta(&place, "version"), meta(&place, "migration_place")), (Some(3), Some(1000)));
+        assert_eq!((meta(&place, "version"), meta(&place, "migration_place")), (Some(4), Some(1000)));
         check_whole(&place, Keys::Shared);
         assert_eq!(meta(&place, "migration_step"), None);
     }
@@ -193,14 +210,19 @@ mod postgres {
     #[test]
     #[ignore = "needs postgresql"]
     fn each_format_can_be_read_as_it_is_and_opens_whole() {
-        for version in [1, 2] {
+        for version in [1, 2, 3] {
             let place = restored(version);
             check_listing(&Store::options().open_existing(&place.location).unwrap());
             assert_eq!(format_of(&place), version.to_string());
+            let queues = threadworks_durable::list_queues(place.postgres_server().url()).unwrap().unwrap();
+            assert_eq!(queues.keys().collect::<Vec<_>>(), ["default", "other"]);
+            if version == 3 {
+                check_pause_outcome_and_held_key(&place);
+            }
             check_whole(&place, Keys::Shared);
             assert_eq!(
                 (drain(&Store::open(place.url_of("other")).unwrap()), format_of(&place)),
-                (vec![(0, 1)], "2".into())
+                (vec![(0, 1)], "3".into())
             );
         }
     }

@@ -85,6 +85,11 @@ impl Place {
         Store::open(&self.location).unwrap()
     }
 
+    /// Another queue beside `store`. On SQLite that is another file.
+    pub fn sibling(&self, store: &Store, name: &str) -> Store {
+        if matches!(self.kind, Kind::Sqlite) { Store::open(self.file(name)) } else { store.queue(name) }.unwrap()
+    }
+
     /// The URL of another queue on the same server.
     #[cfg(any(feature = "postgres", feature = "redis"))]
     pub fn url_of(&self, queue: &str) -> String {
@@ -157,6 +162,16 @@ impl Place {
                     "SELECT 1 FROM threadworks.jobs JOIN threadworks.consumers AS c ON c.id = holder WHERE is_leaving";
                 !server.sql(sql).is_empty()
             }
+        }
+    }
+
+    pub fn stored_outcomes(&self) -> i64 {
+        match &self.kind {
+            Kind::Sqlite => self.sql("SELECT count(*) FROM outcomes"),
+            #[cfg(feature = "redis")]
+            Kind::Redis(server) => server.run::<Vec<String>>(&["KEYS", "*outcome*"]).len() as i64,
+            #[cfg(feature = "postgres")]
+            Kind::Postgres(server) => server.sql("SELECT count(*) FROM threadworks.outcomes").parse().unwrap(),
         }
     }
 

@@ -211,7 +211,7 @@ fn a_callers_own_types_are_never_used_with_the_owners_rights() {
     place.postgres_server().sql(&format!(
         "CREATE ROLE app; GRANT USAGE ON SCHEMA threadworks TO app; GRANT ALL ON ALL TABLES IN SCHEMA threadworks TO app;
          SET SESSION AUTHORIZATION app; {}
-         SELECT threadworks.admit_job('default', gen_random_uuid(), '0', NULL, 'k', 0, false);
+         SELECT threadworks.admit_job('default', gen_random_uuid(), '0', NULL, 'k', NULL, 0, false);
          SELECT threadworks.enqueue('default', '1'::json, order_key => 'k')",
         ["text", "xid8", "timestamptz"].map(trap).concat()
     ));

@@ -133,8 +133,8 @@ fn what_cannot_be_a_store_is_refused_untouched() {
 
     let store = place.open();
     fill(&store, [0]);
-    server.sql("CREATE OR REPLACE FUNCTION threadworks.job_format() RETURNS integer LANGUAGE sql AS 'SELECT 3'");
-    refusal(&place.location, "format version 3");
+    server.sql("CREATE OR REPLACE FUNCTION threadworks.job_format() RETURNS integer LANGUAGE sql AS 'SELECT 99'");
+    refusal(&place.location, "format version 99");
     server.sql("DROP SCHEMA threadworks CASCADE");
     assert_eq!(Producer::new(&store).enqueue(1).unwrap_err().kind(), ErrorKind::NotFound);
 

@@ -36,14 +36,14 @@ fn foreign_and_newer_keys_are_refused_untouched() {
     let place = Place::redis();
     let server = place.redis_server();
     let producer = Producer::new(&place.open());
-    server.run::<()>(&["HSET", "threadworks:{default}:meta", "version", "4"]);
+    server.run::<()>(&["HSET", "threadworks:{default}:meta", "version", "99"]);
     server.run::<()>(&["SET", "threadworks:{a}:meta", "theirs"]);
     server.run::<()>(&["XADD", "threadworks:{b}:ready", "*", "theirs", "too"]);
     let changes = || server.run::<redis::InfoDict>(&["INFO"]).get::<u64>("rdb_changes_since_last_save").unwrap();
     let before = changes();
 
     assert_eq!(producer.enqueue(0).unwrap_err().kind(), ErrorKind::Incompatible);
-    for (queue, words) in [("default", "format version 4"), ("a", "not a threadworks"), ("b", "not a threadworks")] {
+    for (queue, words) in [("default", "format version 99"), ("a", "not a threadworks"), ("b", "not a threadworks")] {
         let error = Store::open(place.url_of(queue)).unwrap_err();
         assert!(error.kind() == ErrorKind::Incompatible && error.to_string().contains(words), "{error}");
     }

@@ -144,10 +144,10 @@ fn set_version(place: &Place, version: i64) {
 fn a_newer_format_is_refused_untouched_even_if_it_arrives_while_open() {
     let place = Place::sqlite();
     let producer = Producer::new(&place.open());
-    set_version(&place, 4);
+    set_version(&place, 99);
     assert_eq!(producer.enqueue(0).unwrap_err().kind(), ErrorKind::Incompatible);
     drop(producer);
-    assert_refused_untouched(&place, "has format version 4");
+    assert_refused_untouched(&place, "has format version 99");
 }
 
 #[test]
@@ -157,10 +157,10 @@ fn results_wait_out_a_store_that_cannot_be_written() {
     let (queue, seen, gate) = gated(&store, &pool, Mode::Durable);
     fill(&store, 0..3);
     seen.reach(1);
-    set_version(&place, 4);
+    set_version(&place, 99);
     gate.open();
     pool.wait_idle();
-    set_version(&place, 3);
+    set_version(&place, 4);
     assert!(queue.wait_empty(DEADLINE));
     assert_eq!(seen.all(), first_attempts(0..3));
 }
@@ -174,7 +174,7 @@ fn a_shutdown_that_cannot_store_hands_the_jobs_back() {
         queue.enqueue(job).unwrap();
     }
     seen.reach(1);
-    set_version(&place, 4);
+    set_version(&place, 99);
     let error = queue.shutdown_timeout(Duration::ZERO).unwrap_err();
     gate.open();
     assert_eq!((error.still_running(), error.store_error().unwrap().kind()), (1, ErrorKind::Incompatible));

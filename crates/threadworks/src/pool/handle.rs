@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::dispatch::Dispatch;
 use super::launch::launch_up_to;
 use super::link::{Link, Links};
+use super::submit::submit_if_room;
 use super::{Shared, submit};
 use crate::task::{
     AnyCell, Body, Captures, Host, InlineClosure, Job, NewCell, Options, RawHandle, Refusal, Rejected, Task,
@@ -126,6 +127,20 @@ impl PoolHandle {
         self.with_handle(closure, |cell| {
             submit(self.shared(), &mut Some(Job::new(Body::Cell(cell), options.map(Options::boxed))), when_full)
         })
+    }
+
+    pub(crate) fn capture_user_context(&self, options: &mut Options) {
+        let pool = self.shared();
+        pool.config.carriers.capture_user_context(options, &|panic| pool.report(panic));
+    }
+
+    pub(crate) fn submit_if_room(
+        &self,
+        closure: impl FnOnce() + Send + 'static,
+        options: Options,
+    ) -> Option<TaskHandle<()>> {
+        let job = |cell| Some(Job::new(Body::Cell(cell), Some(Options::boxed(options))));
+        self.with_handle(closure, |cell| submit_if_room(self.shared(), &mut job(cell))).ok()
     }
 
     /// Makes a task with a handle, and has `give_to_pool` submit or schedule it.

@@ -76,6 +76,17 @@ pub(crate) fn try_submit(pool: &Arc<Shared>, slot: &mut Option<Job>) -> Result<b
     if !job.options.as_ref().is_some_and(|options| options.has_context()) {
         pool.config.carriers.capture(job, SpanUse::Enter, |panic| pool.report(panic));
     }
+    try_gate(pool, slot)
+}
+
+/// Submits the job with the context that it has, if the pool has room now.
+pub(crate) fn submit_if_room(pool: &Arc<Shared>, job: &mut Option<Job>) -> Result<(), Refusal> {
+    if try_gate(pool, job)? { Ok(()) } else { submit_under_lock(pool, job, WhenFull::Withdraw) }
+}
+
+#[inline(always)]
+fn try_gate(pool: &Arc<Shared>, slot: &mut Option<Job>) -> Result<bool, Refusal> {
+    let Some(job) = slot else { return Ok(true) };
     if job.options.as_ref().is_some_and(|options| options.has_time_limit()) {
         need_timer(pool)?;
         job.announce_timeout();

@@ -60,7 +60,7 @@ impl Carriers {
         }
     }
 
-    fn capture_user_context(&self, options: &mut Options, report: &dyn Fn(Panic)) {
+    pub fn capture_user_context(&self, options: &mut Options, report: &dyn Fn(Panic)) {
         for carrier in &self.user {
             match catch(&carrier.0) {
                 Ok(context) => options.owned.get_or_insert_default().context.push(context),

@@ -32,6 +32,8 @@ pub(crate) enum WhenFull {
     Scope,
     /// Takes the refusal, whatever the policy.
     Refuse,
+    /// As `Refuse`, but it counts no rejection, since the submitter has another way to submit the task.
+    Withdraw,
 }
 
 /// A task's name. Cloning one allocates nothing.

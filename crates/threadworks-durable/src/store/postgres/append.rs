@@ -141,7 +141,7 @@ impl<'a> OptionColumns<'a> {
                 None => (None, None),
             };
             let (unique, tick) = match &options.once {
-                Some(Once::Within { key, window }) => (Some((key.as_str(), to_millis(*window))), None),
+                Some(Once::Unique { key, window }) => (Some((key.as_str(), window.map(to_millis))), None),
                 Some(Once::Tick { name, at }) => (None, Some((name.as_str(), to_stamp(*at)))),
                 None => (None, None),
             };
@@ -149,7 +149,7 @@ impl<'a> OptionColumns<'a> {
             columns.times.push(time);
             columns.order_keys.push(options.key.as_deref());
             columns.unique_keys.push(unique.map(|(key, _)| key));
-            columns.windows.push(unique.map(|(_, window)| window));
+            columns.windows.push(unique.and_then(|(_, window)| window));
             columns.schedules.push(tick.map(|(schedule, _)| schedule));
             columns.ticks.push(tick.map(|(_, at)| at));
         }

@@ -1,29 +1,32 @@
-//! A connection to one queue.
+//! One queue, over connections that it may share with others.
 
 use std::sync::Arc;
 
 use threadworks_connect::postgres::{Address, CallError, Client, Connection, Parameter, Row, SqlState, Type};
 
 use crate::error::{Error, ErrorKind, from_connect};
+use crate::store::parameters::store_name;
 
+#[derive(Clone)]
 pub(super) struct QueueClient {
-    pub server: Client,
+    pub server: Arc<Client>,
     pub queue: Arc<str>,
+    name: Arc<str>,
 }
 
 impl QueueClient {
-    /// It makes no connection yet.
-    pub fn new(address: &Arc<Address>, queue: &Arc<str>) -> Self {
-        Self { server: Client::new(address), queue: Arc::clone(queue) }
+    pub fn new(server: &Arc<Client>, queue: &str) -> Self {
+        let name = store_name(server.address().name(), queue).into();
+        Self { server: Arc::clone(server), queue: queue.into(), name }
     }
 
-    /// A client of the same queue, with a connection of its own.
-    pub fn another(&self) -> Self {
-        Self::new(self.server.address(), &self.queue)
+    /// For what concerns no single queue.
+    pub fn without_queue(server: &Arc<Client>) -> Self {
+        Self { server: Arc::clone(server), queue: "".into(), name: server.address().name().into() }
     }
 
     pub fn name(&self) -> &str {
-        self.server.address().name()
+        &self.name
     }
 
     /// Runs a statement whose first parameter is the queue's name. `parameters` follow.
@@ -54,7 +57,7 @@ impl QueueClient {
                 let message = format!("the job store at {store} was dropped, or migrated by a newer release: {cause}");
                 Error::new(ErrorKind::NotFound, message).caused_by(cause.into_source())
             }
-            _ => from_connect(self.server.address().explain(cause)),
+            _ => from_connect(Address::explain_as(self.name(), cause)),
         }
     }
 }

@@ -1,18 +1,20 @@
-//! The thread that tidies a consumer's queue, and meanwhile hears of new jobs through `LISTEN`. No job waits for
-//! either: a consumer also looks for jobs by itself.
+//! The thread that tidies the queues which this process consumes on one server, and meanwhile hears of their new jobs
+//! through `LISTEN`. No job waits for either: a consumer also looks for jobs by itself.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use threadworks_connect::postgres::{CallError, Connection};
+use parking_lot::Mutex;
+use threadworks_connect::postgres::{Address, CallError, Client, Connection, Type};
 
-use super::client::{QueueClient, only};
+use super::client::only;
 use crate::error::Error;
 use crate::store::backend::Listener;
 
 const TIDY_EVERY: Duration = Duration::from_secs(1);
-/// How soon the thread ends after its session.
+/// How soon the thread ends after its last consumer.
 const LOOK_FOR_END_EVERY: Duration = Duration::from_millis(250);
 const LONGEST_RECOUNT: Duration = Duration::from_secs(300);
 
@@ -24,51 +26,63 @@ pub(super) enum Listen {
     Never,
 }
 
-/// The thread goes on for as long as this is kept.
-pub(super) struct Housekeeping {
-    _alive: Arc<()>,
+/// A consumer is served for as long as it keeps this.
+pub(super) struct Subscription {
+    queue: Arc<str>,
+    listener: Weak<dyn Listener>,
 }
 
-struct Housekeeper {
-    client: QueueClient,
+pub(super) struct Housekeeping {
+    address: Arc<Address>,
     listen: Listen,
-    listener: Weak<dyn Listener>,
-    session: Weak<()>,
+    /// The thread runs for as long as this is not empty, and only the thread takes anything out.
+    subscriptions: Mutex<Vec<Weak<Subscription>>>,
 }
 
 impl Housekeeping {
-    pub fn start(client: QueueClient, listen: Listen, listener: Weak<dyn Listener>) -> Result<Self, Error> {
-        let alive = Arc::new(());
-        let housekeeper = Housekeeper { client, listen, listener, session: Arc::downgrade(&alive) };
-        let thread = thread::Builder::new().name("durable-tidy".to_owned());
-        thread.spawn(move || housekeeper.run()).map_err(Error::no_thread)?;
-        Ok(Self { _alive: alive })
+    pub fn new(address: &Arc<Address>, listen: Listen) -> Self {
+        Self { address: Arc::clone(address), listen, subscriptions: Mutex::default() }
     }
-}
 
-impl Housekeeper {
-    fn run(self) {
-        while self.session.strong_count() > 0 {
-            let round = self.client.server.call(|connection| {
-                self.tidy(connection)?;
-                self.wait(connection)
-            });
-            // The consumer meets the same trouble, and tells the log.
-            if round.is_err() {
+    pub fn subscribe(
+        self: &Arc<Self>,
+        queue: &Arc<str>,
+        listener: Weak<dyn Listener>,
+    ) -> Result<Arc<Subscription>, Error> {
+        let subscription = Arc::new(Subscription { queue: Arc::clone(queue), listener });
+        let mut subscriptions = self.subscriptions.lock();
+        if subscriptions.is_empty() {
+            let (housekeeping, thread) = (Arc::clone(self), thread::Builder::new().name("durable-tidy".to_owned()));
+            thread.spawn(move || housekeeping.run()).map_err(Error::no_thread)?;
+        }
+        subscriptions.push(Arc::downgrade(&subscription));
+        Ok(subscription)
+    }
+
+    fn subscribers(&self) -> Vec<Arc<Subscription>> {
+        self.subscriptions.lock().iter().filter_map(Weak::upgrade).collect()
+    }
+
+    fn run(&self) {
+        let client = Client::new(&self.address);
+        loop {
+            let mut subscriptions = self.subscriptions.lock();
+            subscriptions.retain(|subscription| subscription.strong_count() > 0);
+            if subscriptions.is_empty() {
+                // Under the lock, so that the next thread's connection is not one more.
+                return drop(client);
+            }
+            drop(subscriptions);
+
+            // After an error the consumers meet the same trouble, and tell the log.
+            let queues: BTreeSet<_> = self.subscribers().iter().map(|it| Arc::clone(&it.queue)).collect();
+            for queue in queues {
+                let _ = client.call(|connection| tidy(connection, &queue));
+            }
+            if client.call(|connection| self.wait(connection)).is_err() {
                 thread::sleep(TIDY_EVERY);
             }
         }
-    }
-
-    fn tidy(&self, connection: &mut Connection) -> Result<(), CallError> {
-        let is_recount_due =
-            only(self.client.query(connection, "SELECT threadworks.tidy_queue($1)", &[])?).try_get(0)?;
-        if is_recount_due {
-            connection.allow(LONGEST_RECOUNT);
-            self.client.query(connection, "SELECT threadworks.recount($1)", &[])?;
-            connection.allow(threadworks_connect::TIMEOUT);
-        }
-        Ok(())
     }
 
     /// Passes notifications on until it is time to tidy again.
@@ -78,14 +92,26 @@ impl Housekeeper {
             connection.query_as_is("LISTEN threadworks_jobs", &[])?;
         }
         let began = Instant::now();
-        while self.session.strong_count() > 0 && began.elapsed() < TIDY_EVERY {
+        while began.elapsed() < TIDY_EVERY && !self.subscribers().is_empty() {
             let heard = connection.notifications(LOOK_FOR_END_EVERY)?;
-            if heard.iter().any(|notification| notification.payload() == &*self.client.queue)
-                && let Some(listener) = self.listener.upgrade()
-            {
-                listener.jobs_added();
+            for subscriber in self.subscribers() {
+                if heard.iter().any(|notification| notification.payload() == &*subscriber.queue)
+                    && let Some(listener) = subscriber.listener.upgrade()
+                {
+                    listener.jobs_added();
+                }
             }
         }
         Ok(())
     }
+}
+
+fn tidy(connection: &mut Connection, queue: &str) -> Result<(), CallError> {
+    let parameters = [(&queue as _, Type::TEXT)];
+    let is_recount_due = only(connection.query("SELECT threadworks.tidy_queue($1)", &parameters)?).try_get(0)?;
+    if is_recount_due {
+        connection.allow(LONGEST_RECOUNT);
+        connection.query("SELECT threadworks.recount($1)", &parameters)?;
+    }
+    Ok(())
 }

@@ -7,10 +7,11 @@ DECLARE
     stored_revision integer := 0;
     former_role text := current_setting('role');
     former_lock_timeout text := current_setting('lock_timeout');
+    former_messages text := current_setting('client_min_messages');
 BEGIN
     -- Replicas that start together take turns, and all but the first find nothing to do.
     PERFORM set_config('lock_timeout', '0', true), pg_advisory_xact_lock(x'54574A53'::integer, 0);
-    PERFORM set_config('lock_timeout', '200ms', true);
+    PERFORM set_config('lock_timeout', '200ms', true), set_config('client_min_messages', 'warning', true);
     IF EXISTS (SELECT FROM pg_proc WHERE pronamespace = to_regnamespace('threadworks') AND proname = 'job_format') THEN
         stored_format := threadworks.job_format();
     END IF;
@@ -56,5 +57,6 @@ BEGIN
         CREATE OR REPLACE FUNCTION threadworks.job_revision() RETURNS integer
         LANGUAGE sql STABLE AS 'SELECT {REVISION}';
     END IF;
-    PERFORM set_config('role', former_role, true), set_config('lock_timeout', former_lock_timeout, true);
+    PERFORM set_config('role', former_role, true), set_config('lock_timeout', former_lock_timeout, true),
+        set_config('client_min_messages', former_messages, true);
 END $install$;

@@ -1,4 +1,4 @@
-//! One consumer's connection. Each round is one call of `consumer_round` in `consumer.sql`.
+//! One consumer's rounds. Each is one call of `consumer_round` in `consumer.sql`.
 
 use std::borrow::Cow;
 use std::time::SystemTime;
@@ -8,13 +8,15 @@ use threadworks_connect::postgres::{CallError, Parameter, Row, Type};
 use super::client::{QueueClient, only};
 use crate::error::Error;
 use crate::job::{Job, JobId};
-use crate::store::backend::{Action, CLAIM_BYTES, Claim, Position, Presence, Reply, Settlement, Want};
+use crate::store::backend::{
+    Action, CLAIM_BYTES, CONSUMER_COUNTS_FOR, Claim, Position, Presence, Reply, Settlement, Want,
+};
 use crate::store::lease::{Answer, LeaseServer, Round};
 use crate::store::time::{from_millis, to_millis};
 
 const ROUND: &str = "CALL threadworks.consumer_round(
-    $1, $2::uuid, $3, $4, $5, $6, $7, $8, $9::uuid[], $10, $11, $12, $13, $14, $15, $16, $17, $18::uuid[], $19::uuid[],
-    $20, $21, $22, $23, $24, $25, $26, $27, $28)";
+    $1, $2::uuid, $3, $4, $5, $6, $7, $8, $9::uuid[], $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20::uuid[],
+    $21::uuid[], $22, $23, $24, $25, $26, $27, $28, $29, $30)";
 
 pub(super) struct Lane {
     client: QueueClient,
@@ -36,7 +38,7 @@ impl Lane {
         let settled = SettlementColumns::of(round.settlements);
         // A job that is released keeps its turn, which lies before the place that the last round reached.
         let releases = round.settlements.iter().any(|settlement| matches!(settlement.action, Action::Release));
-        let parameters: [Parameter<'_>; 28] = [
+        let parameters: [Parameter<'_>; 30] = [
             (&&*self.client.queue, Type::TEXT),
             (&round.consumer.to_string(), Type::TEXT),
             (&to_millis(round.lease), Type::INT8),
@@ -54,6 +56,8 @@ impl Lane {
             (&to_integer(request.poison_after), Type::INT4),
             (&to_millis(request.longest_wait), Type::INT8),
             (&to_integer(request.count_up_to), Type::INT4),
+            (&to_millis(request.keep_outcomes), Type::INT8),
+            (&to_millis(CONSUMER_COUNTS_FOR), Type::INT8),
             (&settled.completed, Type::TEXT_ARRAY),
             (&settled.other_ids, Type::TEXT_ARRAY),
             (&settled.actions, Type::TEXT_ARRAY),
@@ -73,7 +77,13 @@ impl Lane {
         let next_due = row.try_get::<_, Option<i64>>("next_due_millis")?.map(from_millis);
         let lost = row.try_get::<_, Option<Vec<&str>>>("lost")?.unwrap_or_default();
         Ok(Answer {
-            reply: Reply { claims: claims(&row)?, ready: count("ready")?, poison: count("poison")?, next_due },
+            reply: Reply {
+                claims: claims(&row)?,
+                ready: count("ready")?,
+                poison: count("poison")?,
+                next_due,
+                is_paused: row.try_get("is_paused")?,
+            },
             lost: lost.into_iter().map(|id| JobId::from_stored(id.as_bytes())).collect(),
             clock: row.try_get("moment")?,
             needs_sweep: false,
@@ -109,6 +119,7 @@ fn claims(row: &Row) -> Result<Vec<Claim>, CallError> {
         // A job is found by its id.
         position: Some(Position::default()),
         key: keys[index].map(str::to_owned),
+        held_key: None,
         crashes: crashes[index].unsigned_abs(),
         undecodable_for: undecodable_for[index].map(from_millis),
     };

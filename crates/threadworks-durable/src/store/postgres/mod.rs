@@ -6,7 +6,9 @@ mod client;
 mod housekeeping;
 mod lane;
 mod schema;
+mod server;
 mod session;
+mod sql_enqueue;
 
 use std::path::Path;
 use std::sync::{Arc, Weak};
@@ -14,68 +16,52 @@ use std::time::{Duration, SystemTime};
 
 use append::Appender;
 use client::{QueueClient, only};
-use housekeeping::{Housekeeping, Listen};
 use parking_lot::Mutex;
-use schema::Found;
 pub use schema::postgres_schema;
+use server::Server;
 use session::PostgresSession;
-use threadworks_connect::postgres::{Address, CallError, FromSql, Parameter, Row, Type};
+pub use sql_enqueue::SqlEnqueue;
+use threadworks_connect::postgres::{CallError, FromSql, Parameter, Row, Type};
 
-use super::backend::{Backend, Disposal, IfMissing, Letters, Listener, Position, Room, Session, missing};
-use super::parameters::{self, ServerParameters};
-use super::records::{DeadLetter, DeathCause, JobStatus, StoreStats, StoredJob};
-use crate::error::{Error, ErrorKind, from_connect};
+use super::backend::{Backend, CONSUMER_COUNTS_FOR, Disposal, IfMissing, Letters, Listener, Position, Room, Session};
+use super::records::{DeadLetter, DeathCause, JobStatus, Reading, StoreStats, StoredJob};
+use super::time::to_millis;
+use crate::error::Error;
 use crate::job::{Added, JobId, NewJob};
 
-/// PostgreSQL 13 brought the functions for transaction ids and random UUIDs that the schema uses.
-const OLDEST_SERVER: i32 = 130_000;
+/// The start of a query whose rows `dead_letter` reads.
+const SELECT_LETTERS: &str =
+    "SELECT seq, id::text, payload, attempts, cause, error, died_at FROM threadworks.dead_letters AS letter";
 
 pub(super) struct Postgres {
-    parameters: ServerParameters,
-    listen: Listen,
+    server: Arc<Server>,
     appender: Mutex<Appender>,
     appends: QueueClient,
     queries: QueueClient,
 }
 
 impl Postgres {
+    fn new(server: &Arc<Server>, queue: &str) -> Self {
+        let [appends, queries] = [&server.appends, &server.queries].map(|client| QueueClient::new(client, queue));
+        Self { server: Arc::clone(server), appender: Mutex::default(), appends, queries }
+    }
+
     pub fn open(url: &str, if_missing: IfMissing) -> Result<Self, Error> {
-        let own = [&parameters::NAMES[..], &["listen", "pgbouncer"]].concat();
-        let mut address = Address::parse(url, &own).map_err(from_connect)?;
-        let parameters = ServerParameters::read(|name| address.parameter(name))?;
-        let flag = |name| parameters::flag(name, address.parameter(name));
-        let listen = match (flag("listen")?, flag("pgbouncer")?) {
-            (Some(false), _) | (_, Some(true)) => Listen::Never,
-            (Some(true), _) => Listen::Always,
-            (None, _) => Listen::UnlessPooled,
-        };
-        address.rename(parameters.store_name(address.name()));
-        let queries = QueueClient::new(&Arc::new(address), &parameters.queue);
-        let store = Self { parameters, listen, appender: Mutex::default(), appends: queries.another(), queries };
-        store.check_server()?;
-        if schema::find(&store.queries)? == Found::Nothing && if_missing == IfMissing::Fail {
-            return Err(missing(store.name()));
-        }
+        let server = Arc::new(Server::at(url)?);
+        let store = Self::new(&server, server.parameters.required_queue()?);
+        server::check(&store.queries, if_missing)?;
         Ok(store)
     }
 
-    /// Refuses a server that cannot hold a store.
-    fn check_server(&self) -> Result<(), Error> {
-        let sql = "SELECT current_setting('server_version_num')::integer, current_setting('server_encoding')";
-        let read = |rows| {
-            let row = only(rows);
-            Ok((row.try_get(0)?, row.try_get(1)?))
-        };
-        let why = match self.queries.call::<(i32, String)>(sql, &[], read)? {
-            (version, _) if version < OLDEST_SERVER => {
-                format!("it runs PostgreSQL {}, and 13 or later is needed", version / 10_000)
-            }
-            (_, encoding) if !matches!(&*encoding, "UTF8" | "SQL_ASCII") => {
-                format!("its encoding is {encoding}, and UTF8 is needed")
-            }
-            _ => return Ok(()),
-        };
-        Err(Error::new(ErrorKind::Incompatible, format!("{} cannot hold jobs: {why}", self.name())))
+    /// `None` if the URL names a queue.
+    pub fn all_queues(url: &str) -> Result<Option<Vec<Box<dyn Backend>>>, Error> {
+        let server = Arc::new(Server::at(url)?);
+        if server.parameters.queue.is_some() {
+            return Ok(None);
+        }
+        let client = QueueClient::without_queue(&server.queries);
+        server::check(&client, IfMissing::Fail)?;
+        Ok(Some(server::queue_names(&client)?.iter().map(|name| Box::new(Self::new(&server, name)) as _).collect()))
     }
 
     /// Runs a statement that gives one value.
@@ -89,6 +75,18 @@ impl Backend for Postgres {
         self.queries.name()
     }
 
+    fn queue(&self) -> Option<&str> {
+        Some(&self.queries.queue)
+    }
+
+    fn sibling(&self, queue: &str) -> Result<Box<dyn Backend>, Error> {
+        Ok(Box::new(Self::new(&self.server, queue)))
+    }
+
+    fn queue_in_sql(&self) -> Option<&str> {
+        self.queue()
+    }
+
     fn migrate(&self) -> Result<(), Error> {
         schema::install(&self.queries)
     }
@@ -96,7 +94,7 @@ impl Backend for Postgres {
     /// The store's own transactions turn `synchronous_commit` on.
     fn check_durability(&self) -> Result<(), Error> {
         if self.value("SELECT current_setting('fsync') = 'off'", &[])? {
-            return self.parameters.refuse_loss(self.name(), "its fsync is off, not on");
+            return self.server.parameters.refuse_loss(self.name(), "its fsync is off, not on");
         }
         Ok(())
     }
@@ -106,8 +104,9 @@ impl Backend for Postgres {
     }
 
     fn session(&self, lease: Duration, listener: Weak<dyn Listener>) -> Result<Box<dyn Session>, Error> {
-        let housekeeping = Housekeeping::start(self.queries.another(), self.listen, listener)?;
-        Ok(Box::new(PostgresSession::join(&self.queries, lease, housekeeping)))
+        let client = QueueClient::new(&self.server.rounds(), &self.queries.queue);
+        let subscription = self.server.housekeeping.subscribe(&client.queue, listener)?;
+        Ok(Box::new(PostgresSession::join(&client, lease, subscription)))
     }
 
     fn status(&self, id: JobId) -> Result<Option<JobStatus>, Error> {
@@ -116,8 +115,13 @@ impl Backend for Postgres {
         Ok(status.as_deref().and_then(JobStatus::from_stored))
     }
 
-    fn cancel(&self, id: JobId) -> Result<bool, Error> {
-        self.value("SELECT threadworks.cancel_job($1, $2::uuid)", &[(&id.to_string(), Type::TEXT)])
+    fn cancel(&self, id: JobId, keep_outcome: Duration) -> Result<bool, Error> {
+        let sql = "SELECT threadworks.cancel_job($1, $2::uuid, $3)";
+        self.value(sql, &[(&id.to_string(), Type::TEXT), (&to_millis(keep_outcome), Type::INT8)])
+    }
+
+    fn set_paused(&self, is_paused: bool) -> Result<(), Error> {
+        self.queries.call("SELECT FROM threadworks.set_paused($1, $2)", &[(&is_paused, Type::BOOL)], |_| Ok(()))
     }
 
     fn jobs(&self, status: JobStatus, limit: usize) -> Result<Vec<StoredJob>, Error> {
@@ -141,13 +145,20 @@ impl Backend for Postgres {
         self.value("SELECT threadworks.adopt_schedule($1, $2, $3)", &[(&name, Type::TEXT), (&schedule, Type::TEXT)])
     }
 
-    fn stats(&self) -> Result<StoreStats, Error> {
-        self.queries.call("SELECT * FROM threadworks.queue_stats($1)", &[], |rows| stats(&only(rows)))
+    fn read(&self) -> Result<Reading, Error> {
+        self.queries.call("SELECT * FROM threadworks.queue_stats($1)", &[], |rows| reading(&only(rows)))
+    }
+
+    fn dead_letter(&self, id: JobId) -> Result<Option<DeadLetter>, Error> {
+        let sql = format!("{SELECT_LETTERS} WHERE letter.id = $2::uuid AND queue IS NOT DISTINCT FROM $1");
+        let found = self
+            .queries
+            .call(&sql, &[(&id.to_string(), Type::TEXT)], |rows| rows.first().map(dead_letter).transpose())?;
+        Ok(found.map(|(_, letter)| letter))
     }
 
     fn dead_letters(&self, after: Position, limit: usize) -> Result<Vec<(Position, DeadLetter)>, Error> {
-        let sql = "SELECT seq, id::text, payload, attempts, cause, error, died_at FROM threadworks.dead_letters
-                   WHERE queue = $1 AND seq > $2 ORDER BY seq LIMIT $3";
+        let sql = &format!("{SELECT_LETTERS} WHERE queue = $1 AND seq > $2 ORDER BY seq LIMIT $3");
         let parameters: [Parameter<'_>; 2] = [(&(after.0 as i64), Type::INT8), (&(limit as i64), Type::INT8)];
         self.queries.call(sql, &parameters, |rows| rows.iter().map(dead_letter).collect())
     }
@@ -173,12 +184,12 @@ impl Backend for Postgres {
     }
 }
 
-fn stats(row: &Row) -> Result<StoreStats, CallError> {
+fn reading(row: &Row) -> Result<Reading, CallError> {
     let now: SystemTime = row.try_get("moment")?;
     let count = |column| row.try_get(column).map(|count: i64| count.try_into().unwrap_or(0));
     let since = |time| now.duration_since(time).unwrap_or_default();
     let age = |column| row.try_get(column).map(|time: Option<SystemTime>| time.map(since));
-    Ok(StoreStats {
+    let stats = StoreStats {
         backlog: count("backlog")?,
         running: count("running")?,
         delayed: count("delayed")?,
@@ -186,6 +197,16 @@ fn stats(row: &Row) -> Result<StoreStats, CallError> {
         oldest_due_age: age("oldest_due")?,
         dead_letters: count("dead_letters")?,
         last_dead_letter_at: row.try_get("last_death")?,
+        ..StoreStats::default()
+    };
+    // A store of an earlier format is read through its own functions.
+    if row.columns().iter().all(|column| column.name() != "is_paused") {
+        return Ok(Reading { stats, ..Reading::default() });
+    }
+    Ok(Reading {
+        stats: StoreStats { is_paused: row.try_get("is_paused")?, ..stats },
+        has_consumer: Some(age("consumer_seen_at")?.is_some_and(|age| age < CONSUMER_COUNTS_FOR)),
+        since_resume: age("resumed_at")?,
     })
 }
 

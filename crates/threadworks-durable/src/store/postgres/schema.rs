@@ -14,7 +14,8 @@ use crate::error::{Error, ErrorKind};
 use crate::store::backend::{foreign, other_version};
 
 /// Each makes the format with its number. Never change one that has been released.
-const MIGRATIONS: [&str; 2] = [include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
+const MIGRATIONS: [&str; 3] =
+    [include_str!("migrations/1.sql"), include_str!("migrations/2.sql"), include_str!("migrations/3.sql")];
 const FORMAT: i32 = MIGRATIONS.len() as i32;
 
 const FUNCTIONS: [&str; 9] = [
@@ -29,7 +30,7 @@ const FUNCTIONS: [&str; 9] = [
     include_str!("functions/settings.sql"),
 ];
 /// It rises with each change to the functions, and with each new format.
-const REVISION: i32 = 1;
+const REVISION: i32 = 2;
 
 /// A migration builds indexes, and may first wait for its turn and its locks.
 const LONGEST_MIGRATION: Duration = Duration::from_secs(600);
@@ -114,6 +115,10 @@ mod tests {
         let code = FUNCTIONS.iter().flat_map(|file| file.lines()).filter(|line| !line.trim_start().starts_with("--"));
         let bytes = code.flat_map(str::split_whitespace).flat_map(str::bytes);
         let checksum = bytes.fold(0_u32, |sum, byte| sum.wrapping_mul(31).wrapping_add(byte.into()));
-        assert_eq!((REVISION, checksum), (1, 114_572_631), "raise REVISION, or stores will keep the former functions");
+        assert_eq!(
+            (REVISION, checksum),
+            (2, 1_573_357_891),
+            "raise REVISION, or stores will keep the former functions"
+        );
     }
 }

@@ -1,14 +1,15 @@
 //! A consumer of a PostgreSQL store, which splits a large exchange over two connections.
 //!
 //! One connection is served by one of the server's cores, and that is what limits a queue that claims hundreds of jobs
-//! at a time. To the server, each lane is a consumer of its own. The second connects only once it is needed.
+//! at a time. To the server, each lane is a consumer of its own.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 use std::{panic, thread};
 
 use super::client::QueueClient;
-use super::housekeeping::Housekeeping;
+use super::housekeeping::Subscription;
 use super::lane::Lane;
 use crate::error::Error;
 use crate::job::JobId;
@@ -23,13 +24,13 @@ pub(super) struct PostgresSession {
     second: LeaseHolder<Lane>,
     /// The jobs that the second lane has claimed, until an exchange that settles them has succeeded.
     in_second: HashSet<JobId>,
-    _housekeeping: Housekeeping,
+    _subscription: Arc<Subscription>,
 }
 
 impl PostgresSession {
-    pub fn join(client: &QueueClient, lease: Duration, housekeeping: Housekeeping) -> Self {
-        let [first, second] = [(); 2].map(|()| LeaseHolder::new(Lane::new(client.another()), lease));
-        Self { first, second, in_second: HashSet::new(), _housekeeping: housekeeping }
+    pub fn join(client: &QueueClient, lease: Duration, subscription: Arc<Subscription>) -> Self {
+        let [first, second] = [(); 2].map(|()| LeaseHolder::new(Lane::new(client.clone()), lease));
+        Self { first, second, in_second: HashSet::new(), _subscription: subscription }
     }
 }
 
@@ -58,6 +59,7 @@ impl Session for PostgresSession {
                 }
                 self.in_second.extend(second.claims.iter().map(|claim| claim.job.id));
                 first.claims.extend(second.claims);
+                first.is_paused |= second.is_paused;
                 // Each lane may have let jobs go that the other could not yet see.
                 first.ready = first.ready.max(second.ready);
                 first.next_due = first.next_due.into_iter().chain(second.next_due).min();

@@ -8,6 +8,7 @@ use uuid::Uuid;
 
 use crate::error::{Error, ErrorKind, from_connect};
 use crate::store::backend::{Position, foreign, other_version};
+use crate::store::parameters::store_name;
 
 /// The flags let Redis refuse a script before it starts, never halfway. Only adding jobs is refused for lack of
 /// memory: consumers must go on, since they are what frees it.
@@ -32,6 +33,8 @@ pub(super) static DISPOSE: LazyLock<Script> =
 pub(super) static FIND: LazyLock<Script> =
     script!(" flags=allow-oom", "names", "permissions", "prelude", "moves", "find");
 pub(super) static ADOPT_SCHEDULE: LazyLock<Script> = script!(" flags=allow-oom", "names", "prelude", "adopt_schedule");
+pub(super) static SET_PAUSED: LazyLock<Script> =
+    script!(" flags=allow-oom", "names", "permissions", "prelude", "set_paused");
 pub(super) static JOBS: LazyLock<Script> = script!(" flags=no-writes", "names", "prelude", "jobs");
 #[cfg_attr(not(feature = "recurring"), allow(dead_code))]
 pub(super) static NOW: LazyLock<Script> = script!(" flags=no-writes", "names", "prelude"; "return now");
@@ -67,26 +70,32 @@ const KEYS: [&str; 21] = [
     "late-successes",
 ];
 /// As `VERSION` in `names.lua`.
-const NEWEST_VERSION: i64 = 3;
+const NEWEST_VERSION: i64 = 4;
+
+/// What stands before a queue's name in each of its keys, and after it. The braces would keep a queue's keys in one slot
+/// of a cluster.
+pub(super) const AROUND_QUEUE: (&str, &str) = ("threadworks:{", "}:");
 
 pub(super) struct QueueClient {
-    pub server: Client,
-    /// The start of each key. The braces would keep a queue's keys in one slot of a cluster.
+    pub server: Arc<Client>,
+    pub queue: String,
+    name: String,
     prefix: String,
 }
 
 impl QueueClient {
-    pub fn new(address: &Arc<Address>, queue: &str) -> Self {
-        Self { server: Client::new(address), prefix: format!("threadworks:{{{queue}}}:") }
+    pub fn new(server: &Arc<Client>, queue: &str) -> Self {
+        let (name, (before, after)) = (store_name(server.address().name(), queue), AROUND_QUEUE);
+        Self { server: Arc::clone(server), queue: queue.to_owned(), name, prefix: format!("{before}{queue}{after}") }
     }
 
     /// A client of the same queue, with a connection of its own.
     pub fn another(&self) -> Self {
-        Self { server: Client::new(self.server.address()), prefix: self.prefix.clone() }
+        Self::new(&Arc::new(Client::new(self.server.address())), &self.queue)
     }
 
     pub fn name(&self) -> &str {
-        self.server.address().name()
+        &self.name
     }
 
     /// A call of `script` with the queue's keys, and the key under which `caller`'s last writes are noted.
@@ -122,7 +131,7 @@ impl QueueClient {
                 "the user of {name} needs more rights, to commands or to the keys {}*: {cause}",
                 self.prefix
             )),
-            _ => return from_connect(self.server.address().explain(cause)),
+            _ => return from_connect(Address::explain_as(name, cause)),
         };
         error.caused_by(cause)
     }

@@ -3,6 +3,7 @@
 mod client;
 mod durability;
 mod round;
+mod server;
 
 use std::path::Path;
 use std::sync::{Arc, Weak};
@@ -10,33 +11,34 @@ use std::time::{Duration, SystemTime};
 
 use client::{
     ADOPT_SCHEDULE, APPEND, CHECK_PERMISSIONS, DEAD_LETTERS, DISPOSE, FIND, IS_UP_TO_DATE, JOBS, MIGRATE, NOW,
-    QueueClient, STATS, entry_id, position,
+    QueueClient, SET_PAUSED, STATS, entry_id, position,
 };
 use redis::{FromRedisValue, Script, ScriptInvocation, ToRedisArgs};
-use threadworks_connect::redis::Address;
+use server::Server;
 use uuid::Uuid;
 
 use super::backend::{
-    Backend, CLOCK_WAS_WRONG, Disposal, IfMissing, Letters, Listener, Position, Room, Session, missing,
+    Backend, CLOCK_WAS_WRONG, CONSUMER_COUNTS_FOR, Disposal, IfMissing, Letters, Listener, Position, Room, Session,
+    missing,
 };
 use super::lease::LeaseHolder;
-use super::parameters::{self, ServerParameters};
-use super::records::{DeadLetter, DeathCause, JobStatus, StoreStats, StoredJob};
+use super::records::{DeadLetter, DeathCause, JobStatus, Reading, StoreStats, StoredJob};
 use super::time::{from_stamp, to_millis, to_stamp};
-use crate::error::{Error, from_connect};
+use crate::error::Error;
 use crate::job::{Added, Due, JobId, JobOptions, NewJob, Once};
 
 const NO_ARGUMENTS: &[&str] = &[];
 
-/// Backlog, running, delayed, dead letters, and in milliseconds: oldest age, oldest due age, time of the last death.
-type Counts = (u64, u64, u64, u64, u64, Option<u64>, Option<u64>);
+/// Backlog, running, delayed and dead letters; in milliseconds the oldest age, the oldest due age and the time of the
+/// last death; whether it is paused; milliseconds since the resume; and whether it has a consumer, if that is known.
+type Counts = (u64, u64, u64, u64, u64, Option<u64>, Option<i64>, bool, Option<u64>, Option<bool>);
 /// Entry id, job id, payload, attempts, cause, error.
 type Letter = (String, Vec<u8>, Vec<u8>, u32, String, String);
 /// Id, payload, attempts, key, and the times at which it was stored and is due.
 type Listed = (Vec<u8>, Vec<u8>, u32, Option<String>, i64, Option<i64>);
 
 pub(super) struct Redis {
-    parameters: ServerParameters,
+    server: Arc<Server>,
     /// Names the receipt in which this writer's last batch is noted.
     id: Uuid,
     appends: QueueClient,
@@ -44,21 +46,53 @@ pub(super) struct Redis {
 }
 
 impl Redis {
+    fn new(server: &Arc<Server>, queue: &str) -> Self {
+        let [appends, queries] = [&server.appends, &server.queries].map(|client| QueueClient::new(client, queue));
+        Self { server: Arc::clone(server), id: Uuid::now_v7(), appends, queries }
+    }
+
     pub fn open(url: &str, if_missing: IfMissing) -> Result<Self, Error> {
-        let mut address = Address::parse(url, &parameters::NAMES).map_err(from_connect)?;
-        let parameters = ServerParameters::read(|name| address.parameter(name))?;
-        address.rename(parameters.store_name(address.name()));
-        let queries = QueueClient::new(&Arc::new(address), &parameters.queue);
+        let server = Arc::new(Server::at(url)?);
+        let store = Self::new(&server, server.parameters.required_queue()?);
         // A server that wants a password says so only to a short command, and hangs up on a long one.
-        let greeting = queries.server.call(|connection| redis::cmd("TIME").exec(connection));
-        greeting.map_err(|cause| queries.explain(cause))?;
-        let store = Self { parameters, id: Uuid::now_v7(), appends: queries.another(), queries };
+        let greeting = server.queries.call(|connection| redis::cmd("TIME").exec(connection));
+        greeting.map_err(|cause| store.queries.explain(cause))?;
         match if_missing {
             IfMissing::Create => store.query::<()>(&CHECK_PERMISSIONS, NO_ARGUMENTS)?,
-            IfMissing::Fail if store.query::<Option<Counts>>(&STATS, NO_ARGUMENTS)?.is_some() => {}
+            IfMissing::Fail if store.counts()?.is_some() => {}
             IfMissing::Fail => return Err(missing(store.name())),
         }
         Ok(store)
+    }
+
+    /// `None` if the URL names a queue.
+    pub fn all_queues(url: &str) -> Result<Option<Vec<Box<dyn Backend>>>, Error> {
+        let server = Arc::new(Server::at(url)?);
+        if server.parameters.queue.is_some() {
+            return Ok(None);
+        }
+        Ok(Some(server.queue_names()?.iter().map(|name| Box::new(Self::new(&server, name)) as _).collect()))
+    }
+
+    /// `None` if there is no such queue.
+    fn counts(&self) -> Result<Option<Counts>, Error> {
+        self.query(&STATS, to_millis(CONSUMER_COUNTS_FOR))
+    }
+
+    fn letters(&self, arguments: impl ToRedisArgs) -> Result<Vec<(Position, DeadLetter)>, Error> {
+        let read = |(entry, id, payload, attempts, cause, error): Letter| {
+            let position = position(&entry)?;
+            let letter = DeadLetter {
+                id: JobId::from_stored(&id),
+                payload: String::from_utf8_lossy(&payload).into_owned(),
+                attempts,
+                cause: DeathCause::from_stored(&cause),
+                error,
+                died_at: SystemTime::UNIX_EPOCH + Duration::from_millis(position.0),
+            };
+            Ok((position, letter))
+        };
+        self.query::<Vec<Letter>>(&DEAD_LETTERS, arguments)?.into_iter().map(read).collect()
     }
 
     fn query<T: FromRedisValue>(&self, script: &'static Script, arguments: impl ToRedisArgs) -> Result<T, Error> {
@@ -66,7 +100,7 @@ impl Redis {
     }
 
     /// The status that a job had before `action`. No call is sent twice, since a second cancel would find nothing.
-    fn find(&self, id: JobId, action: &str) -> Result<Option<JobStatus>, Error> {
+    fn find(&self, id: JobId, action: impl ToRedisArgs) -> Result<Option<JobStatus>, Error> {
         let mut call = self.queries.prepare(&FIND, self.id);
         call.arg(id.to_string()).arg(action);
         loop {
@@ -86,7 +120,8 @@ fn add_options(call: &mut ScriptInvocation<'_>, JobOptions { due, once, key }: &
         None => call,
     };
     match once {
-        Some(Once::Within { key, window }) => call.arg(("unique", key, "window", to_millis(*window))),
+        Some(Once::Unique { key, window: Some(window) }) => call.arg(("unique", key, "window", to_millis(*window))),
+        Some(Once::Unique { key, window: None }) => call.arg(("unique", key, "held_key", key)),
         Some(Once::Tick { name, at }) => {
             call.arg(("schedule", name, "tick", to_stamp(*at), "clock_was_wrong", to_millis(CLOCK_WAS_WRONG)))
         }
@@ -100,6 +135,14 @@ impl Backend for Redis {
         self.queries.name()
     }
 
+    fn queue(&self) -> Option<&str> {
+        Some(&self.queries.queue)
+    }
+
+    fn sibling(&self, queue: &str) -> Result<Box<dyn Backend>, Error> {
+        Ok(Box::new(Self::new(&self.server, queue)))
+    }
+
     fn migrate(&self) -> Result<(), Error> {
         while !self.query(&IS_UP_TO_DATE, NO_ARGUMENTS)? {
             self.query::<()>(&MIGRATE, NO_ARGUMENTS)?;
@@ -109,7 +152,7 @@ impl Backend for Redis {
 
     fn check_durability(&self) -> Result<(), Error> {
         let weak = durability::weak_settings(&self.queries)?;
-        if weak.is_empty() { Ok(()) } else { self.parameters.refuse_loss(self.name(), &weak.join(", and ")) }
+        if weak.is_empty() { Ok(()) } else { self.server.parameters.refuse_loss(self.name(), &weak.join(", and ")) }
     }
 
     fn append(&self, jobs: &[NewJob], room: Room) -> Result<Vec<Result<Added, Error>>, Error> {
@@ -130,8 +173,13 @@ impl Backend for Redis {
         self.find(id, "status")
     }
 
-    fn cancel(&self, id: JobId) -> Result<bool, Error> {
-        Ok(matches!(self.find(id, "cancel")?, Some(JobStatus::Waiting | JobStatus::Delayed)))
+    fn cancel(&self, id: JobId, keep_outcome: Duration) -> Result<bool, Error> {
+        let before = self.find(id, ("cancel", to_millis(keep_outcome)))?;
+        Ok(matches!(before, Some(JobStatus::Waiting | JobStatus::Delayed)))
+    }
+
+    fn set_paused(&self, is_paused: bool) -> Result<(), Error> {
+        self.query(&SET_PAUSED, if is_paused { "pause" } else { "resume" })
     }
 
     fn jobs(&self, status: JobStatus, limit: usize) -> Result<Vec<StoredJob>, Error> {
@@ -154,36 +202,33 @@ impl Backend for Redis {
         self.query(&ADOPT_SCHEDULE, (name, schedule)).map(from_stamp)
     }
 
-    fn stats(&self) -> Result<StoreStats, Error> {
-        let (backlog, running, delayed, dead_letters, age, due_age, died_at) =
-            self.query::<Option<Counts>>(&STATS, NO_ARGUMENTS)?.unwrap_or_default();
-        let oldest_age = (backlog > 0).then(|| Duration::from_millis(age));
-        let oldest_due_age = due_age.map(Duration::from_millis);
-        let last_dead_letter_at = died_at.map(|millis| SystemTime::UNIX_EPOCH + Duration::from_millis(millis));
-        Ok(StoreStats { backlog, running, delayed, oldest_age, oldest_due_age, dead_letters, last_dead_letter_at })
+    fn read(&self) -> Result<Reading, Error> {
+        let (backlog, running, delayed, dead_letters, age, due_age, died_at, is_paused, since_resume, has_consumer) =
+            self.counts()?.unwrap_or_default();
+        let stats = StoreStats {
+            backlog,
+            running,
+            delayed,
+            dead_letters,
+            oldest_age: (backlog > 0).then(|| Duration::from_millis(age)),
+            oldest_due_age: due_age.map(Duration::from_millis),
+            last_dead_letter_at: died_at.map(from_stamp),
+            is_paused,
+            ..StoreStats::default()
+        };
+        Ok(Reading { stats, has_consumer, since_resume: since_resume.map(Duration::from_millis) })
+    }
+
+    fn dead_letter(&self, id: JobId) -> Result<Option<DeadLetter>, Error> {
+        Ok(self.letters(("named", id.to_string()))?.pop().map(|(_, letter)| letter))
     }
 
     fn dead_letters(&self, after: Position, limit: usize) -> Result<Vec<(Position, DeadLetter)>, Error> {
-        let letters: Vec<Letter> =
-            self.query(&DEAD_LETTERS, ("XRANGE", format!("({}", entry_id(after)), "+", limit))?;
-        let read = |(entry, id, payload, attempts, cause, error): Letter| {
-            let position = position(&entry)?;
-            let letter = DeadLetter {
-                id: JobId::from_stored(&id),
-                payload: String::from_utf8_lossy(&payload).into_owned(),
-                attempts,
-                cause: DeathCause::from_stored(&cause),
-                error,
-                died_at: SystemTime::UNIX_EPOCH + Duration::from_millis(position.0),
-            };
-            Ok((position, letter))
-        };
-        letters.into_iter().map(read).collect()
+        self.letters(("after", entry_id(after), limit))
     }
 
     fn last_dead_letter(&self) -> Result<Option<Position>, Error> {
-        let letters: Vec<Letter> = self.query(&DEAD_LETTERS, ("XREVRANGE", "+", "-", 1))?;
-        letters.first().map(|letter| position(&letter.0)).transpose()
+        Ok(self.letters("last")?.pop().map(|(position, _)| position))
     }
 
     fn dispose(&self, letters: Letters, disposal: Disposal) -> Result<u64, Error> {

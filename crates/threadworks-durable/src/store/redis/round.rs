@@ -7,15 +7,16 @@ use redis::ScriptInvocation;
 use super::client::{EXCHANGE, QueueClient, entry_id, position};
 use crate::error::Error;
 use crate::job::{Job, JobId};
-use crate::store::backend::{Action, CLAIM_BYTES, Claim, Presence, Reply, Settlement, Want};
+use crate::store::backend::{Action, CLAIM_BYTES, CONSUMER_COUNTS_FOR, Claim, Presence, Reply, Settlement, Want};
 use crate::store::lease::{Answer, LeaseServer, Round};
 use crate::store::time::{from_stamp, to_millis, to_stamp};
 
-/// Entry id, job id, payload, attempts, failures, crashes, milliseconds for which it has been undecodable, key.
-type ClaimedEntry = (String, Vec<u8>, Vec<u8>, u32, u32, u32, Option<u64>, Option<String>);
+/// Entry id, job id, payload, attempts, failures, crashes, milliseconds for which it has been undecodable, key, held
+/// key.
+type ClaimedEntry = (String, Vec<u8>, Vec<u8>, u32, u32, u32, Option<u64>, Option<String>, Option<String>);
 /// Claims, entries whose lease is lost, unread entries, orphans, poison jobs, milliseconds until a job is due, the
-/// time.
-type Returned = (Vec<ClaimedEntry>, Vec<String>, usize, usize, usize, Option<u64>, i64);
+/// time, and whether the queue is paused.
+type Returned = (Vec<ClaimedEntry>, Vec<String>, usize, usize, usize, Option<u64>, i64, bool);
 
 impl LeaseServer for QueueClient {
     fn name(&self) -> &str {
@@ -25,11 +26,12 @@ impl LeaseServer for QueueClient {
     fn run(&mut self, round: &Round<'_>) -> Result<Answer, Error> {
         let mut call = self.prepare(&EXCHANGE, round.consumer);
         write_arguments(&mut call, round);
-        let (entries, lost, unread, orphans, poison, next_due, now): Returned = self.call(&call)?;
+        let (entries, lost, unread, orphans, poison, next_due, now, is_paused): Returned = self.call(&call)?;
+        let next_due = next_due.map(Duration::from_millis);
         let claims = entries.into_iter().map(claim).collect::<Result<_, _>>()?;
         let lost = round.held.iter().filter(|(_, position)| !lost.is_empty() && lost.contains(&entry_id(**position)));
         Ok(Answer {
-            reply: Reply { claims, ready: unread + orphans, poison, next_due: next_due.map(Duration::from_millis) },
+            reply: Reply { claims, ready: unread + orphans, poison, next_due, is_paused },
             lost: lost.map(|(job, _)| *job).collect(),
             clock: from_stamp(now),
             needs_sweep: orphans + poison > 0,
@@ -38,11 +40,11 @@ impl LeaseServer for QueueClient {
 }
 
 fn claim(
-    (entry, id, payload, attempts, failures, crashes, undecodable_for, key): ClaimedEntry,
+    (entry, id, payload, attempts, failures, crashes, undecodable_for, key, held_key): ClaimedEntry,
 ) -> Result<Claim, Error> {
     let job = Job { id: JobId::from_stored(&id), payload, attempts, failures };
     let undecodable_for = undecodable_for.map(Duration::from_millis);
-    Ok(Claim { job, position: Some(position(&entry)?), key, crashes, undecodable_for })
+    Ok(Claim { job, position: Some(position(&entry)?), key, held_key, crashes, undecodable_for })
 }
 
 fn consumer_name(round: &Round<'_>, presence: Presence) -> String {
@@ -56,11 +58,15 @@ fn write_arguments(call: &mut ScriptInvocation<'_>, round: &Round<'_>) {
     call.arg(round.failed_rounds).arg(if round.follows_failure { "follows-failure" } else { "" });
     call.arg(if round.want == Want::Poison { "poison" } else { "ordinary" }).arg(round.want.count()).arg(CLAIM_BYTES);
     call.arg(round.request.poison_after).arg(round.request.longest_wait.as_millis());
+    call.arg(to_millis(round.request.keep_outcomes)).arg(to_millis(CONSUMER_COUNTS_FOR));
     call.arg(if round.sweeps { "sweep" } else { "" });
     call.arg(round.take_over_before.map(|time| to_stamp(time).to_string()).unwrap_or_default());
 
     let is_plain_success = |Settlement { claim, action }: &Settlement| {
-        matches!(action, Action::Complete) && claim.position.is_some() && claim.key.is_none()
+        matches!(action, Action::Complete)
+            && claim.position.is_some()
+            && claim.key.is_none()
+            && claim.held_key.is_none()
     };
     let (plain_successes, others): (Vec<&Settlement>, Vec<_>) =
         round.settlements.iter().partition(|it| is_plain_success(it));

@@ -1,5 +1,7 @@
 //! Storing new jobs.
 
+use std::time::Duration;
+
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::clock::{due_after, now};
@@ -23,7 +25,7 @@ pub(super) fn append(db: &Connection, jobs: &[NewJob], room: Room) -> rusqlite::
     let mut outcomes = Vec::with_capacity(jobs.len());
     for new in jobs {
         let first = match &new.options.once {
-            Some(Once::Within { key, .. }) => owner_of_unique_key(db, key, now)?,
+            Some(Once::Unique { key, .. }) => owner_of_unique_key(db, key, now)?,
             // No caller needs the job of an earlier offer, so this one's id stands for it.
             Some(Once::Tick { name, at }) if free > 0 && !take_tick(db, name, to_stamp(*at), new, now)? => {
                 Some(new.job.id)
@@ -63,9 +65,8 @@ fn take_tick(db: &Connection, name: &str, tick: i64, new: &NewJob, now: i64) -> 
 
 fn insert_with_options(db: &Connection, NewJob { job, options }: &NewJob, now: i64) -> rusqlite::Result<()> {
     let id = job.id.to_string();
-    if let Some(Once::Within { key, window }) = &options.once {
-        let sql = "INSERT OR REPLACE INTO unique_keys VALUES (?1, ?2, ?3)";
-        db.prepare_cached(sql)?.execute(params![key, id, now + to_millis(*window)])?;
+    if let Some(Once::Unique { key, window }) = &options.once {
+        take_unique_key(db, key, &id, *window, now)?;
     }
     let due_at = match options.due {
         Some(Due::After(delay)) if !delay.is_zero() => due_after(delay, now),
@@ -73,9 +74,24 @@ fn insert_with_options(db: &Connection, NewJob { job, options }: &NewJob, now: i
         _ => 0,
     };
     let state = keys::state_on_arrival(db, options.key.as_deref(), due_at, now)?;
-    let sql =
-        "INSERT OR FAIL INTO jobs (id, stored_at, state, due_at, order_key, payload) VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
-    db.prepare_cached(sql)?.execute(params![id, now, state, due_at, options.key, job.payload]).map(drop)
+    let sql = "INSERT OR FAIL INTO jobs (id, stored_at, state, due_at, order_key, held_key, payload)
+               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)";
+    let row = params![id, now, state, due_at, options.key, options.held_key(), job.payload];
+    db.prepare_cached(sql)?.execute(row).map(drop)
+}
+
+/// Gives the key to a job if it is free: for a `window`, or with none until the job has ended.
+pub(super) fn take_unique_key(
+    db: &Connection,
+    key: &str,
+    id: &str,
+    window: Option<Duration>,
+    now: i64,
+) -> rusqlite::Result<()> {
+    let sql = "INSERT INTO unique_keys VALUES (?1, ?2, ?3)
+               ON CONFLICT DO UPDATE SET id = ?2, expires_at = ?3 WHERE expires_at <= ?4";
+    let expires_at = window.map_or(i64::MAX, |window| now + to_millis(window));
+    db.prepare_cached(sql)?.execute(params![key, id, expires_at, now]).map(drop)
 }
 
 pub(super) fn has_expired_keys(db: &Connection, now: i64) -> rusqlite::Result<bool> {

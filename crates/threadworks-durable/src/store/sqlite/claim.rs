@@ -9,7 +9,10 @@ use crate::store::time::from_millis;
 /// The start of a query whose rows `read_claim` reads.
 macro_rules! select_jobs {
     ($rest:literal) => {
-        concat!("SELECT seq, id, attempts, failures, crashes, payload, undecodable_since, order_key FROM jobs ", $rest)
+        concat!(
+            "SELECT seq, id, attempts, failures, crashes, payload, undecodable_since, order_key, held_key FROM jobs ",
+            $rest
+        )
     };
 }
 
@@ -30,10 +33,19 @@ impl Claimer {
         Self { holder, lines: [RETRIES, NEW_JOBS] }
     }
 
-    pub fn claim(&mut self, db: &Connection, request: &Request<'_>, now: i64) -> rusqlite::Result<Vec<Claim>> {
+    /// Claims what the request wants, and counts what is left.
+    pub fn serve(&mut self, db: &Connection, request: &Request<'_>, now: i64) -> rusqlite::Result<Reply> {
+        if db.prepare_cached("SELECT 1 FROM queue WHERE is_paused")?.exists([])? {
+            return Ok(Reply { is_paused: true, ..Reply::default() });
+        }
+        let claims = self.claim(db, request, now)?;
+        Ok(Reply { claims, ..look_ahead(db, request, now)? })
+    }
+
+    fn claim(&mut self, db: &Connection, request: &Request<'_>, now: i64) -> rusqlite::Result<Vec<Claim>> {
         let mut chosen = Chosen { claims: Vec::new(), most: request.want.count(), bytes: 0, now };
         match request.want {
-            Want::NOTHING => {}
+            Want::NOTHING => return Ok(Vec::new()),
             Want::Poison => chosen.add(db, POISON, [request.poison_after])?,
             Want::Ordinary(_) => {
                 promote(db, now)?;
@@ -85,6 +97,7 @@ fn read_claim(row: &Row<'_>, now: i64) -> rusqlite::Result<Claim> {
         job: Job { id, attempts: count(2)?, failures: count(3)?, payload: row.get(5)? },
         position: Some(Position(row.get::<_, i64>(0)? as u64, 0)),
         key: row.get(7)?,
+        held_key: row.get(8)?,
         crashes: count(4)?,
         undecodable_for: row.get::<_, Option<i64>>(6)?.map(|since| from_millis(now.saturating_sub(since))),
     })
@@ -105,7 +118,7 @@ fn promote(db: &Connection, now: i64) -> rusqlite::Result<()> {
     Ok(())
 }
 
-pub(super) fn look_ahead(db: &Connection, request: &Request<'_>, now: i64) -> rusqlite::Result<Reply> {
+fn look_ahead(db: &Connection, request: &Request<'_>, now: i64) -> rusqlite::Result<Reply> {
     // A bare parameter as a LIMIT would have SQLite compile the statement again each time it is bound.
     let sql = "SELECT (SELECT count(*) FROM (
                           SELECT 1 FROM jobs WHERE state = 'ready'
@@ -119,6 +132,6 @@ pub(super) fn look_ahead(db: &Connection, request: &Request<'_>, now: i64) -> ru
     db.prepare_cached(sql)?.query_row(params![request.count_up_to as i64, now, request.poison_after], |row| {
         let (ready, poison, delay_ends, backoff_ends) = <(i64, i64, Option<i64>, Option<i64>)>::try_from(row)?;
         let next_due = delay_ends.into_iter().chain(backoff_ends).min().map(|due_at| from_millis(due_at - now));
-        Ok(Reply { claims: Vec::new(), ready: ready as usize, poison: poison as usize, next_due })
+        Ok(Reply { ready: ready as usize, poison: poison as usize, next_due, ..Reply::default() })
     })
 }

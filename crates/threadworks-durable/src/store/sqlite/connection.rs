@@ -11,7 +11,7 @@ use crate::error::{Error, ErrorKind};
 use crate::store::backend::{STORE_TIMEOUT, foreign, other_version};
 
 /// The newest format, as `user_version` gives it.
-pub(super) const VERSION: i64 = 3;
+pub(super) const VERSION: i64 = 4;
 
 pub(super) const CACHED_STATEMENTS: usize = 64;
 pub(super) const BUSY_PAUSE: Duration = Duration::from_millis(1);

@@ -1,6 +1,7 @@
 //! One way to run transactions, whether the store is a file, a file that this user may only read, or memory.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use parking_lot::{FairMutex, Mutex};
 use rusqlite::Connection;
@@ -16,6 +17,8 @@ use crate::store::backend::IfMissing;
 
 pub(super) struct Database {
     pub name: String,
+    /// Each consumer in this process keeps a clone.
+    pub own_consumers: Arc<()>,
     storage: Storage,
     copy: Mutex<Option<MigratedCopy>>,
 }
@@ -30,10 +33,7 @@ impl Database {
     pub fn open(address: Address, if_missing: IfMissing) -> Result<Self, Error> {
         begin_call();
         let (Address::File(path) | Address::ExistingFile(path) | Address::ReadOnlyFile(path)) = &address else {
-            let mut connection = Connection::open_in_memory().map_err(|cause| translate(MEMORY, cause))?;
-            connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
-            recognise(&mut connection, MEMORY, if_missing)?;
-            return Ok(Self::new(MEMORY, Storage::Memory(FairMutex::new(connection))));
+            return Self::in_memory(MEMORY, if_missing);
         };
         let name = path.display().to_string();
         // SQLite never reads an absolute path as `:memory:` or a `file:` URL.
@@ -49,8 +49,15 @@ impl Database {
         Ok(Self::new(&name, Storage::ReadOnly(ReadOnlyFile::open(&path, &name)?)))
     }
 
+    pub fn in_memory(name: &str, if_missing: IfMissing) -> Result<Self, Error> {
+        let mut connection = Connection::open_in_memory().map_err(|cause| translate(name, cause))?;
+        connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
+        recognise(&mut connection, name, if_missing)?;
+        Ok(Self::new(name, Storage::Memory(FairMutex::new(connection))))
+    }
+
     fn new(name: &str, storage: Storage) -> Self {
-        Self { name: name.to_owned(), storage, copy: Mutex::default() }
+        Self { name: name.to_owned(), own_consumers: Arc::default(), storage, copy: Mutex::default() }
     }
 
     /// The file beside which consumers keep their locks; `None` for a store in memory.

@@ -1,8 +1,11 @@
 //! Finding, listing and cancelling the jobs of the backlog.
 
+use std::time::Duration;
+
 use rusqlite::{Connection, OptionalExtension, Row, named_params};
 
 use super::clock::now;
+use super::outcomes;
 use crate::job::JobId;
 use crate::store::records::{JobStatus, StoredJob};
 use crate::store::time::from_stamp;
@@ -20,18 +23,20 @@ pub(super) fn status(db: &Connection, id: JobId) -> rusqlite::Result<Option<JobS
     let sql = "SELECT CASE WHEN state = 'running' THEN 'running'
                            WHEN state IN ('delayed', 'backing_off') AND due_at > :now THEN 'delayed'
                            ELSE 'waiting' END FROM jobs WHERE id = :id
-               UNION ALL SELECT 'dead' FROM dead_letters WHERE id = :id";
+               UNION ALL SELECT 'dead' FROM dead_letters WHERE id = :id
+               UNION ALL SELECT status FROM outcomes WHERE id = :id AND expires_at > :now";
     let values = named_params! { ":id": id.to_string(), ":now": now() };
     let status = db.prepare_cached(sql)?.query_row(values, |row| row.get::<_, String>(0)).optional()?;
     Ok(status.as_deref().and_then(JobStatus::from_stored))
 }
 
-pub(super) fn cancel(db: &Connection, id: JobId) -> rusqlite::Result<bool> {
+pub(super) fn cancel(db: &Connection, id: JobId, keep_outcome: Duration) -> rusqlite::Result<bool> {
     ensure_index_of_ids(db)?;
-    let id = id.to_string();
-    let was_removed = db.prepare_cached("DELETE FROM jobs WHERE id = ?1 AND state <> 'running'")?.execute([&id])? > 0;
+    let text = id.to_string();
+    let was_removed = db.prepare_cached("DELETE FROM jobs WHERE id = ?1 AND state <> 'running'")?.execute([&text])? > 0;
     if was_removed {
-        db.prepare_cached("DELETE FROM unique_keys WHERE id = ?1")?.execute([&id])?;
+        db.prepare_cached("DELETE FROM unique_keys WHERE id = ?1")?.execute([&text])?;
+        outcomes::keep(db, [id], JobStatus::Cancelled, keep_outcome.max(outcomes::time_of_consumers(db)?), now())?;
     }
     Ok(was_removed)
 }
@@ -46,7 +51,7 @@ pub(super) fn jobs(db: &Connection, status: JobStatus, limit: usize) -> rusqlite
         ],
         JobStatus::Delayed => &["state IN ('delayed', 'backing_off') AND due_at > ?1"],
         JobStatus::Running => &["state = 'running'"],
-        JobStatus::Dead => &[],
+        JobStatus::Dead | JobStatus::Succeeded | JobStatus::Cancelled => &[],
     };
     let (mut jobs, now) = (Vec::new(), now());
     for part in parts {

@@ -10,8 +10,12 @@ use super::connection::{VERSION, stored_version, wait_for_locks_until};
 use super::slots::is_vacant;
 
 /// Each makes the format with its number. Never change one that has been released.
-const MIGRATIONS: [&str; VERSION as usize] =
-    [include_str!("migrations/1.sql"), include_str!("migrations/2.sql"), include_str!("migrations/3.sql")];
+const MIGRATIONS: [&str; VERSION as usize] = [
+    include_str!("migrations/1.sql"),
+    include_str!("migrations/2.sql"),
+    include_str!("migrations/3.sql"),
+    include_str!("migrations/4.sql"),
+];
 
 /// Another process may be migrating, which copies every job.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);

@@ -5,22 +5,24 @@ use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
 
-use super::claim::{Claimer, look_ahead};
+use super::claim::Claimer;
 use super::clock::{due_after, now};
 use super::database::Database;
 use super::settle::{frees_a_job, settle};
 use super::slots::Slot;
 use super::writable::Survive;
-use super::{append, stats};
+use super::{append, outcomes, stats};
 use crate::error::{Error, ErrorKind};
-use crate::store::backend::{Presence, Reply, Request, Session};
+use crate::store::backend::{Action, Presence, Reply, Request, Session, Settlement};
+use crate::store::records::JobStatus;
 
 const SWEEP_EVERY: Duration = Duration::from_millis(500);
-const EXPIRED_KEYS_PER_SWEEP: i64 = 2000;
+const EXPIRED_ROWS_PER_SWEEP: i64 = 2000;
 
 pub(super) struct SqliteSession {
     database: Arc<Database>,
     slot: Slot,
+    _counted: Arc<()>,
     claimer: Claimer,
     presence: Presence,
     last_sweep: Option<Instant>,
@@ -33,18 +35,25 @@ impl SqliteSession {
             Some(path) => Slot::take_any(path).map_err(|cause| cannot_lock(&database, cause))?,
             None => Slot::in_memory(),
         };
-        Ok(Self { database, claimer: Claimer::new(slot.number), slot, presence: Presence::Staying, last_sweep: None })
+        let (claimer, _counted) = (Claimer::new(slot.number), Arc::clone(&database.own_consumers));
+        Ok(Self { database, claimer, slot, _counted, presence: Presence::Staying, last_sweep: None })
     }
 
-    fn sweep(&mut self, longest_wait: Duration) -> Result<(), Error> {
+    fn sweep(&mut self, request: &Request<'_>) -> Result<(), Error> {
         if self.last_sweep.is_none() {
             stats::mend_totals(&self.database)?;
+            if self.database.read(outcomes::time_of_consumers)? != request.keep_outcomes {
+                let announce = |db: &Connection| outcomes::set_time_of_consumers(db, request.keep_outcomes);
+                self.database.write(Survive::ProcessDeath, announce)?;
+            }
         }
         self.free_jobs_of_dead_consumers()?;
-        self.bring_forward(longest_wait)?;
-        if self.database.read(|db| append::has_expired_keys(db, now()))? {
-            let remove = |db: &Connection| append::remove_expired_keys(db, EXPIRED_KEYS_PER_SWEEP, now());
-            self.database.write(Survive::ProcessDeath, remove)?;
+        self.bring_forward(request.longest_wait)?;
+        if self.database.read(|db| Ok(append::has_expired_keys(db, now())? || outcomes::has_expired(db, now())?))? {
+            self.database.write(Survive::ProcessDeath, |db| {
+                append::remove_expired_keys(db, EXPIRED_ROWS_PER_SWEEP, now())?;
+                outcomes::remove_expired(db, EXPIRED_ROWS_PER_SWEEP, now())
+            })?;
         }
         self.last_sweep = Some(Instant::now());
         Ok(())
@@ -104,11 +113,13 @@ impl SqliteSession {
             for settlement in request.settlements {
                 settle(db, settlement, holder, now)?;
             }
+            let successes = request.settlements.iter().filter(|it| matches!(it.action, Action::Complete));
+            let succeeded = successes.map(|settlement| settlement.claim.job.id);
+            outcomes::keep(db, succeeded, JobStatus::Succeeded, request.keep_outcomes, now)?;
             if begins_to_leave {
                 db.execute("UPDATE jobs SET is_leaving = 1 WHERE state = 'running' AND holder = ?1", [holder])?;
             }
-            let claims = self.claimer.claim(db, request, now)?;
-            Ok(Some(Reply { claims, ..look_ahead(db, request, now)? }))
+            self.claimer.serve(db, request, now).map(Some)
         })
     }
 
@@ -120,12 +131,12 @@ impl SqliteSession {
 impl Session for SqliteSession {
     fn exchange(&mut self, request: &Request<'_>) -> Result<Reply, Error> {
         if self.last_sweep.is_none_or(|last| last.elapsed() >= SWEEP_EVERY) {
-            self.sweep(request.longest_wait)?;
+            self.sweep(request)?;
         }
         if request.only_looks() && !self.begins_to_leave(request) {
-            return self.database.read(|db| look_ahead(db, request, now()));
+            return self.database.read(|db| self.claimer.serve(db, request, now()));
         }
-        let adds_jobs = request.settlements.iter().any(|settlement| settlement.claim.position.is_none());
+        let adds_jobs = request.settlements.iter().any(Settlement::adds_job);
         let mut survive = if adds_jobs { Survive::PowerLoss } else { Survive::ProcessDeath };
         loop {
             if let Some(reply) = self.write_round(request, survive)? {

@@ -33,9 +33,9 @@ fn remove(db: &Connection, Settlement { claim, action }: &Settlement, holder: i6
     }
     if let Some((cause, error)) = action.death() {
         let Job { id, payload, attempts, .. } = &claim.job;
-        let sql = "INSERT INTO dead_letters (id, died_at, attempts, cause, error, order_key, payload)
-                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)";
-        let row = params![id.to_string(), now, attempts, cause.as_str(), error, claim.key, payload];
+        let sql = "INSERT INTO dead_letters (id, died_at, attempts, cause, error, order_key, held_key, payload)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)";
+        let row = params![id.to_string(), now, attempts, cause.as_str(), error, claim.key, claim.held_key, payload];
         db.prepare_cached(sql)?.execute(row)?;
     }
     Ok(())

@@ -53,6 +53,15 @@ pub(super) fn is_vacant(database: &Path, number: i64) -> bool {
     }
 }
 
+/// Whether any consumer may be alive. It makes no file.
+pub(super) fn is_any_taken(database: &Path) -> bool {
+    let number = |file: io::Result<fs::DirEntry>| file.ok()?.file_name().to_str()?.parse().ok();
+    match fs::read_dir(beside(database, "-locks")) {
+        Ok(files) => files.filter_map(number).any(|number| !is_vacant(database, number)),
+        Err(cause) => cause.kind() != io::ErrorKind::NotFound,
+    }
+}
+
 impl Drop for Slot {
     fn drop(&mut self) {
         // Closing is not enough while a forked child shares the descriptor.

@@ -1,26 +1,26 @@
 //! A store's counts and ages.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use rusqlite::Connection;
 
 use super::clock::now;
 use super::database::Database;
-use super::slots::is_vacant;
+use super::slots::{is_any_taken, is_vacant};
 use super::writable::Survive;
 use crate::error::Error;
-use crate::store::records::StoreStats;
+use crate::store::records::{Reading, StoreStats};
 use crate::store::time::{from_millis, from_stamp};
 
-/// `path` is the store's file, if it has one.
-pub(super) fn read(db: &Connection, path: Option<&Path>) -> rusqlite::Result<StoreStats> {
-    let now = now();
+pub(super) fn read(db: &Connection, database: &Database) -> rusqlite::Result<Reading> {
+    let (now, path) = (now(), database.path());
     let age = |time: i64| from_millis(now.saturating_sub(time));
     let abandoned_since = path.map_or(Ok(None), |path| abandoned_since(db, path))?;
     db.prepare_cached(include_str!("stats.sql"))?.query_row([now], |row| {
         let count = |column| row.get(column).map(|count: i64| count as u64);
         let time = |column| row.get::<_, Option<i64>>(column);
-        Ok(StoreStats {
+        let stats = StoreStats {
             backlog: count(0)?,
             running: count(1)?,
             delayed: count(2)?,
@@ -28,7 +28,11 @@ pub(super) fn read(db: &Connection, path: Option<&Path>) -> rusqlite::Result<Sto
             oldest_age: time(4)?.map(age),
             oldest_due_age: time(5)?.map(age).max(abandoned_since.map(age)),
             last_dead_letter_at: time(6)?.map(from_stamp),
-        })
+            is_paused: row.get(7)?,
+            ..StoreStats::default()
+        };
+        let has_consumer = Arc::strong_count(&database.own_consumers) > 1 || path.is_some_and(is_any_taken);
+        Ok(Reading { stats, has_consumer: Some(has_consumer), since_resume: time(8)?.map(age) })
     })
 }
 

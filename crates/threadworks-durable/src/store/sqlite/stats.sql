@@ -12,5 +12,7 @@ SELECT
         UNION ALL SELECT min(due_at) FROM jobs WHERE state = 'backing_off' AND due_at <= ?1
         UNION ALL SELECT min(max(due_at, stored_at)) FROM jobs WHERE state = 'orphaned'
     )),
-    (SELECT died_at FROM dead_letters ORDER BY seq DESC LIMIT 1)
-FROM totals
+    (SELECT died_at FROM dead_letters ORDER BY seq DESC LIMIT 1),
+    is_paused,
+    resumed_at
+FROM totals, queue

@@ -7,7 +7,7 @@ use super::{Dispatch, Step, Submission};
 use crate::pool::RunState;
 use crate::pool::admission::{Admission, Start};
 use crate::queue::Placement;
-use crate::task::{Area, Job, Needs, Place, Rank, RejectReason};
+use crate::task::{Area, Job, Needs, Place, Rank, RejectReason, WhenFull};
 
 /// How a task gets to the worker that was started for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,6 +68,9 @@ impl Dispatch {
             Admission::StartWorker => Step::Launch(self.roster.reserve(Purpose::FirstTask)),
             Admission::IdleWorker => self.queue_or_await_launch(slot, Placement::IdleWorker, submission),
             Admission::Queue => self.queue_or_await_launch(slot, Placement::Waits, submission),
+            Admission::Saturated if submission.when_full == WhenFull::Withdraw => {
+                return Step::Refused(RejectReason::Saturated);
+            }
             Admission::Saturated if submission.launch_error.is_some() => Step::Refused(RejectReason::SpawnFailed),
             Admission::Saturated => self.saturated(slot, submission),
         };

@@ -45,7 +45,7 @@ fn remedy(job: &Job, when_full: WhenFull, caller: Caller, settings: &Settings) -
         _ => Remedy::Wait(until.min(job.expires())),
     };
     match (when_full, settings.rejection) {
-        (WhenFull::Refuse, _) | (WhenFull::Policy, Rejection::Abort) => Remedy::Refuse,
+        (WhenFull::Refuse | WhenFull::Withdraw, _) | (WhenFull::Policy, Rejection::Abort) => Remedy::Refuse,
         (WhenFull::Wait(until) | WhenFull::Batch(until), _) => wait(until),
         (WhenFull::Policy, Rejection::CallerRuns) if !is_limited && caller != Caller::Future => Remedy::RunHere,
         (WhenFull::Scope, _) | (WhenFull::Policy, Rejection::Block | Rejection::CallerRuns) => wait(Stamp::NEVER),

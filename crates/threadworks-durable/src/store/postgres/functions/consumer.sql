@@ -47,8 +47,8 @@ BEGIN
     END IF;
     DELETE FROM threadworks.jobs WHERE id = job_id AND holder = me RETURNING * INTO job;
     IF NOT job.has_succeeded THEN
-        INSERT INTO threadworks.dead_letters (id, queue, attempts, cause, error, order_key, payload)
-        VALUES (job_id, queue_name, runs, death_cause, message, job.order_key, job.payload);
+        INSERT INTO threadworks.dead_letters (id, queue, attempts, cause, error, order_key, held_key, payload)
+        VALUES (job_id, queue_name, runs, death_cause, message, job.order_key, job.held_key, job.payload);
     END IF;
 END $$;
 
@@ -129,6 +129,21 @@ BEGIN
     END LOOP;
 END $$;
 
+-- Says that the queue has a consumer, unless another has just said so or is doing so.
+CREATE OR REPLACE FUNCTION threadworks.send_heartbeat(queue_name text, keep_for interval, counts_for interval) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+BEGIN
+    IF NOT EXISTS (
+        SELECT FROM threadworks.heartbeats
+        WHERE queue = queue_name AND seen_at BETWEEN moment - counts_for / 3 AND moment AND keep_outcomes >= keep_for
+    ) AND pg_try_advisory_xact_lock(x'54574A45'::integer, hashtext(queue_name)) THEN
+        INSERT INTO threadworks.heartbeats VALUES (queue_name, moment, keep_for)
+        ON CONFLICT (queue) DO UPDATE SET seen_at = moment, keep_outcomes = keep_for;
+    END IF;
+END $$;
+
 -- Settles, renews, claims and looks ahead.
 --
 -- An index keeps the entries of jobs that are gone until the next vacuum, and they lie before those that wait. So most
@@ -140,7 +155,7 @@ CREATE OR REPLACE PROCEDURE threadworks.consumer_round(
     queue_name text, me uuid, lease_millis bigint, leaving boolean, rounds_failed bigint, follows_failure boolean,
     sweeps boolean, take_over_before timestamptz, held uuid[], holds_jobs boolean, has_backlog boolean,
     want integer, most_bytes bigint, wants_poison boolean, poison_after integer, longest_wait bigint,
-    count_up_to integer,
+    count_up_to integer, keep_millis bigint, counts_for_millis bigint,
     completed uuid[], other_ids uuid[], actions text[], runs integer[], failed_runs integer[], waits bigint[],
     causes text[], errors text[], unstored_payloads text[],
     INOUT ready_from timestamptz, INOUT all_placed_in text,
@@ -148,7 +163,7 @@ CREATE OR REPLACE PROCEDURE threadworks.consumer_round(
     INOUT earlier_attempts integer[] = NULL, INOUT earlier_failures integer[] = NULL,
     INOUT crash_counts integer[] = NULL, INOUT undecodable_millis bigint[] = NULL, INOUT lost text[] = NULL,
     INOUT ready bigint = NULL, INOUT poison bigint = NULL, INOUT next_due_millis bigint = NULL,
-    INOUT moment timestamptz = NULL
+    INOUT moment timestamptz = NULL, INOUT is_paused boolean = NULL
 ) LANGUAGE plpgsql AS $$
 DECLARE
     recently timestamptz := clock_timestamp() - interval '2 seconds';
@@ -185,6 +200,9 @@ BEGIN
 
     IF completed <> '{}' THEN
         PERFORM threadworks.complete_jobs(me, completed);
+        IF keep_millis > 0 THEN
+            PERFORM threadworks.keep_outcomes(queue_name, completed, 'succeeded', keep_millis * interval '1 ms');
+        END IF;
     END IF;
     IF other_ids <> '{}' THEN
         PERFORM threadworks.settle_job(
@@ -204,6 +222,9 @@ BEGIN
             PERFORM threadworks.free_jobs_of_dead_consumers(queue_name, me, least(take_over_before, clock_timestamp()));
         END IF;
         PERFORM threadworks.bring_backoffs_forward(queue_name, longest_wait * interval '1 ms');
+        PERFORM threadworks.send_heartbeat(
+            queue_name, keep_millis * interval '1 ms', counts_for_millis * interval '1 ms'
+        );
     END IF;
     -- Behind a backlog, jobs with keys can wait for the next round that looks everywhere.
     IF ready_from IS NULL OR NOT has_backlog THEN
@@ -213,8 +234,12 @@ BEGIN
     END IF;
     promoted := threadworks.promote_due_jobs(queue_name, since);
 
-    SELECT count(*) FILTER (WHERE crashes < poison_after), count(*) FILTER (WHERE crashes >= poison_after)
-    INTO orphans, poison FROM threadworks.jobs WHERE queue = queue_name AND state = 'orphaned';
+    SELECT count(*) FILTER (WHERE crashes < poison_after), count(*) FILTER (WHERE crashes >= poison_after),
+        EXISTS (SELECT FROM threadworks.pauses WHERE queue = queue_name AND resumed_at IS NULL)
+    INTO orphans, poison, is_paused FROM threadworks.jobs WHERE queue = queue_name AND state = 'orphaned';
+    IF is_paused THEN
+        want := 0;
+    END IF;
     IF want > 0 AND orphans + poison > 0 THEN
         chosen_orphans := ARRAY(
             SELECT id FROM threadworks.jobs
@@ -274,7 +299,8 @@ BEGIN
         WHEN ready < count_up_to THEN least(first_due, recently)
         ELSE first_due
     END;
-    ready := ready + orphans;
+    ready := CASE WHEN is_paused THEN 0 ELSE ready + orphans END;
+    poison := CASE WHEN is_paused THEN 0 ELSE poison END;
     next_due_millis := CASE
         WHEN ready_from IS NULL THEN 0 ELSE ceil(extract(epoch FROM promoted.next_due - moment) * 1000)
     END;

@@ -34,6 +34,10 @@ BEGIN
             AND key NOT IN (SELECT key FROM threadworks.contested_keys)
         ORDER BY expires_at LIMIT 20000 FOR UPDATE SKIP LOCKED
     ));
+    DELETE FROM threadworks.outcomes WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM threadworks.outcomes WHERE expires_at <= moment
+        ORDER BY expires_at LIMIT 100000 FOR UPDATE SKIP LOCKED
+    ));
     RETURN (abs(extract(epoch FROM moment - sums.counted_at)) < 10 + least(sums.backlog * 0.0003, 3600)) IS NOT TRUE;
 END $$;
 
@@ -47,8 +51,14 @@ BEGIN
     END IF;
     -- Here, a job that another transaction can see is one that no trigger has moved on.
     FOR job IN DELETE FROM threadworks.arriving_jobs WHERE queue = queue_name RETURNING * LOOP
-        PERFORM threadworks.admit_job(queue_name, job.id, job.payload, job.due_at, job.order_key, 0, false);
+        PERFORM threadworks.admit_job(queue_name, job.id, job.payload, job.due_at, job.order_key, job.held_key, 0, false);
     END LOOP;
+
+    DELETE FROM threadworks.unique_keys WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM threadworks.unique_keys AS held
+        WHERE expires_at IS NULL AND queue = queue_name AND NOT EXISTS (SELECT FROM threadworks.jobs WHERE id = held.id)
+        FOR UPDATE SKIP LOCKED
+    ));
 
     INSERT INTO threadworks.keys_to_advance (queue, order_key)
     SELECT queue_name, line.order_key FROM (

@@ -73,7 +73,8 @@ END $$;
 -- This can run with the owner's rights. A variable's type is looked up once in a session, on the first caller's path,
 -- so each names its schema.
 CREATE OR REPLACE FUNCTION threadworks.admit_job(
-    queue_name text, job_id uuid, job text, due timestamptz, job_key text, runs integer, is_placed boolean
+    queue_name text, job_id uuid, job text, due timestamptz, job_key text, job_held_key text, runs integer,
+    is_placed boolean
 ) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     moment pg_catalog.timestamptz := clock_timestamp();
@@ -86,8 +87,11 @@ BEGIN
         first_state := 'behind';
         unplaced := pg_current_xact_id();
     END IF;
-    INSERT INTO threadworks.jobs (id, queue, stored_at, due_at, state, attempts, order_key, unplaced_xid, payload)
-    VALUES (job_id, queue_name, moment, greatest(due, moment), first_state, runs, job_key, unplaced, job);
+    INSERT INTO threadworks.jobs (
+        id, queue, stored_at, due_at, state, attempts, order_key, held_key, unplaced_xid, payload
+    ) VALUES (
+        job_id, queue_name, moment, greatest(due, moment), first_state, runs, job_key, job_held_key, unplaced, job
+    );
 END $$;
 
 -- The first 500 unplaced jobs, of those that were not yet committed in a snapshot if one is given.
@@ -194,10 +198,18 @@ END $$;
 
 -- It is a trigger so that jobs may be deleted by hand.
 CREATE OR REPLACE FUNCTION threadworks.after_jobs_removed() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    frees_unique_keys boolean;
+    frees_lines boolean;
 BEGIN
     INSERT INTO threadworks.job_tallies (queue, backlog, delayed)
     SELECT queue, -count(*), -count(*) FILTER (WHERE state IN ('delayed', 'backing_off')) FROM changed GROUP BY queue;
-    IF NOT EXISTS (SELECT FROM changed WHERE order_key IS NOT NULL AND state <> 'behind') THEN
+    SELECT bool_or(held_key IS NOT NULL), bool_or(order_key IS NOT NULL AND state <> 'behind')
+    INTO frees_unique_keys, frees_lines FROM changed;
+    IF frees_unique_keys THEN
+        DELETE FROM threadworks.unique_keys WHERE id = ANY (ARRAY(SELECT id FROM changed WHERE held_key IS NOT NULL));
+    END IF;
+    IF frees_lines IS NOT TRUE THEN
         RETURN NULL;
     END IF;
     IF current_setting('transaction_isolation') <> 'read committed' THEN

@@ -67,7 +67,8 @@ BEGIN
         IF room <= 0 THEN
             outcomes[job.place] := coalesce((
                 SELECT id::text FROM threadworks.unique_keys
-                WHERE key = job.unique_key AND queue = queue_name AND expires_at - clock_timestamp() > interval '0'
+                WHERE key = job.unique_key AND queue = queue_name
+                    AND (expires_at - clock_timestamp() > interval '0') IS NOT FALSE
             ), 'full');
             CONTINUE;
         END IF;
@@ -99,26 +100,51 @@ BEGIN
         is_placed := all_placed_in IS NOT NULL;
     END IF;
     FOR job IN
-        SELECT * FROM unnest(outcomes, ids, payloads, delays, times, order_keys)
-            AS job (outcome, id, payload, delay, at, key)
+        SELECT * FROM unnest(outcomes, ids, payloads, delays, times, order_keys, unique_keys, windows)
+            AS job (outcome, id, payload, delay, at, key, unique_key, unique_millis)
         WHERE outcome = 'stored'
     LOOP
         PERFORM threadworks.admit_job(
             queue_name, job.id, job.payload,
             coalesce(clock_timestamp() + job.delay * interval '1 ms', threadworks.from_millis(job.at)),
-            job.key, 0, is_placed
+            job.key, CASE WHEN job.unique_millis IS NULL THEN job.unique_key END, 0, is_placed
         );
     END LOOP;
 END $$;
 
-CREATE OR REPLACE FUNCTION threadworks.cancel_job(queue_name text, job_id uuid) RETURNS boolean LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION threadworks.keep_outcomes(queue_name text, job_ids uuid[], outcome text, keep_for interval)
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO threadworks.outcomes
+    SELECT id, clock_timestamp() + keep_for, queue_name, outcome FROM (SELECT DISTINCT unnest(job_ids) AS id) AS ended
+    WHERE keep_for > interval '0'
+    ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at, status = outcome;
+END $$;
+
+CREATE OR REPLACE FUNCTION threadworks.cancel_job(queue_name text, job_id uuid, keep_millis bigint) RETURNS boolean
+LANGUAGE plpgsql AS $$
 BEGIN
     DELETE FROM threadworks.jobs WHERE id = job_id AND queue IS NOT DISTINCT FROM queue_name AND holder IS NULL;
     IF NOT FOUND THEN
         RETURN false;
     END IF;
     PERFORM threadworks.free_unique_keys(ARRAY[job_id]);
+    PERFORM threadworks.keep_outcomes(queue_name, ARRAY[job_id], 'cancelled', greatest(
+        keep_millis * interval '1 ms', (SELECT keep_outcomes FROM threadworks.heartbeats WHERE queue = queue_name)
+    ));
     RETURN true;
+END $$;
+
+CREATE OR REPLACE FUNCTION threadworks.set_paused(queue_name text, is_paused boolean) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT is_paused THEN
+        UPDATE threadworks.pauses SET resumed_at = clock_timestamp() WHERE queue = queue_name AND resumed_at IS NULL;
+        RETURN;
+    END IF;
+    INSERT INTO threadworks.pauses VALUES (queue_name, NULL) ON CONFLICT (queue) DO UPDATE SET resumed_at = NULL;
+    -- A queue with a tally is in the list of queues, even if it has never had a job.
+    INSERT INTO threadworks.job_tallies (queue) VALUES (queue_name);
 END $$;
 
 -- Retries or purges one dead letter, or else the oldest `most` of those up to last_seq. Returns how many.
@@ -144,8 +170,11 @@ BEGIN
     IF retries THEN
         FOREACH letter IN ARRAY letters LOOP
             PERFORM threadworks.admit_job(
-                queue_name, letter.id, letter.payload, NULL, letter.order_key, letter.attempts, false
+                queue_name, letter.id, letter.payload, NULL, letter.order_key, letter.held_key, letter.attempts, false
             );
+            IF letter.held_key IS NOT NULL THEN
+                PERFORM threadworks.try_unique_key(queue_name, letter.held_key, NULL, letter.id, 1);
+            END IF;
         END LOOP;
         PERFORM threadworks.place_jobs(queue_name, NULL);
     ELSE

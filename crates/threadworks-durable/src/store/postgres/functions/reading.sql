@@ -35,14 +35,21 @@ CREATE OR REPLACE FUNCTION threadworks.job_status(queue_name text, job_id uuid) 
     END FROM threadworks.jobs WHERE id = job_id AND queue IS NOT DISTINCT FROM queue_name
     UNION ALL
     SELECT 'dead' FROM threadworks.dead_letters WHERE id = job_id AND queue IS NOT DISTINCT FROM queue_name
+    UNION ALL
+    SELECT status FROM threadworks.outcomes
+    WHERE id = job_id AND queue = queue_name AND expires_at - statement_timestamp() > interval '0'
 $$;
 
 CREATE OR REPLACE FUNCTION threadworks.queue_stats(
     queue_name text, OUT backlog bigint, OUT running bigint, OUT delayed bigint, OUT dead_letters bigint,
-    OUT moment timestamptz, OUT oldest timestamptz, OUT oldest_due timestamptz, OUT last_death timestamptz
+    OUT moment timestamptz, OUT oldest timestamptz, OUT oldest_due timestamptz, OUT last_death timestamptz,
+    OUT is_paused boolean, OUT resumed_at timestamptz, OUT consumer_seen_at timestamptz
 ) LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM threadworks.catch_up(queue_name);
+    SELECT pause.resumed_at INTO resumed_at FROM threadworks.pauses AS pause WHERE queue = queue_name;
+    is_paused := FOUND AND resumed_at IS NULL;
+    SELECT seen_at INTO consumer_seen_at FROM threadworks.heartbeats WHERE queue = queue_name;
     moment := clock_timestamp();
     -- It is one statement, so that the figures are those of one moment.
     WITH held AS (

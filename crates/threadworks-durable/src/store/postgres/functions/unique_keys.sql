@@ -1,4 +1,4 @@
--- Unique keys.
+-- Unique keys. One with no `unique_for` has no `expires_at`, and is deleted with its job.
 
 -- Returns job_id, or the id of the job that has the key already. It waits if that job's transaction is still open.
 CREATE OR REPLACE FUNCTION threadworks.take_unique_key(
@@ -10,7 +10,7 @@ BEGIN
     -- At a stricter level a read may be out of date, and locks its part of the index against other transactions' keys.
     IF current_setting('transaction_isolation') = 'read committed' THEN
         SELECT id INTO owner FROM threadworks.unique_keys
-        WHERE key = unique_key AND queue = queue_name AND expires_at - moment > interval '0';
+        WHERE key = unique_key AND queue = queue_name AND (expires_at - moment > interval '0') IS NOT FALSE;
         IF FOUND THEN
             RETURN owner;
         END IF;

@@ -46,12 +46,7 @@ end
 local function store(job)
   local delay = tonumber(job.delay) or 0
   admit(job, delay > 0 and now + delay + 1 or tonumber(job.at) or now)
-  if job.unique then
-    remove_unique_key(job.unique)
-    redis.call('HSET', unique, job.unique, string.format('%s %.0f', job.id, now + job.window))
-    redis.call('HSET', unique_of, job.id, job.unique)
-    redis.call('ZADD', unique_until, now + job.window, job.unique)
-  end
+  if job.unique then take_unique_key(job.unique, job.id, job.window) end
 end
 
 local room, outcomes, stored_any = max_jobs - backlog(), {}, false

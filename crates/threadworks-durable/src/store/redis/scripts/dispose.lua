@@ -18,6 +18,7 @@ for _, entry in ipairs(entries) do
     create()
     job.stored_at, job.failures = now, 0
     admit(job, now)
+    if job.held_key then take_unique_key(job.held_key, job.id) end
   else
     free_unique_key_of(job.id)
   end

@@ -5,6 +5,7 @@ local me, first_name = argument(), argument()
 local failed_rounds, follows_failure = tonumber(argument()), argument() == 'follows-failure'
 local wants_poison, want, bytes_left = argument() == 'poison', tonumber(argument()), tonumber(argument())
 local poison_after, longest_wait = tonumber(argument()), tonumber(argument())
+local keep_outcomes, counts_for = tonumber(argument()), tonumber(argument())
 local sweeps, take_over_before = argument() == 'sweep', tonumber(argument())
 
 local plain_successes, other_settlements = tonumber(argument()), tonumber(argument())
@@ -69,9 +70,9 @@ local function remove_dead_letter(id)
 end
 
 local function add_dead_letter(job, cause, message)
-  local earlier, optional = redis.call('HGET', dead_ids, job.id), job.key and { 'key', job.key } or {}
+  local earlier = redis.call('HGET', dead_ids, job.id)
   redis.call('HSET', dead_ids, job.id, redis.call('XADD', dead, '*', 'id', job.id, 'attempts', job.attempts,
-    'cause', cause, 'error', message, 'payload', job.payload, unpack(optional)))
+    'cause', cause, 'error', message, 'payload', job.payload, unpack(optional_fields(job))))
   if earlier then redis.call('XDEL', dead, earlier) end
 end
 
@@ -100,12 +101,13 @@ if me ~= first_name then
   for _, pending in ipairs(redis.call('XPENDING', ready, GROUP, '-', '+', ALL, first_name)) do renew(pending[1]) end
 end
 
--- Remove the jobs without a key that have succeeded, many at a time.
+-- Remove the jobs without any key that have succeeded, many at a time.
 for first = 1, plain_successes, 1000 do
   local entry_ids, job_ids = {}, {}
   for i = 1, math.min(1000, plain_successes - first + 1) do
     entry_ids[i] = argument()
     job_ids[i] = argument()
+    keep_outcome(job_ids[i], 'succeeded', keep_outcomes)
     -- A job that has moved meanwhile stays in the index.
     if has_index and redis.call('HGET', ids, job_ids[i]) == 'ready ' .. entry_ids[i] then
       redis.call('HDEL', ids, job_ids[i])
@@ -126,6 +128,7 @@ for _ = 1, other_settlements do
   local entry_id, job = argument(), { id = argument(), stored_at = now }
   job.attempts, job.failures, job.payload = argument(), argument(), argument()
   local action, wait, cause, message = argument(), tonumber(argument()), argument(), argument()
+  if action == 'complete' then keep_outcome(job.id, 'succeeded', keep_outcomes) end
   -- Once another consumer has taken the job over, its key stays busy until that one's run has ended.
   local stored = entry_id ~= '' and is_mine(entry_id) and read(ready, entry_id)
 
@@ -136,7 +139,7 @@ for _ = 1, other_settlements do
   elseif stored and action == 'release' then
     release(entry_id, stored, job.attempts - stored.attempts)
   elseif stored then
-    job.key = stored.key
+    job.key, job.held_key = stored.key, stored.held_key
     job.stored_at, job.payload, job.undecodable_since = stored.stored_at, stored.payload, stored.undecodable_since
     apply(job, has_succeeded(job) and 'complete' or action, wait, cause, message)
     remove(entry_id)
@@ -163,7 +166,7 @@ end
 local claims = {}
 
 local function wants_more()
-  return #claims < want and bytes_left > 0
+  return not is_paused and #claims < want and bytes_left > 0
 end
 
 -- Hands out the job of an entry that has become this consumer's.
@@ -175,8 +178,10 @@ local function hand_out(entry, crashes)
   end
   local attempts = job.attempts + crashes + (has_rare_keys and runs_before(entry[1]) or 0)
   local undecodable_for = job.undecodable_since and math.max(now - job.undecodable_since, 0) or false
-  claims[#claims + 1] =
-    { entry[1], job.id, job.payload, attempts, job.failures, crashes, undecodable_for, job.key or false }
+  claims[#claims + 1] = {
+    entry[1], job.id, job.payload, attempts, job.failures, crashes, undecodable_for, job.key or false,
+    job.held_key or false,
+  }
   bytes_left = bytes_left - #job.payload
   mark_head(job, 'running')
 end
@@ -222,6 +227,10 @@ if sweeps then
     redis.call('ZADD', backoffs, due_at, entry_id)
   end
   remove_expired_keys(2000)
+  local told = redis.call('HMGET', meta, 'consumer_seen_at', 'keep_outcomes')
+  if math.abs(now - (tonumber(told[1]) or 0)) > counts_for / 3 or keep_outcomes > (tonumber(told[2]) or 0) then
+    redis.call('HSET', meta, 'consumer_seen_at', now, 'keep_outcomes', keep_outcomes)
+  end
   local stale = redis.call('ZRANGE', late_successes, '-inf', now - LATE_SUCCESS_MILLIS, 'BYSCORE', 'LIMIT', 0, 2000)
   if #stale > 0 then redis.call('ZREM', late_successes, unpack(stale)) end
 end
@@ -247,6 +256,7 @@ if not wants_poison and wants_more() then
   end
 end
 
+if is_paused then return { claims, lost, 0, 0, 0, false, now, 1 } end
 local next_due = redis.call('ZRANGE', due, 0, 0, 'WITHSCORES')[2]
 local unread = math.max(redis.call('XLEN', ready) - running(), 0)
-return { claims, lost, unread, #orphans, #poison, next_due and math.max(next_due - now, 0) or false, now }
+return { claims, lost, unread, #orphans, #poison, next_due and math.max(next_due - now, 0) or false, now, 0 }

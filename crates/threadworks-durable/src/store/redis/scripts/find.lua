@@ -1,4 +1,5 @@
--- Finds a job by its id, and may cancel it. ARGV: the id, and 'cancel' or 'status'.
+-- Finds a job by its id, and may cancel it.
+-- ARGV: the id, and 'status', or 'cancel' and for how long to keep that outcome.
 -- Returns the status that it had, 'gone', or 'again' if there is more to index first.
 --
 -- `ids` leads from a job's id to its entry. It is brought up to date here alone, so it costs nothing until it is used.
@@ -37,6 +38,8 @@ end
 local job, name, entry_id = find()
 if not job then
   if redis.call('HGET', dead_ids, id) then return 'dead' end
+  local outcome = redis.call('HMGET', outcome_key(id), 'status', 'expires_at')
+  if outcome[1] and tonumber(outcome[2]) > now then return outcome[1] end
   local is_complete = index_more()
   job, name, entry_id = find()
   if not job then return is_complete and 'gone' or 'again' end
@@ -61,5 +64,6 @@ if cancels then
     redis.call('HDEL', earlier_runs, entry_id)
   end
   free_unique_key_of(id)
+  keep_outcome(id, 'cancelled', math.max(tonumber(argument()), tonumber(redis.call('HGET', meta, 'keep_outcomes')) or 0))
 end
 return is_delayed and 'delayed' or 'waiting'

@@ -22,6 +22,9 @@ local MIGRATIONS = {
     redis.call('EXPIRE', ids, 0)
     return (#keys == PAGE or #ended == PAGE) and place + PAGE or nil
   end,
+
+  -- Version 4 only added kinds of key and field, which may be missing.
+  [4] = function() end,
 }
 
 -- The consumers that are alive stop at the new version, and that is no crash.

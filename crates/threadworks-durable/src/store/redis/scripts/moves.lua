@@ -64,19 +64,10 @@ local function advance(key)
   end
 end
 
-local has_index = redis.call('EXISTS', ids) == 1
-
--- Notes that a job which was not behind another has left the backlog.
-local function retire(job)
-  redis.call('ZREM', ages, job.id)
-  if has_index then redis.call('HDEL', ids, job.id) end
-  if job.key then advance(job.key) end
-end
-
--- The id of the job that took a unique key, and when the key expires.
+-- The id of the job that took a unique key, and when the key expires. One that lasts until its job has ended never does.
 local function owner_of_unique_key(key)
-  local id, expires_at = string.match(redis.call('HGET', unique, key) or '', '^(%S+) (%d+)$')
-  return id, tonumber(expires_at)
+  local id, expires_at = string.match(redis.call('HGET', unique, key) or '', '^(%S+) ?(%d*)$')
+  return id, tonumber(expires_at) or math.huge
 end
 
 local function remove_unique_key(key)
@@ -94,5 +85,36 @@ local function remove_expired_keys(limit)
   for _, key in ipairs(redis.call('ZRANGE', unique_until, '-inf', now, 'BYSCORE', 'LIMIT', 0, limit)) do
     remove_unique_key(key)
   end
+end
+
+-- Gives the key to a job if it is free: for a window, or with none until the job has ended.
+local function take_unique_key(key, id, window)
+  local owner, expires_at = owner_of_unique_key(key)
+  if owner and expires_at > now then return end
+  if owner then remove_unique_key(key) end
+  redis.call('HSET', unique, key, window and string.format('%s %.0f', id, now + window) or id)
+  redis.call('HSET', unique_of, id, key)
+  if window then redis.call('ZADD', unique_until, now + window, key) end
+end
+
+local has_index = redis.call('EXISTS', ids) == 1
+
+-- Notes that a job which was not behind another has left the backlog.
+local function retire(job)
+  redis.call('ZREM', ages, job.id)
+  if has_index then redis.call('HDEL', ids, job.id) end
+  if job.held_key then free_unique_key_of(job.id) end
+  if job.key then advance(job.key) end
+end
+
+-- Each outcome has a key of its own, so that Redis removes it.
+local function outcome_key(id)
+  return string.sub(meta, 1, -#'meta' - 1) .. 'outcome:' .. id
+end
+
+local function keep_outcome(id, status, millis)
+  if millis == 0 then return end
+  redis.call('HSET', outcome_key(id), 'status', status, 'expires_at', now + millis)
+  redis.call('EXPIRE', outcome_key(id), math.ceil(millis / 1000))
 end
 

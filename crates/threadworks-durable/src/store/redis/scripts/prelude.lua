@@ -1,10 +1,10 @@
 -- Stands before every script that uses the queue, and refuses a queue of a newer format. An older one can be read.
 
-local exists, version = redis.call('EXISTS', meta) == 1, VERSION
+local exists, version, is_paused = redis.call('EXISTS', meta) == 1, VERSION, false
 if exists then
-  local mark = redis.call('HMGET', meta, 'format', 'version')
+  local mark = redis.call('HMGET', meta, 'format', 'version', 'paused')
   if mark[1] ~= FORMAT then return redis.error_reply('FOREIGN data') end
-  version = tonumber(mark[2])
+  version, is_paused = tonumber(mark[2]), mark[3] ~= false
   if not version or version < 1 or version > VERSION then
     return redis.error_reply('VERSION ' .. (version or 'unknown'))
   end
@@ -53,15 +53,19 @@ local function read(stream, entry_id)
   return entry and to_job(entry)
 end
 
-local OPTIONAL_FIELDS = { 'undecodable_since', 'key', 'due_at' }
+local OPTIONAL_FIELDS = { 'undecodable_since', 'key', 'held_key', 'due_at' }
 
-local function add(stream, job)
+local function optional_fields(job)
   local optional = {}
   for _, field in ipairs(OPTIONAL_FIELDS) do
     if job[field] then optional[#optional + 1], optional[#optional + 2] = field, job[field] end
   end
+  return optional
+end
+
+local function add(stream, job)
   return redis.call('XADD', stream, '*', 'id', job.id, 'stored_at', job.stored_at,
-    'attempts', job.attempts, 'failures', job.failures, 'payload', job.payload, unpack(optional))
+    'attempts', job.attempts, 'failures', job.failures, 'payload', job.payload, unpack(optional_fields(job)))
 end
 
 -- A consumer's name ends in its own lease, so consumers need not agree on one.

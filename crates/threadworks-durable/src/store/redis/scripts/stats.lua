@@ -1,5 +1,4 @@
--- Returns backlog, running, delayed, dead letters, and in milliseconds the oldest age, the oldest due age and the time
--- of the last death. Returns nil if there is no queue.
+-- Returns what `Counts` in mod.rs lists, or nil if there is no queue. ARGV: for how long a consumer counts.
 
 if not exists then return false end
 
@@ -24,8 +23,14 @@ for _, holder in ipairs(holders) do
   if expired then due_since = math.min(due_since or now, now - (expired[3] - lease)) end
 end
 
+local resumed_at, consumer_seen_at = unpack(redis.call('HMGET', meta, 'resumed_at', 'consumer_seen_at'))
+local has_consumer = math.abs(now - (tonumber(consumer_seen_at) or 0)) < tonumber(argument())
+
 return {
   backlog(), running(), redis.call('XLEN', delayed), redis.call('XLEN', dead), now - oldest,
   due_since and math.max(now - due_since, 0) or false,
   added_at(redis.call('XREVRANGE', dead, '+', '-', 'COUNT', 1)[1]) or false,
+  is_paused and 1 or 0, resumed_at and math.max(now - resumed_at, 0),
+  -- Consumers of an earlier version do not say that they are there.
+  version == VERSION and (has_consumer and 1 or 0),
 }
