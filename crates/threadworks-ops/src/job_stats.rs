@@ -24,12 +24,21 @@ pub struct JobQueueStats {
     pub running: Option<u64>,
     /// The part of the backlog that is not yet due.
     pub delayed: Option<u64>,
+    /// Whether someone has paused it. Its jobs then wait for no worker, and raise no alarm.
+    pub is_paused: bool,
+    /// Whether jobs are due and no process consumes them.
+    pub lacks_consumer: bool,
 }
 
 impl JobQueueStats {
     /// Gathers the three main figures. Every waiting job is taken to be due.
     pub fn new(backlog: u64, oldest_age: Option<Duration>, dead_letters: u64) -> Self {
         Self { backlog, oldest_age, dead_letters, oldest_due_age: oldest_age, ..Self::default() }
+    }
+
+    /// How long a job has waited for a worker.
+    pub(crate) fn due_wait(&self) -> Option<Duration> {
+        self.oldest_due_age.filter(|_| !self.is_paused)
     }
 
     /// The part of the backlog that is neither running nor delayed.

@@ -66,11 +66,19 @@ impl JobQueue {
         Self { store: Some(store), ..self }
     }
 
-    pub fn lists_dead_letters(&self) -> bool {
+    pub fn is_store(&self) -> bool {
         #[cfg(feature = "durable")]
         return self.store.is_some();
         #[cfg(not(feature = "durable"))]
         false
+    }
+
+    /// Shows a pause or a resume before the queue is next read.
+    #[cfg(all(feature = "durable", feature = "server"))]
+    pub fn note_paused(&self, is_paused: bool) {
+        if let Some((Ok(stats), _)) = &mut self.latest.lock().answer {
+            stats.is_paused = is_paused;
+        }
     }
 
     /// The last answer, unless that is too old to pass for the present. `None` while the first is awaited.

@@ -167,11 +167,12 @@ fn write_job_queue(page: &mut Page, job_queue: &JobQueue) {
 
     page.gauge("job_queue_backlog", "Jobs that wait to be run.").sample("", queue, stats.backlog);
     page.gauge("job_queue_dead_letters", "Jobs that were given up on.").sample("", queue, stats.dead_letters);
+    page.gauge("job_queue_paused", "1 while the job queue is paused.").sample("", queue, u8::from(stats.is_paused));
     // A queue that has jobs and gives no age does not know it, which is not an age of zero.
     if stats.oldest_age.or(stats.oldest_due_age).is_some() || stats.backlog == 0 {
         for (name, help, age) in [
             ("job_queue_oldest_seconds", "The age of the oldest waiting job.", stats.oldest_age),
-            ("job_queue_oldest_due_seconds", "The longest that a job which is due has waited.", stats.oldest_due_age),
+            ("job_queue_oldest_due_seconds", "The longest that a job which is due has waited.", stats.due_wait()),
         ] {
             page.gauge(name, help).sample("", queue, age.unwrap_or_default().as_secs_f64());
         }

@@ -9,7 +9,7 @@ use crate::ops::Ops;
 
 impl Ops {
     /// Shows a durable store in the metrics, the API and the console, and watches it with the alarms for job queues.
-    /// Whoever has a token can read its dead letters there, and retry or purge them.
+    /// Whoever has a token can pause it there, and read, retry or purge its dead letters.
     ///
     /// Runs are counted for the queues that were built on `store` or on a clone of it. The store stays open until
     /// [`unregister_job_queue`](Self::unregister_job_queue) or the end of this `Ops`.
@@ -35,6 +35,8 @@ fn read(store: &Store) -> Result<JobQueueStats, threadworks_durable::Error> {
         dead_letters: stats.dead_letters,
         oldest_due_age: stats.oldest_due_age,
         last_dead_letter_at: stats.last_dead_letter_at,
+        is_paused: stats.is_paused,
+        lacks_consumer: stats.lacks_consumer,
         outcomes: Some(JobOutcomes { succeeded: runs.succeeded, failed: runs.failed, retried: runs.retried }),
     })
 }

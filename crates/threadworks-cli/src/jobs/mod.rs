@@ -14,23 +14,23 @@ use threadworks_durable::{Error, JobId, JobStatus, Store};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
-    /// Show a job store's counts, jobs and dead letters; cancel, retry or purge them; or back the store up
+    /// List a server's job queues; show, pause or back up one; or cancel, retry or purge its jobs
     Jobs(Jobs),
 }
 
 /// Values are checked in `run`, not by clap, whose errors quote them: any may be a misplaced URL with a password.
 #[derive(Debug, clap::Args)]
 pub struct Jobs {
-    /// A SQLite file, or a redis:// or postgres:// URL with ?queue=NAME
+    /// A SQLite file, or a redis:// or postgres:// URL with ?queue=NAME; without that, the server's queues are listed
     #[arg(env = "THREADWORKS_STORE", hide_env_values = true, required_unless_present = "schema")]
     store: Option<OsString>,
     #[arg(hide = true)]
     surplus: Vec<OsString>,
     #[command(flatten)]
     task: Task,
-    /// Which jobs to list: waiting, delayed, running or dead
-    #[arg(long, value_name = "STATUS", default_value = "dead", conflicts_with = "Task")]
-    list: String,
+    /// Which jobs to list: waiting, delayed, running or dead, which is the default
+    #[arg(long, value_name = "STATUS", conflicts_with = "Task")]
+    list: Option<String>,
     /// List at most this many, first in line first
     #[arg(long, value_name = "COUNT", default_value = "20", conflicts_with = "Task")]
     limit: String,
@@ -42,9 +42,15 @@ pub struct Jobs {
     yes: bool,
 }
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, PartialEq, clap::Args)]
 #[group(multiple = false)]
 struct Task {
+    /// Keep every consumer from starting this queue's jobs, until --resume
+    #[arg(long)]
+    pause: bool,
+    /// Let the consumers start this queue's jobs again
+    #[arg(long)]
+    resume: bool,
     /// Remove jobs that are waiting or delayed; separate ids with commas
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     cancel: Vec<String>,
@@ -111,9 +117,10 @@ impl Jobs {
         );
         let limit = self.limit.parse().context("--limit takes a whole number")?;
         let statuses = [JobStatus::Waiting, JobStatus::Delayed, JobStatus::Running, JobStatus::Dead];
-        let status = statuses.into_iter().find(|status| status.to_string().eq_ignore_ascii_case(&self.list));
+        let list = self.list.as_deref().unwrap_or("dead");
+        let status = statuses.into_iter().find(|status| status.to_string().eq_ignore_ascii_case(list));
         let status = status.context("--list takes waiting, delayed, running or dead")?;
-        let Task { cancel, retry, retry_all, purge, purge_all, backup, schema } = &self.task;
+        let Task { pause, resume, cancel, retry, retry_all, purge, purge_all, backup, schema } = &self.task;
         let mut ids: Vec<JobId> =
             retry.iter().chain(purge).chain(cancel).map(|id| id.parse()).collect::<Result<_, _>>()?;
         let mut named = std::collections::HashSet::new();
@@ -123,7 +130,19 @@ impl Jobs {
             write!(io::stdout(), "{}", threadworks_durable::postgres_schema())?;
             return Ok(ExitCode::SUCCESS);
         }
-        let store = Store::options().open_existing(self.store.as_deref().unwrap_or_default())?;
+        let location = self.store.as_deref().unwrap_or_default();
+        if self.task == Task::default()
+            && self.list.is_none()
+            && let Some(queues) = threadworks_durable::list_queues(location)?
+        {
+            let text = if self.json { report::queues_json(&queues) } else { report::queues_text(&queues) };
+            writeln!(io::stdout(), "{text}")?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        let store = Store::options().open_existing(location)?;
+        if *pause || *resume {
+            return self.set_paused(&store, *pause);
+        }
         if !cancel.is_empty() {
             return self.cancel(&store, &ids);
         }
@@ -170,6 +189,16 @@ impl Jobs {
             writeln!(io::stdout(), "cancelled {count} job{}", if count == 1 { "" } else { "s" })?;
         }
         Ok(if not_cancelled.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    fn set_paused(&self, store: &Store, is_paused: bool) -> anyhow::Result<ExitCode> {
+        if is_paused { store.pause() } else { store.resume() }?;
+        if self.json {
+            writeln!(io::stdout(), "{:#}", json!({ "paused": is_paused }))?;
+        } else {
+            writeln!(io::stdout(), "{} {store}", if is_paused { "paused" } else { "resumed" })?;
+        }
+        Ok(ExitCode::SUCCESS)
     }
 
     fn back_up(&self, store: &Store, file: &Path) -> anyhow::Result<ExitCode> {

@@ -1,5 +1,6 @@
-//! A store's counts, and its jobs or dead letters, for a person or a program.
+//! A server's queues, or one queue's counts and its jobs or dead letters, for a person or a program.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use comfy_table::{Table, presets};
@@ -16,18 +17,16 @@ pub enum Listed {
 pub fn text(store: &Store, stats: &StoreStats, listed: &Listed) -> String {
     let StoreStats { backlog, running, delayed, dead_letters, .. } = *stats;
     let waiting = stats.waiting();
-    let whole_seconds = |age: Duration| humantime::format_duration(Duration::from_secs(age.as_secs())).to_string();
-    let [oldest, oldest_due] =
-        [stats.oldest_age, stats.oldest_due_age].map(|age| age.map_or_else(|| "none".to_owned(), whole_seconds));
+    let (state, oldest, oldest_due) = (state(stats), age(stats.oldest_age), age(stats.oldest_due_age));
     let mut text = format!(
         "store         {store}\n\
+         state         {state}\n\
          backlog       {backlog} ({waiting} waiting, {running} running, {delayed} delayed)\n\
          oldest        {oldest}\n\
          oldest due    {oldest_due}\n\
          dead letters  {dead_letters}"
     );
     let mut table = Table::new();
-    table.load_preset(presets::NOTHING);
     let total = match listed {
         Listed::Letters(letters) => {
             table
@@ -47,14 +46,47 @@ pub fn text(store: &Store, stats: &StoreStats, listed: &Listed) -> String {
     if table.is_empty() {
         return text;
     }
-    for column in table.column_iter_mut() {
-        column.set_padding((0, 2));
-    }
-    text += &format!("\n\n{}", table.trim_fmt());
+    text += &format!("\n\n{}", draw(&mut table));
     if let unlisted @ 1.. = total.saturating_sub(table.row_count() as u64) {
         text += &format!("\nand {unlisted} more: raise --limit to list them");
     }
     text
+}
+
+pub fn queues_text(queues: &BTreeMap<String, StoreStats>) -> String {
+    if queues.is_empty() {
+        return "no queue has a job, a dead letter or a consumer".to_owned();
+    }
+    let mut table = Table::new();
+    table.set_header(["QUEUE", "WAITING", "RUNNING", "DELAYED", "DEAD", "OLDEST DUE", "STATE"]);
+    for (name, stats) in queues {
+        let counts = [stats.waiting(), stats.running, stats.delayed, stats.dead_letters].map(|count| count.to_string());
+        table.add_row(
+            [cell(name)].into_iter().chain(counts).chain([age(stats.oldest_due_age), state(stats).to_owned()]),
+        );
+    }
+    draw(&mut table)
+}
+
+fn state(stats: &StoreStats) -> &'static str {
+    match (stats.is_paused, stats.lacks_consumer) {
+        (true, true) => "paused, no consumer",
+        (true, false) => "paused",
+        (false, true) => "no consumer",
+        (false, false) => "active",
+    }
+}
+
+fn age(age: Option<Duration>) -> String {
+    let whole_seconds = |age: Duration| humantime::format_duration(Duration::from_secs(age.as_secs())).to_string();
+    age.map_or_else(|| "none".to_owned(), whole_seconds)
+}
+
+fn draw(table: &mut Table) -> String {
+    for column in table.load_preset(presets::NOTHING).column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    table.trim_fmt()
 }
 
 fn letter_row(letter: &DeadLetter) -> [String; 6] {
@@ -67,9 +99,19 @@ fn job_row(job: &StoredJob) -> [String; 6] {
     [job.id.to_string(), time(job.stored_at), due, job.attempts.to_string(), key, cell(&job.payload)]
 }
 
-pub fn json(store: &Store, stats: &StoreStats, listed: &Listed) -> String {
-    let mut report = json!({
-        "store": store.to_string(),
+pub fn queues_json(queues: &BTreeMap<String, StoreStats>) -> String {
+    let queue_json = |(name, stats)| {
+        let mut queue = stats_json(stats);
+        queue["name"] = json!(name);
+        queue
+    };
+    format!("{:#}", json!({ "queues": queues.iter().map(queue_json).collect::<Vec<_>>() }))
+}
+
+fn stats_json(stats: &StoreStats) -> serde_json::Value {
+    json!({
+        "paused": stats.is_paused,
+        "lacks_consumer": stats.lacks_consumer,
         "backlog": stats.backlog,
         "waiting": stats.waiting(),
         "running": stats.running,
@@ -77,7 +119,12 @@ pub fn json(store: &Store, stats: &StoreStats, listed: &Listed) -> String {
         "oldest_age_seconds": stats.oldest_age.map(|age| age.as_secs_f64()),
         "oldest_due_age_seconds": stats.oldest_due_age.map(|age| age.as_secs_f64()),
         "dead_letters": stats.dead_letters,
-    });
+    })
+}
+
+pub fn json(store: &Store, stats: &StoreStats, listed: &Listed) -> String {
+    let mut report = stats_json(stats);
+    report["store"] = store.to_string().into();
     match listed {
         Listed::Letters(letters) => report["letters"] = letters.iter().map(letter_json).collect(),
         Listed::Jobs(_, jobs) => report["jobs"] = jobs.iter().map(job_json).collect(),

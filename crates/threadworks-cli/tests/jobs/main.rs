@@ -174,6 +174,52 @@ fn a_mistake_changes_nothing_and_shows_no_password() {
 }
 
 #[test]
+fn a_queue_is_paused_and_resumed_and_says_so() {
+    with_file(|store| {
+        add_dead_letters(store, &[]);
+        assert!(jobs(&[store]).out.contains("state         no consumer\n"));
+        assert_eq!(jobs(&[store, "--pause"]).out, format!("paused {store}\n"));
+        assert!(jobs(&[store]).out.contains("state         paused, no consumer\n"));
+        assert_eq!(jobs_json(&[store])["paused"], true);
+        assert_eq!(jobs(&[store, "--pause", "--resume"]).code, Some(2));
+        assert_eq!(jobs_json(&[store, "--resume"]), json!({ "paused": false }));
+        assert!(!Store::open(store).unwrap().stats().unwrap().is_paused);
+    });
+}
+
+fn list_queues(server: &str) {
+    let (pool, store) = (ThreadPool::single(), Store::open(format!("{server}?queue=mail")).unwrap());
+    let _queue = Queue::builder(&store).start(&pool, |_: u32, _| Ok(())).unwrap();
+    Producer::new(&store.queue("mial").unwrap()).enqueue(7).unwrap();
+    assert_eq!(jobs(&[&format!("{server}?queue=mail"), "--pause"]).code, Some(0));
+
+    let listing = jobs(&[server]).out;
+    let rows: Vec<Vec<&str>> = listing.lines().map(|line| line.split_whitespace().collect()).collect();
+    assert_eq!(rows[1], ["mail", "0", "0", "0", "0", "none", "paused"], "{listing}");
+    assert!(rows.len() == 3 && rows[2].starts_with(&["mial", "1"]) && listing.ends_with("no consumer\n"), "{listing}");
+    let queue = &jobs_json(&[server])["queues"][1];
+    assert_eq!((&queue["name"], &queue["lacks_consumer"]), (&json!("mial"), &json!(true)));
+    for needs_queue in [&["--pause"][..], &["--list", "waiting"], &["--retry-all"]] {
+        let refused = jobs(&[&[server], needs_queue].concat());
+        assert!(refused.code == Some(1) && refused.err.contains("names no queue"), "{}", refused.err);
+    }
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn a_redis_url_without_a_queue_lists_them() {
+    list_queues(&RedisServer::start().url());
+}
+
+#[test]
+#[ignore = "needs postgresql"]
+fn a_postgres_url_without_a_queue_lists_them() {
+    let server = PostgresServer::start();
+    assert!(jobs(&[&server.url()]).err.contains("there is no job store"));
+    list_queues(&server.url());
+}
+
+#[test]
 fn a_backup_of_an_open_store_has_its_jobs() {
     with_file(|store| {
         let (open, backup) = (Store::open(store).unwrap(), format!("{store}.backup"));

@@ -1,4 +1,4 @@
-// Reverting a change and cancelling a task. Each asks first.
+// Reverting a change, cancelling a task, and pausing a job queue. Each asks first.
 
 import { listed } from "../base/format.js";
 import { ask } from "./questions.js";
@@ -18,6 +18,30 @@ export function askToCancel(pool, task, instance) {
     async act(reason) {
       await requestWithToken(route`api/pools/${pool}/tasks/${task.task_id}/cancel`, { method: "POST", query: { instance }, body: { reason } });
       return `Asked ${name} to cancel.`;
+    },
+  });
+}
+
+export function askToPause(queue) {
+  ask({
+    title: `Pause ${queue}?`,
+    lines: ["No replica starts another of its jobs until it is resumed, even after a restart.", "Jobs that are running go on, and jobs can still be added."],
+    verb: "Pause",
+    async act(reason) {
+      await requestWithToken(route`api/job-queues/${queue}/pause`, { method: "POST", body: { reason } });
+      return `Paused ${queue}.`;
+    },
+  });
+}
+
+export function askToResume(queue) {
+  ask({
+    title: `Resume ${queue}?`,
+    lines: ["Every replica starts its jobs again."],
+    verb: "Resume",
+    async act(reason) {
+      await requestWithToken(route`api/job-queues/${queue}/resume`, { method: "POST", body: { reason } });
+      return `Resumed ${queue}.`;
     },
   });
 }

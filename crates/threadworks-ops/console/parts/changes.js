@@ -18,8 +18,9 @@ export function uptake({ applied, refused, pending }) {
     </div>`;
 }
 
-function describeAction({ kind, task, task_id, job, count }) {
+function describeAction({ kind, task, task_id, job, count, done }) {
   if (kind === "cancel") return `asked ${task ?? "an unnamed task"} (${task_id}) to cancel`;
+  if (kind === "pause" || kind === "resume") return done ? `${kind}d the queue` : `tried to ${kind} the queue, and the store failed`;
   if (count === null) return `tried to ${kind} ${job ? `the dead letter ${job}` : "all dead letters"}, and the store failed`;
   return `${kind === "retry" ? "retried" : "purged"} ${job ? `the dead letter ${job}` : counted(count, "dead letter")}`;
 }

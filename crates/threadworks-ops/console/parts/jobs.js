@@ -2,20 +2,24 @@
 
 import { count, counted, seconds, titled } from "../base/format.js";
 import { html } from "../base/html.js";
+import { askToPause, askToResume } from "../data/actions.js";
 import { PURGE, RETRY, askAboutAll, askAboutOne, closeDeadLetters, deadLetters, openDeadLetters } from "../data/dead-letters.js";
 import { Card, alarming, empty, moment, muted, pill } from "./bits.js";
 import { Table, figureColumn } from "./table.js";
 
-function status({ error, alarms }) {
+function status({ error, alarms, paused, lacks_consumer }) {
   if (error !== null) return [pill("bad", "Down"), muted(error)];
-  return alarms.length > 0 ? alarms.map((alarm) => pill("bad", titled(alarm))) : pill("ok", "Up");
+  const remarks = [paused && pill("warn", "Paused"), lacks_consumer && pill("bad", "No consumer"), ...alarms.map((alarm) => pill("bad", titled(alarm)))];
+  return remarks.some(Boolean) ? remarks : pill("ok", "Up");
 }
 
 const button = (label, description, onClick) => html`<button type="button" class="small" aria-label="${label} ${description}" onClick=${onClick}>${label}</button>`;
 
 export function JobQueues({ scene: { state } }) {
-  const show = ({ name, lists_dead_letters }) =>
-    lists_dead_letters && !state.read_only && button("Show dead letters", `of ${name}`, () => openDeadLetters(name));
+  const actions = ({ name, lists_dead_letters, can_pause, paused }) => !state.read_only && [
+    lists_dead_letters && button("Show dead letters", `of ${name}`, () => openDeadLetters(name)),
+    can_pause && (paused ? button("Resume", name, () => askToResume(name)) : button("Pause", name, () => askToPause(name))),
+  ];
   const columns = [
     { heading: "Queue", kind: "name", sortBy: ({ name }) => name, cell: ({ name }) => html`<b class="name">${name}</b>` },
     { heading: "Status", kind: "status", cell: status },
@@ -25,7 +29,7 @@ export function JobQueues({ scene: { state } }) {
     figureColumn("Running", (queue) => queue.running, count),
     figureColumn("Longest due", (queue) => queue.oldest_due_seconds, seconds),
     figureColumn("Dead letters", (queue) => queue.dead_letters, (total) => alarming(total, count(total))),
-    { heading: "Action", kind: "action", cell: show },
+    { heading: "Action", kind: "action", cell: actions },
   ];
   return state.job_queues.length > 0 && html`
     <${Card} id="job-queues" title="Job queues"><${Table} columns=${columns} rows=${state.job_queues} keyOf=${({ name }) => name} /><//>`;

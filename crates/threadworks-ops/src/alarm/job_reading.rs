@@ -23,7 +23,7 @@ impl JobReader {
                 let first = || RecentRise::new(DEAD_LETTER_WINDOW, stats.dead_letters);
                 let risen = self.dead_letters.get_or_insert_with(first).advance(stats.dead_letters);
                 // Those that someone has retried or purged are dealt with.
-                JobLook::Up { new_dead_letters: risen.min(stats.dead_letters), due_wait: stats.oldest_due_age }
+                JobLook::Up { new_dead_letters: risen.min(stats.dead_letters), due_wait: stats.due_wait() }
             }
             Err(cause) => JobLook::Down(cause.clone()),
         }

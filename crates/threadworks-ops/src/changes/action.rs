@@ -17,6 +17,13 @@ pub enum Action {
     },
     Retry(Letters),
     Purge(Letters),
+    /// `done` is false if the store failed, and may or may not have done it.
+    Pause {
+        done: bool,
+    },
+    Resume {
+        done: bool,
+    },
 }
 
 /// The dead letters that an action was about.
@@ -44,6 +51,10 @@ impl fmt::Display for Action {
             }
             Self::Retry(letters) => write!(f, "asked to retry {letters} of job queue"),
             Self::Purge(letters) => write!(f, "asked to purge {letters} of job queue"),
+            Self::Pause { done: true } => f.write_str("paused job queue"),
+            Self::Resume { done: true } => f.write_str("resumed job queue"),
+            Self::Pause { done: false } => f.write_str("asked to pause (the store failed) job queue"),
+            Self::Resume { done: false } => f.write_str("asked to resume (the store failed) job queue"),
         }
     }
 }

@@ -3,9 +3,8 @@
 
 use axum::body::Body;
 use axum::extract::rejection::{PathRejection, QueryRejection};
-use axum::extract::{FromRequestParts, Path, Query, State};
+use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
-use axum::http::request::Parts;
 use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Json, Router};
@@ -15,6 +14,7 @@ use threadworks_durable::{DeadLetter, Error, JobId, Store};
 
 use super::actor::{Actor, read_reason};
 use super::api::Limit;
+use super::named_store::NamedStore;
 use super::refusal::Refusal;
 use super::site::Site;
 use crate::changes::{Action, Letters, Record};
@@ -31,32 +31,6 @@ pub fn routes() -> Router<Site> {
             "/api/job-queues/{threadworks_queue}/dead-letters/{threadworks_job}/{threadworks_disposal}",
             post(dispose),
         )
-}
-
-/// The store that the path names.
-struct NamedStore {
-    name: String,
-    store: Store,
-}
-
-impl FromRequestParts<Site> for NamedStore {
-    type Rejection = Refusal;
-
-    async fn from_request_parts(parts: &mut Parts, site: &Site) -> Result<Self, Refusal> {
-        #[derive(Deserialize)]
-        struct Parameters {
-            threadworks_queue: String,
-        }
-        let name = Path::<Parameters>::from_request_parts(parts, site).await?.0.threadworks_queue;
-        let problem = match site.hub.registry.job_queue(&name).map(|queue| queue.store.clone()) {
-            Some(Some(store)) => return Ok(Self { name, store }),
-            Some(None) => {
-                format!("job queue {} lists no dead letters; only one from register_store does", quoted(&name))
-            }
-            None => format!("there is no job queue named {}", quoted(&name)),
-        };
-        Err(Refusal::new(StatusCode::NOT_FOUND, problem))
-    }
 }
 
 async fn list(

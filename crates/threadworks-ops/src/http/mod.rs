@@ -13,6 +13,10 @@ mod edit;
 mod fleet;
 mod form;
 mod handlers;
+#[cfg(feature = "durable")]
+mod named_store;
+#[cfg(feature = "durable")]
+mod pause;
 mod refusal;
 mod routes;
 mod server;

@@ -35,7 +35,7 @@ fn routes() -> Router<Site> {
     #[cfg(feature = "fleet")]
     let router = router.merge(super::fleet::routes());
     #[cfg(feature = "durable")]
-    let router = router.merge(super::dead_letters::routes());
+    let router = router.merge(super::dead_letters::routes()).merge(super::pause::routes());
     router
         .route("/console/state", get(console::state))
         .route("/console/token", get(console::token))

@@ -127,3 +127,27 @@ fn all_dead_letters_are_retried_at_once_and_leave_the_page_with_the_token() {
     browser.await_text("#report", "Retried 2 dead letters");
     assert_eq!(mail.counts(), (2, 0));
 }
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_queue_is_paused_and_resumed_after_a_question_and_its_status_says_so() {
+    let shop = Shop::start();
+    let mail = Mail::register(&shop.ops, &[]);
+    threadworks_durable::Producer::new(&mail.store).enqueue(7).unwrap();
+    let browser = shop.console();
+    browser.await_text("#job-queues [data-label=Status]", "No consumer");
+
+    browser.click("[aria-label='Pause mail']");
+    browser.await_text("#question", "No replica starts another of its jobs");
+    assert!(!mail.store.stats().unwrap().is_paused);
+    browser.click("#confirm");
+    browser.await_text("#job-queues [data-label=Status]", "Paused");
+    browser.await_text("#changes", "paused the queue");
+    assert!(mail.store.stats().unwrap().is_paused);
+
+    browser.click("[aria-label='Resume mail']");
+    browser.click("#confirm");
+    browser.await_text("#changes", "resumed the queue");
+    browser.await_true("!$$('#job-queues [data-label=Status]')[0].textContent.includes('Paused')");
+    assert!(!mail.store.stats().unwrap().is_paused);
+}

@@ -196,3 +196,27 @@ fn a_purge_that_the_store_fails_is_logged_without_a_count() {
     assert_eq!(call(&shop.ops, "POST", &format!("{LETTERS}/purge"), "").0, 504);
     assert_eq!(shop.last_change()["action"], json!({ "kind": "purge", "job": null, "count": null }));
 }
+
+#[test]
+fn a_queue_is_paused_and_resumed_with_a_token_and_the_log_says_by_whom() {
+    let shop = Shop::start();
+    let mail = Mail::register(&shop.ops, &[]);
+    eventually("the first answer", || get(&shop.ops, "/api/job-queues")[0]["paused"] == false);
+    for (action, is_paused) in [("pause", true), ("resume", false)] {
+        let route = format!("/api/job-queues/mail/{action}");
+        assert_eq!(send("POST", &url(&shop.ops, &route), &[], "").0, 401);
+        assert_ne!(mail.store.stats().unwrap().is_paused, is_paused);
+
+        let (status, entry) = call(&shop.ops, "POST", &route, r#"{"reason": "the provider is down"}"#);
+        assert_eq!((status, mail.store.stats().unwrap().is_paused), (200, is_paused));
+        assert_eq!((&entry, &entry["action"]), (&shop.last_change(), &json!({ "kind": action, "done": true })));
+        assert_eq!([&entry["job_queue"], &entry["reason"]], ["mail", "the provider is down"]);
+        eventually("it is shown", || get(&shop.ops, "/api/job-queues")[0]["paused"] == is_paused);
+    }
+    assert!(log().contains(r#"alice" paused job queue "mail""#));
+    assert_refused(&shop.ops, "/api/job-queues/gone/pause", "", (404, "no job queue"));
+
+    rusqlite::Connection::open(mail.folder.path().join("mail.db")).unwrap().execute_batch("DROP TABLE queue").unwrap();
+    assert_eq!(call(&shop.ops, "POST", "/api/job-queues/mail/pause", "").0, 504);
+    assert_eq!(shop.last_change()["action"], json!({ "kind": "pause", "done": false }));
+}

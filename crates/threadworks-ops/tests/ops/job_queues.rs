@@ -55,6 +55,19 @@ fn a_due_job_that_waits_raises_the_alarm_and_a_delayed_one_does_not() {
 }
 
 #[test]
+fn a_paused_queue_says_so_and_its_jobs_raise_no_alarm() {
+    let mut stats = JobQueueStats::new(1, Some(HOUR), 0);
+    let queue = Watched::new(served(), stats.clone());
+    assert_eq!(queue.next_after(Ok(stats.clone())), (AlarmKind::JobWait, AlarmStatus::Firing));
+    stats.is_paused = true;
+    assert_eq!(queue.next_after(Ok(stats)), (AlarmKind::JobWait, AlarmStatus::Recovered));
+    assert_eq!(get(&queue.ops, "/api/job-queues")[0]["paused"], true);
+    for sample in ["paused{queue=\"mail\"} 1\n", "oldest_due_seconds{queue=\"mail\"} 0\n"] {
+        assert!(queue.ops.metrics().contains(sample), "{sample}");
+    }
+}
+
+#[test]
 fn a_store_that_is_down_raises_its_alarm_and_ends_no_other() {
     let waiting = JobQueueStats::new(1, Some(HOUR), 0);
     let queue = Watched::new(served().alarm(Alarm::store_down().hold(MOMENT)), waiting.clone());

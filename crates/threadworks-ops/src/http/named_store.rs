@@ -1,0 +1,36 @@
+//! The durable store that a route's path names.
+
+use axum::extract::{FromRequestParts, Path};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use serde::Deserialize;
+use threadworks_durable::Store;
+
+use super::refusal::Refusal;
+use super::site::Site;
+use crate::spelling::quoted;
+
+pub struct NamedStore {
+    pub name: String,
+    pub store: Store,
+}
+
+impl FromRequestParts<Site> for NamedStore {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, site: &Site) -> Result<Self, Refusal> {
+        #[derive(Deserialize)]
+        struct Parameters {
+            threadworks_queue: String,
+        }
+        let name = Path::<Parameters>::from_request_parts(parts, site).await?.0.threadworks_queue;
+        let problem = match site.hub.registry.job_queue(&name).map(|queue| queue.store.clone()) {
+            Some(Some(store)) => return Ok(Self { name, store }),
+            Some(None) => {
+                format!("job queue {} is only watched; this route is for one from register_store", quoted(&name))
+            }
+            None => format!("there is no job queue named {}", quoted(&name)),
+        };
+        Err(Refusal::new(StatusCode::NOT_FOUND, problem))
+    }
+}
