@@ -100,10 +100,21 @@ fn an_order_is_checked_stored_once_logged_in_its_span_and_counted_on_one_page() 
     assert_eq!(shop.replica.log().matches(r#""kind":"confirmation""#).count(), 1);
     let (_, metrics) = call("GET", &format!("{}/metrics", shop.replica.url), &Value::Null).unwrap();
     for series in
-        ["orders_build_info", r#"threadworks_threads{pool="cpu"}"#, r#"threadworks_job_queue_up{queue="orders"}"#]
+        ["orders_build_info", r#"threadworks_threads{pool="cpu"}"#, r#"threadworks_job_queue_up{queue="urgent"}"#]
     {
         assert!(metrics.contains(series), "{series} is missing from {metrics}");
     }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_client_can_tell_a_job_that_has_succeeded_from_one_that_never_existed() {
+    let shop = Shop::open("1h");
+    let status = |id: &str| call("GET", &format!("{}/jobs/{id}", shop.replica.url), &Value::Null).unwrap();
+    let placed: Value = serde_json::from_str(&shop.place(&order("quick", 1)).1).unwrap();
+    let succeeded = (200, r#"{"status":"succeeded"}"#.to_owned());
+    wait_until("it is sent", || status(placed["confirmation"].as_str().unwrap()) == succeeded).unwrap();
+    assert_eq!(["019b5677-3c1e-7f40-a3b2-5d0c8e41f6a9", "7"].map(|id| status(id).0), [404; 2]);
 }
 
 #[test]
@@ -144,7 +155,7 @@ fn sigterm_lets_accepted_requests_finish() {
         assert!(response.starts_with("HTTP/1.1 200"), "{response}");
     }
     assert!(shop.replica.wait_for_exit().unwrap().success());
-    assert!(shop.replica.log().contains(r#"stopped pool="database" never_started=0 still_running=0"#));
+    assert!(shop.replica.log().contains("service: stopped"));
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The release that the drill deploys: the same service, with one more kind of job, which the first cannot decode.
 
+#[path = "../orders/app.rs"]
+mod app;
 #[path = "../orders/database.rs"]
 mod database;
 #[path = "../orders/jobs.rs"]
@@ -14,18 +16,14 @@ mod routes;
 mod service;
 
 mod jobs {
-    use std::time::Duration;
-
-    use postgres::{Error, Transaction};
+    use postgres::Transaction;
     use serde::{Deserialize, Serialize};
     use serde_json::json;
-    use threadworks_durable::{Delivery, HandlerError};
+    use threadworks_durable::{Delivery, HandlerError, JobId, Producer};
 
-    use crate::database::Database;
+    use crate::app::App;
     use crate::first_jobs;
-    pub use crate::first_jobs::{ORDERS, SHIPPING};
     use crate::order::Order;
-    use crate::outside::Outside;
 
     #[derive(Serialize, Deserialize)]
     #[serde(tag = "kind", rename_all = "lowercase")]
@@ -41,25 +39,20 @@ mod jobs {
         Job::Earlier(first_jobs::report())
     }
 
-    pub fn add_for(
-        transaction: &mut Transaction<'_>,
-        order: &Order,
-        id: i64,
-        remind_after: Duration,
-    ) -> Result<(), Error> {
-        first_jobs::add_for(transaction, order, id, remind_after)?;
+    pub fn add_for(transaction: &mut Transaction<'_>, app: &App, order: &Order, id: i64) -> anyhow::Result<JobId> {
+        let confirmation = first_jobs::add_for(transaction, app, order, id)?;
         // The audit reads from this table which orders should have earned points.
         if transaction.execute("INSERT INTO points_due VALUES ($1) ON CONFLICT DO NOTHING", &[&id])? > 0 {
-            let job = json!(Job::Points { order: id }).to_string();
-            transaction.execute("SELECT threadworks.enqueue(queue => $1, job => $2::text)", &[&ORDERS, &job])?;
+            let enqueue = Producer::new(&app.bulk).job(Job::Points { order: id }).to_sql()?;
+            transaction.execute(enqueue.sql(), &[&enqueue.parameter()])?;
         }
-        Ok(())
+        Ok(confirmation)
     }
 
-    pub fn handle(job: Job, delivery: &Delivery, database: &Database, outside: &Outside) -> Result<(), HandlerError> {
+    pub async fn handle(app: App, job: Job, delivery: Delivery) -> Result<(), HandlerError> {
         match job {
-            Job::Points { .. } => outside.post("mail", &json!(job), delivery),
-            Job::Earlier(job) => first_jobs::handle(job, delivery, database, outside),
+            Job::Points { .. } => app.outside.post("mail", &json!(job), &delivery).await,
+            Job::Earlier(job) => first_jobs::handle(app, job, delivery).await,
         }
     }
 }

@@ -60,6 +60,7 @@ impl Story<'_> {
             Self::hang_queries,
             Self::rush,
             Self::retune_and_revert,
+            Self::pause_and_resume,
             Self::deploy,
             Self::kill_a_replica,
             Self::restart_database,
@@ -182,6 +183,34 @@ impl Story<'_> {
         self.replicas[1].api("POST", &format!("fleet/changes/{}/revert", change["id"]), &json!({}))?;
         self.wait_for_threads(6)?;
         self.say("Another was asked to revert that, and all have 6 again.");
+        Ok(())
+    }
+
+    fn pause_and_resume(&mut self) -> Result<()> {
+        self.replicas[0].api("POST", "job-queues/urgent/pause", &json!({ "reason": "the drill" }))?;
+        let is_at_rest = |replica: &Replica| {
+            let Ok(Value::Array(queues)) = replica.api("GET", "job-queues", &Value::Null) else { return false };
+            queues.iter().any(|queue| queue["name"] == "urgent" && queue["paused"] == true && queue["running"] == 0)
+        };
+        wait_until("every replica shows the queue paused", || self.replicas.iter().all(is_at_rest))?;
+
+        let mut database = self.connect()?;
+        let mut done = |queue: &str| -> i64 {
+            let count = database.query_one("SELECT count(*) FROM threadworks.outcomes WHERE queue = $1", &[&queue]);
+            count.map_or(0, |row| row.get(0))
+        };
+        let (urgent, shipments) = (done("urgent"), done("shipping"));
+        let (_, placed) = call("POST", &format!("{}/orders", self.replicas[1].url), &order("patient", "1", "ann"))?;
+        let placed: Value = serde_json::from_str(&placed)?;
+        let job = format!("{}/jobs/{}", self.replicas[2].url, placed["confirmation"].as_str().unwrap_or_default());
+        let has_status = |status| call("GET", &job, &Value::Null).is_ok_and(|(_, body)| body.contains(status));
+        wait_until("another queue has done 50 jobs", || done("shipping") >= shipments + 50)?;
+        ensure!(done("urgent") == urgent && has_status("waiting"), "the paused queue has run a job");
+        self.say("One replica was asked to pause the urgent queue. None ran its jobs, and the other queues went on.");
+
+        self.replicas[2].api("POST", "job-queues/urgent/resume", &json!({}))?;
+        wait_until("a confirmation that was held back is sent", || has_status("succeeded"))?;
+        self.say("Another was asked to resume it, and a client saw its confirmation go from waiting to succeeded.");
         Ok(())
     }
 

@@ -18,8 +18,7 @@ impl Database {
         Self(pool.worker_local(move || Client::connect(&url, NoTls)).discard_if(Client::is_closed))
     }
 
-    /// Off the database's pool, as at the start or in a job, `work` gets a connection of its own.
-    pub fn with<T>(&self, work: impl FnOnce(&mut Client) -> Result<T, Error>) -> Result<T, Error> {
+    pub fn with<T, E: From<Error>>(&self, work: impl FnOnce(&mut Client) -> Result<T, E>) -> Result<T, E> {
         self.0.with(|client| {
             let (token, (working, ended)) = (client.cancel_token(), mpsc::channel::<()>());
             // The server ignores a cancel that arrives between two statements, so it is sent until the work has ended.

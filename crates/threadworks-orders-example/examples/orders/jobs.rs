@@ -2,18 +2,15 @@
 
 use std::time::Duration;
 
-use postgres::{Error, Transaction};
+use postgres::Transaction;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use threadworks_durable::{Delivery, HandlerError};
+use threadworks_durable::{Delivery, HandlerError, JobBuilder, JobId, Producer};
 
-use crate::database::Database;
+use crate::app::App;
 use crate::order::Order;
-use crate::outside::Outside;
 
-pub const ORDERS: &str = "orders";
-/// Its jobs run on the pool that keeps to the partner's rate.
-pub const SHIPPING: &str = "shipping";
+const DAY: Duration = Duration::from_secs(86_400);
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
@@ -36,36 +33,32 @@ pub fn report() -> Job {
     Job::Report
 }
 
-/// Adds an order's jobs, which exist only if the transaction commits.
-pub fn add_for(transaction: &mut Transaction<'_>, order: &Order, id: i64, remind_after: Duration) -> Result<(), Error> {
+/// Adds an order's jobs, which exist only if the transaction commits. Returns the id of its confirmation.
+pub fn add_for(transaction: &mut Transaction<'_>, app: &App, order: &Order, id: i64) -> anyhow::Result<JobId> {
+    let [urgent, bulk, shipping] = [&app.urgent, &app.bulk, &app.shipping].map(Producer::new);
     let customer = format!("{}/{}", order.tenant, order.customer);
-    let jobs = [
-        ("confirmation", ORDERS, Job::Confirmation { order: id }, Duration::ZERO, None),
-        ("created", ORDERS, Job::Webhook { order: id, event: Event::Created }, Duration::ZERO, Some(&customer)),
-        ("paid", ORDERS, Job::Webhook { order: id, event: Event::Paid }, Duration::ZERO, Some(&customer)),
-        ("shipment", SHIPPING, Job::Shipment { order: id }, Duration::ZERO, None),
-        ("reminder", ORDERS, Job::Reminder { order: id }, remind_after, None),
-    ];
-    for (name, queue, job, delay, order_key) in jobs {
+    let mut add = |name: &str, job: JobBuilder<'_, Job>| -> anyhow::Result<JobId> {
         // With this key, a request that is sent again within a day adds nothing.
-        let unique_key = format!("{}/{}/{name}", order.tenant, order.request);
-        transaction.execute(
-            "SELECT threadworks.enqueue(queue => $1, job => $2::text, run_at => now() + make_interval(secs => $3),
-                 unique_key => $4, unique_for => '1 day', order_key => $5)",
-            &[&queue, &json!(job).to_string(), &delay.as_secs_f64(), &unique_key, &order_key],
-        )?;
-    }
-    Ok(())
+        let enqueue = job.unique(format!("{}/{}/{name}", order.tenant, order.request), DAY).to_sql()?;
+        Ok(transaction.query_one(enqueue.sql(), &[&enqueue.parameter()])?.get::<_, &str>(0).parse()?)
+    };
+    add("created", urgent.job(Job::Webhook { order: id, event: Event::Created }).key(&customer))?;
+    add("paid", urgent.job(Job::Webhook { order: id, event: Event::Paid }).key(&customer))?;
+    add("shipment", shipping.job(Job::Shipment { order: id }))?;
+    add("reminder", bulk.job(Job::Reminder { order: id }).delay(app.remind_after))?;
+    add("confirmation", urgent.job(Job::Confirmation { order: id }))
 }
 
-pub fn handle(job: Job, delivery: &Delivery, database: &Database, outside: &Outside) -> Result<(), HandlerError> {
+pub async fn handle(app: App, job: Job, delivery: Delivery) -> Result<(), HandlerError> {
+    let App { queries, database, outside, .. } = app;
     match job {
-        Job::Confirmation { .. } | Job::Reminder { .. } => outside.post("mail", &json!(job), delivery),
-        Job::Webhook { .. } => outside.post("webhooks", &json!(job), delivery),
-        Job::Shipment { .. } => outside.post("partner", &json!(job), delivery),
+        Job::Confirmation { .. } | Job::Reminder { .. } => outside.post("mail", &json!(job), &delivery).await,
+        Job::Webhook { .. } => outside.post("webhooks", &json!(job), &delivery).await,
+        Job::Shipment { .. } => outside.post("partner", &json!(job), &delivery).await,
         Job::Report => {
-            let orders: i64 = database.with(|client| client.query_one("SELECT count(*) FROM orders", &[]))?.get(0);
-            outside.post("mail", &json!({ "kind": "report", "orders": orders }), delivery)
+            let count = move || database.with(|client| client.query_one("SELECT count(*) FROM orders", &[]));
+            let orders: i64 = queries.run(count).await??.get(0);
+            outside.post("mail", &json!({ "kind": "report", "orders": orders }), &delivery).await
         }
     }
 }

@@ -1,5 +1,6 @@
 //! An order service that runs as several replicas beside PostgreSQL. Read `service.rs` first.
 
+mod app;
 mod database;
 mod jobs;
 mod order;

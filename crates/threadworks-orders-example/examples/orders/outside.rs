@@ -10,22 +10,22 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 #[derive(Clone)]
 pub struct Outside {
     url: Option<String>,
-    agent: ureq::Agent,
+    client: reqwest::Client,
 }
 
 impl Outside {
     pub fn new(url: Option<String>) -> Self {
-        Self { url, agent: ureq::Agent::config_builder().timeout_global(Some(TIMEOUT)).build().into() }
+        Self { url, client: reqwest::Client::new() }
     }
 
     /// A job may run twice, so the receiver gets its id to tell a repeat by.
-    pub fn post(&self, system: &str, body: &Value, delivery: &Delivery) -> Result<(), HandlerError> {
+    pub async fn post(&self, system: &str, body: &Value, delivery: &Delivery) -> Result<(), HandlerError> {
         let Some(url) = &self.url else {
             tracing::info!(system, %body, "would post");
             return Ok(());
         };
-        let request = self.agent.post(format!("{url}/{system}")).header("Idempotency-Key", delivery.id().to_string());
-        request.content_type("application/json").send(body.to_string())?;
+        let request = self.client.post(format!("{url}/{system}")).header("Idempotency-Key", delivery.id().to_string());
+        request.json(body).timeout(TIMEOUT).send().await?.error_for_status()?;
         Ok(())
     }
 }

@@ -1,37 +1,29 @@
 //! The HTTP routes.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use axum::extract::State;
+use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
-use threadworks::{PoolHandle, RejectReason, RunError, TaskError};
+use threadworks::{RejectReason, RunError, TaskError};
 use threadworks_ops::Ops;
 use tracing::{Instrument, info, info_span};
 
-use crate::database::Database;
+use crate::app::App;
 use crate::jobs;
 use crate::order::{Order, bytes_to_price, cheapest_price};
-
-#[derive(Clone)]
-pub struct App {
-    pub queries: PoolHandle,
-    pub cpu: PoolHandle,
-    pub database: Database,
-    pub query_timeout: Duration,
-    pub remind_after: Duration,
-}
 
 pub fn router(app: App, ops: &Arc<Ops>) -> Router {
     let own_metrics =
         concat!("# TYPE orders_build_info gauge\norders_build_info{program=\"", env!("CARGO_CRATE_NAME"), "\"} 1\n");
     let metrics = move |State(ops): State<Arc<Ops>>| async move { own_metrics.to_owned() + &ops.metrics() };
     Router::new()
-        .route("/orders", post(place_order).with_state(app))
+        .route("/orders", post(place_order))
+        .route("/jobs/{id}", get(job_status))
+        .with_state(app)
         .route("/metrics", get(metrics).with_state(Arc::clone(ops)))
         .nest("/admin", ops.router())
 }
@@ -45,24 +37,30 @@ async fn place_order(State(app): State<App>, Json(order): Json<Order>) -> Result
 /// If the client hangs up, axum drops this future. That takes a task out of its queue, or cancels its query,
 /// and tells the pool how long its callers will wait.
 async fn price_and_store(app: App, order: Order) -> Result<Json<Value>, Failure> {
-    let App { queries, cpu, database, query_timeout, remind_after } = app;
+    let App { queries, cpu, query_timeout, .. } = app.clone();
     let (tenant, items) = (order.tenant.clone(), order.items);
     let pricing = cpu.task().name("price").group(tenant.clone()).weight(bytes_to_price(items));
     let cents = pricing.run(move || cheapest_price(items)).await?;
 
     let store = move || {
-        database.with(|client| {
+        app.database.with(|client| {
             let mut transaction = client.transaction()?;
             let id = order.insert(&mut transaction, cents)?;
-            jobs::add_for(&mut transaction, &order, id, remind_after)?;
+            let confirmation = jobs::add_for(&mut transaction, &app, &order, id)?;
             order.note_for_customer(&mut transaction, id)?;
             transaction.commit()?;
             info!(id, "stored");
-            Ok(id)
+            anyhow::Ok(json!({ "id": id, "cents": cents, "confirmation": confirmation.to_string() }))
         })
     };
-    let id = queries.task().name("store-order").group(tenant).timeout(query_timeout).run(store).await??;
-    Ok(Json(json!({ "id": id, "cents": cents })))
+    Ok(Json(queries.task().name("store-order").group(tenant).timeout(query_timeout).run(store).await??))
+}
+
+/// Tells a client whether the confirmation of its order has been sent.
+async fn job_status(State(app): State<App>, Path(id): Path<String>) -> Result<Json<Value>, Failure> {
+    let unknown = || Failure(StatusCode::NOT_FOUND, "there is no such job".to_owned());
+    let status = app.urgent.status_async(id.parse().map_err(|_| unknown())?).await.map_err(anyhow::Error::new)?;
+    Ok(Json(json!({ "status": status.ok_or_else(unknown)?.to_string() })))
 }
 
 struct Failure(StatusCode, String);
@@ -78,8 +76,8 @@ impl From<RunError> for Failure {
     }
 }
 
-impl From<postgres::Error> for Failure {
-    fn from(error: postgres::Error) -> Self {
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
         tracing::warn!(?error, "a query has failed");
         Self(StatusCode::BAD_GATEWAY, "the database cannot be used".to_owned())
     }

@@ -5,20 +5,22 @@ use std::time::{Duration, Instant};
 
 use clap::Parser;
 use threadworks::{Rate, ThreadPool, ThreadPriority};
-use threadworks_durable::{Queue, Store};
+use threadworks_durable::{Queue, Shutdown, Store};
 use threadworks_ops::Ops;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{info, warn};
 
+use crate::app::App;
 use crate::database::Database;
-use crate::jobs;
 use crate::outside::Outside;
-use crate::routes::{self, App};
+use crate::{jobs, routes};
 
 /// How long a killed replica keeps its jobs from the others.
 const LEASE: Duration = Duration::from_secs(10);
-/// A query that is being cancelled gets this long even past the grace.
+/// How long a client can still learn that its job has succeeded.
+const KEEP_OUTCOMES: Duration = Duration::from_secs(86_400);
+/// The queues and the pools get this long even if the requests have used up the grace.
 const TIME_TO_CANCEL: Duration = Duration::from_secs(2);
 const FIRST_BACKOFF: Duration = Duration::from_millis(200);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
@@ -53,7 +55,8 @@ struct Arguments {
     grace: Duration,
 }
 
-pub fn run() -> anyhow::Result<()> {
+#[tokio::main]
+pub async fn run() -> anyhow::Result<()> {
     tracing_subscriber::fmt().init();
     let arguments = Arguments::parse();
 
@@ -67,60 +70,53 @@ pub fn run() -> anyhow::Result<()> {
     // The partner allows 100 calls a second, and a deploy runs four replicas at most.
     let partner = pool("partner").threads(4).rate_limit(Rate::per_second(24)).build()?;
 
-    let (database, outside) = (Database::new(&queries, &arguments.database), Outside::new(arguments.outside));
-    database.with(|client| client.batch_execute(include_str!("schema.sql")))?;
+    let database = Database::new(&queries, &arguments.database);
+    let to_set_up = database.clone();
+    queries.run(move || to_set_up.with(|client| client.batch_execute(include_str!("schema.sql")))).await??;
 
+    let options = Store::options().lease(LEASE).keep_outcomes(KEEP_OUTCOMES);
+    let store = options.open(format!("{}?queue=urgent", arguments.database))?;
     let app = App {
         queries: queries.handle(),
         cpu: cpu.handle(),
-        database: database.clone(),
+        database,
+        outside: Outside::new(arguments.outside),
+        bulk: store.queue("bulk")?,
+        shipping: store.queue("shipping")?,
+        urgent: store,
         query_timeout: arguments.query_timeout,
         remind_after: arguments.remind_after,
     };
 
-    let open = |queue: &str| Store::options().lease(LEASE).open(format!("{}?queue={queue}", arguments.database));
-    let (orders, shipping): (Store, Store) = (open(jobs::ORDERS)?, open(jobs::SHIPPING)?);
     let queue = |store| Queue::builder(store).backoff(FIRST_BACKOFF, LONGEST_BACKOFF);
-    let handler = move |job, delivery: &_| jobs::handle(job, delivery, &database, &outside);
-    let queues = [
-        queue(&orders)
-            .recurring("sales", arguments.report_at, "Europe/Berlin", jobs::report)
-            .start(&background, handler.clone())?,
-        queue(&shipping).start(&partner, handler)?,
-    ];
+    let for_jobs = app.clone();
+    let handler = move |job, delivery| jobs::handle(for_jobs.clone(), job, delivery);
+    // Urgent jobs go first, and bulk jobs leave them half of the pool.
+    let urgent = queue(&app.urgent).priority(9).start_async(&background, handler.clone())?;
+    let bulk = queue(&app.bulk).max_running(4).recurring("sales", arguments.report_at, "Europe/Berlin", jobs::report);
+    let bulk = bulk.start_async(&background, handler.clone())?;
+    let shipping = queue(&app.shipping).start_async(&partner, handler)?;
 
-    let pools = [queries, cpu, background, partner];
-    let ops = pools.iter().fold(Ops::builder(), |ops, pool| ops.pool(pool));
-    let ops = Arc::new(
-        ops.fleet(&arguments.database, "orders")
-            .instance(arguments.instance)
-            .token("on-call", arguments.token)
-            .start()?,
-    );
-    ops.register_store(jobs::ORDERS, &orders)?;
-    ops.register_store(jobs::SHIPPING, &shipping)?;
-
-    let runtime = tokio::runtime::Runtime::new()?;
-    let deadline = runtime.block_on(serve(&arguments.listen, routes::router(app, &ops), arguments.grace))?;
-    // This drops the requests that are still under way, which cancels their queries.
-    drop(runtime);
-
-    // The queues go before the pools that they run on, and `ops` last, so that the fleet sees it all drain.
-    let time_left = || deadline.saturating_duration_since(Instant::now());
-    for queue in queues {
-        if let Err(unfinished) = queue.shutdown_timeout(time_left()) {
-            warn!("another replica will repeat what is left: {unfinished}");
-        }
+    let ops = Ops::builder().pool(&queries).pool(&cpu).pool(&background).pool(&partner);
+    let ops = ops.fleet(&arguments.database, "orders").instance(arguments.instance).token("on-call", arguments.token);
+    let ops = Arc::new(ops.start()?);
+    for (name, store) in [("urgent", &app.urgent), ("bulk", &app.bulk), ("shipping", &app.shipping)] {
+        ops.register_store(name, store)?;
     }
-    for pool in pools {
-        let (name, left) = (pool.name().to_owned(), pool.shutdown_timeout(time_left().max(TIME_TO_CANCEL)));
-        info!(pool = name, never_started = left.never_started.len(), still_running = left.still_running, "stopped");
+
+    let time_left = serve(&arguments.listen, routes::router(app, &ops), arguments.grace).await?;
+    let shutdown = Shutdown::new().queue(urgent).queue(bulk).queue(shipping);
+    let shutdown = shutdown.pool(background).pool(partner).pool(cpu).pool(queries);
+    match shutdown.within(time_left.max(TIME_TO_CANCEL)).await {
+        Ok(()) => info!("stopped"),
+        Err(unfinished) => warn!("{unfinished}"),
     }
+    // `ops` goes last, so that the fleet sees it all drain.
     Ok(())
 }
 
-/// Serves until SIGTERM or Ctrl-C, and then finishes the requests under way. Returns when the shutdown must be over.
-async fn serve(address: &str, router: axum::Router, grace: Duration) -> anyhow::Result<Instant> {
+/// Serves until SIGTERM or Ctrl-C, and then finishes the requests under way. Returns what is left of the grace.
+async fn serve(address: &str, router: axum::Router, grace: Duration) -> anyhow::Result<Duration> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let listener = TcpListener::bind(address).await?;
     info!("listening on http://{}", listener.local_addr()?);
@@ -138,5 +134,5 @@ async fn serve(address: &str, router: axum::Router, grace: Duration) -> anyhow::
     if tokio::time::timeout_at(deadline.into(), server).await.is_err() {
         warn!("some requests have outlasted the grace");
     }
-    Ok(deadline)
+    Ok(deadline.saturating_duration_since(Instant::now()))
 }
