@@ -3,6 +3,7 @@
 mod bullmq;
 mod graphile;
 mod ours;
+mod outcomes;
 mod peers;
 mod river;
 mod rounds;
@@ -43,6 +44,8 @@ enum Part {
     },
     /// Draining on PostgreSQL while a transaction stays open
     OpenTransaction,
+    /// The size of each store over ten minutes of steady load, with outcomes kept
+    Outcomes,
 }
 
 /// About 100 bytes of JSON.
@@ -67,5 +70,6 @@ fn main() -> anyhow::Result<()> {
         Part::Redis => peers::drain_redis(rounds),
         Part::Scale { store, pause } => scale::with_a_million(store, rounds, pause),
         Part::OpenTransaction => scale::with_an_open_transaction(rounds),
+        Part::Outcomes => outcomes::sizes(),
     }
 }

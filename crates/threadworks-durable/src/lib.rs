@@ -72,3 +72,7 @@ pub use store::{SqlEnqueue, postgres_schema};
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/durable.md")]
 struct Manual;
+
+#[cfg(all(doctest, feature = "tokio"))]
+#[doc = include_str!("../../../docs/durable-services.md")]
+struct ServicesManual;
