@@ -114,7 +114,7 @@ fn a_client_can_tell_a_job_that_has_succeeded_from_one_that_never_existed() {
     let placed: Value = serde_json::from_str(&shop.place(&order("quick", 1)).1).unwrap();
     let succeeded = (200, r#"{"status":"succeeded"}"#.to_owned());
     wait_until("it is sent", || status(placed["confirmation"].as_str().unwrap()) == succeeded).unwrap();
-    assert_eq!(["019b5677-3c1e-7f40-a3b2-5d0c8e41f6a9", "7"].map(|id| status(id).0), [404; 2]);
+    assert_eq!(["019b5677-3c1e-7f40-a3b2-5d0c8e41f6a9", "7"].map(|id| status(id).0), [404, 400]);
 }
 
 #[test]

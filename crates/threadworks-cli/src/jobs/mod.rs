@@ -192,7 +192,17 @@ impl Jobs {
     }
 
     fn set_paused(&self, store: &Store, is_paused: bool) -> anyhow::Result<ExitCode> {
+        let before = store.stats()?;
         if is_paused { store.pause() } else { store.resume() }?;
+        // Any name is a queue of PostgreSQL's, also one with a typo.
+        let doubt = if is_paused {
+            (before.backlog == 0).then_some("has no job")
+        } else {
+            (!before.is_paused).then_some("was not paused")
+        };
+        if let Some(doubt) = doubt {
+            eprintln!("warning: {store} {doubt}; a server's URL without ?queue= lists the queues that are in use");
+        }
         if self.json {
             writeln!(io::stdout(), "{:#}", json!({ "paused": is_paused }))?;
         } else {

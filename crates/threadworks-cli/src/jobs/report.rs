@@ -73,6 +73,7 @@ fn state(stats: &StoreStats) -> &'static str {
         (true, true) => "paused, no consumer",
         (true, false) => "paused",
         (false, true) => "no consumer",
+        (false, false) if stats.backlog == 0 => "empty",
         (false, false) => "active",
     }
 }

@@ -193,6 +193,9 @@ fn list_queues(server: &str) {
     Producer::new(&store.queue("mial").unwrap()).enqueue(7).unwrap();
     assert_eq!(jobs(&[&format!("{server}?queue=mail"), "--pause"]).code, Some(0));
 
+    assert!(jobs(&[&format!("{server}?queue=mial"), "--resume"]).err.contains("queue=mial was not paused"));
+    assert!(jobs(&[&format!("{server}?queue=mail"), "--pause"]).err.contains("queue=mail has no job"));
+
     let listing = jobs(&[server]).out;
     let rows: Vec<Vec<&str>> = listing.lines().map(|line| line.split_whitespace().collect()).collect();
     assert_eq!(rows[1], ["mail", "0", "0", "0", "0", "none", "paused"], "{listing}");

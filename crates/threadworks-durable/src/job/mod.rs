@@ -9,13 +9,14 @@ use std::str::FromStr;
 #[cfg(feature = "recurring")]
 pub(crate) use options::check_key;
 pub(crate) use options::{Due, JobOptions, LONGEST_TIME, NewJob, Once};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{self, DeserializeOwned};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use uuid::Uuid;
 
 use crate::error::{Error, ErrorKind};
 
-/// A job's id, the same on every attempt and in the dead-letter list. It prints and parses as a UUID.
+/// A job's id, the same on every attempt and in the dead-letter list. It is written and read as a UUID's text, also
+/// by serde.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct JobId(Uuid);
 
@@ -42,6 +43,18 @@ impl FromStr for JobId {
     fn from_str(text: &str) -> Result<Self, Error> {
         let refusal = |_| Error::invalid("a job id is a UUID, such as 019b5677-3c1e-7f40-a3b2-5d0c8e41f6a9");
         Uuid::try_parse(text.trim()).map(Self).map_err(refusal)
+    }
+}
+
+impl Serialize for JobId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for JobId {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
     }
 }
 

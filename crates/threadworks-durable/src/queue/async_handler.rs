@@ -4,6 +4,7 @@
 //! runtime has ended, or is blocked by the very shutdown that waits for the handler. In both cases the future is dropped,
 //! and its job goes back to the store.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::pin;
 use std::sync::mpsc::{self, SyncSender};
 use std::sync::{Arc, Weak};
@@ -15,6 +16,7 @@ use tokio::task::JoinHandle;
 
 use super::handler::IsEnding;
 use super::shared::Shared;
+use super::verdict::HandlerError;
 
 /// During a shutdown, a runtime that has run no task for this long is taken to be blocked.
 const BLOCKED_AFTER: Duration = Duration::from_secs(1);
@@ -28,13 +30,28 @@ impl Wake for Wakeup {
     }
 }
 
-/// Gives `None` if the future was dropped, at a request to cancel or for a blocked runtime.
-pub(super) fn drive<F: Future>(
+/// Runs a handler. Gives `None` if it was broken off, by a request to cancel or by what became of the runtime.
+pub(super) fn run<F: Future<Output = Result<(), HandlerError>>>(
     runtime: &Handle,
     start: impl FnOnce() -> F,
     is_ending: IsEnding<'_>,
 ) -> Option<F::Output> {
     let _context = runtime.enter();
+    match catch_unwind(AssertUnwindSafe(|| drive(runtime, start, is_ending))) {
+        // A runtime that ends drops its tasks in any order, so one that the handler needs may be gone before the queue
+        // has been stopped.
+        Ok(Some(Err(_))) | Err(_) if has_ended(runtime) => None,
+        Ok(output) => output,
+        Err(panic) => resume_unwind(panic),
+    }
+}
+
+/// A runtime that has begun to end cancels each new task at once.
+fn has_ended(runtime: &Handle) -> bool {
+    matches!(pin!(runtime.spawn(async {})).poll(&mut Context::from_waker(Waker::noop())), Poll::Ready(Err(_)))
+}
+
+fn drive<F: Future>(runtime: &Handle, start: impl FnOnce() -> F, is_ending: IsEnding<'_>) -> Option<F::Output> {
     let (wakeup, woken) = mpsc::sync_channel(1);
     let (waker, mut future) = (Waker::from(Arc::new(Wakeup(wakeup))), pin!(start()));
     loop {

@@ -113,9 +113,9 @@ impl<J: DeserializeOwned> QueueBuilder<J> {
 
     /// The [priority](threadworks::TaskBuilder::priority) of this queue's tasks in the pool; 0 by default.
     ///
-    /// A worker that comes free takes a job of the queue with the highest priority, for as long as that has any. No job
-    /// that runs is interrupted. To keep workers free for an urgent queue, give the others a
-    /// [`max_running`](Self::max_running).
+    /// A worker that comes free takes a job of the queue with the highest priority, for as long as that has any and the
+    /// pool's queue is not full. No job that runs is interrupted. To keep workers free for an urgent queue, give the
+    /// others a [`max_running`](Self::max_running).
     pub fn priority(mut self, priority: i32) -> Self {
         self.pool_use.priority = priority;
         self
@@ -236,7 +236,7 @@ impl<J: DeserializeOwned> QueueBuilder<J> {
         let ((alive, handler_is_gone), own_runtime) = (oneshot::channel::<()>(), runtime.clone());
         let queue = self.start_with(pool, move |job, delivery, is_ending| {
             let _alive = &alive;
-            async_handler::drive(&own_runtime, || handler(job, delivery.clone()), is_ending)
+            async_handler::run(&own_runtime, || handler(job, delivery.clone()), is_ending)
         })?;
         async_handler::watch_runtime(&runtime, &queue.consumer.shared, handler_is_gone);
         Ok(queue)

@@ -79,14 +79,11 @@ impl Consumer {
         }
     }
 
-    /// Waits for handlers, for ever if `timeout` is `None`, and then for their results and the jobs in memory to reach
-    /// the store.
-    pub fn shut_down(&mut self, timeout: Option<Duration>) -> Result<(), ShutdownError<Job>> {
+    /// Waits for handlers, and then for their results and the jobs in memory to reach the store.
+    pub fn shut_down(&mut self, timeout: Duration) -> Result<(), ShutdownError<Job>> {
         self.stop();
-        match timeout {
-            _ if self.dispatcher.is_none() || is_in_handler(&self.shared) => {}
-            Some(timeout) => wait_then_cancel(&[self], timeout),
-            None => self.shared.progress.wait_while(&mut self.shared.state.lock(), has_handlers),
+        if self.dispatcher.is_some() && !is_in_handler(&self.shared) {
+            wait_then_cancel(&[self], timeout);
         }
         self.finish(Instant::now() + STORE_TIMEOUT)
     }
@@ -129,7 +126,7 @@ impl Consumer {
 
 impl Drop for Consumer {
     fn drop(&mut self) {
-        if let Err(error) = self.shut_down(thread::panicking().then_some(Duration::ZERO)) {
+        if let Err(error) = self.shut_down(if thread::panicking() { Duration::ZERO } else { Duration::MAX }) {
             tracing::error!("{error}");
         }
     }
@@ -154,9 +151,9 @@ pub(super) fn wait_then_cancel(consumers: &[&Consumer], timeout: Duration) {
         has_handlers(&mut state)
     };
     for shared in queues.clone() {
-        if still_runs_after(shared, timeout - notice_within(timeout)) {
-            shared.tasks.cancel_all();
-        }
+        still_runs_after(shared, timeout - notice_within(timeout));
+        // That includes the permits which wait in the pool. Under a rate, they would hold up its shutdown.
+        shared.tasks.cancel_all();
     }
     for shared in queues {
         if still_runs_after(shared, timeout) {

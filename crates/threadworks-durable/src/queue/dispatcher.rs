@@ -192,9 +192,14 @@ fn has_work(state: &State) -> bool {
         && (state.store.is_stale() || state.permits.asking() > 0 || state.outbox.has_waiting())
 }
 
+/// A queue that has stopped leaves the store's consumers as soon as it holds no job.
 fn is_over(state: &State) -> bool {
-    let is_recorded = state.outbox.is_empty() || state.store.outage().is_some();
-    matches!(state.phase, Phase::Closed) && state.permits.running() == 0 && is_recorded
+    let has_nothing_to_tell = match state.phase {
+        Phase::Open(_) => false,
+        Phase::Closing => state.outbox.is_empty() && !state.store.may_have_unseen_claims(),
+        Phase::Closed => state.outbox.is_empty() || state.store.outage().is_some(),
+    };
+    has_nothing_to_tell && state.permits.running() == 0
 }
 
 /// Notes how an exchange has ended. One that has failed reads as a store with no job ready.

@@ -53,7 +53,7 @@ impl<J: DeserializeOwned> Queue<J> {
     /// If the store keeps failing for 5 s; the error hands back the jobs that were only in memory. Inside this queue's
     /// own handler it waits for no handler, and reports them as still running.
     pub fn shutdown(self) -> Result<(), ShutdownError<J>> {
-        self.shut_down(None)
+        self.shutdown_timeout(Duration::MAX)
     }
 
     /// Like [`shutdown`](Self::shutdown), but waits no longer than `timeout` for handlers, and 5 s more for the store.
@@ -66,8 +66,8 @@ impl<J: DeserializeOwned> Queue<J> {
     /// # Errors
     ///
     /// As `shutdown`, and if handlers are still running.
-    pub fn shutdown_timeout(self, timeout: Duration) -> Result<(), ShutdownError<J>> {
-        self.shut_down(Some(timeout))
+    pub fn shutdown_timeout(mut self, timeout: Duration) -> Result<(), ShutdownError<J>> {
+        self.consumer.shut_down(timeout).map_err(decode_jobs)
     }
 
     /// [`shutdown_timeout`](Self::shutdown_timeout) for async code, on any runtime. It begins at this call, and goes on
@@ -82,13 +82,9 @@ impl<J: DeserializeOwned> Queue<J> {
         let outcome = in_background(move || {
             // To close the store can block too.
             let _store = store;
-            consumer.shut_down(Some(timeout))
+            consumer.shut_down(timeout)
         });
         async { outcome.await.map_err(decode_jobs) }
-    }
-
-    fn shut_down(mut self, timeout: Option<Duration>) -> Result<(), ShutdownError<J>> {
-        self.consumer.shut_down(timeout).map_err(decode_jobs)
     }
 }
 

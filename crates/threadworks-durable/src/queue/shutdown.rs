@@ -52,8 +52,8 @@ impl Shutdown {
     /// Stops every queue at once and waits for their handlers, which can still use every pool. Then it drains the pools.
     /// It begins at this call, goes on if the future is dropped, and ends within `timeout` whatever hangs.
     ///
-    /// The pools' tasks are asked to cancel with a quarter of that time left, or a second if that is less. Handlers are
-    /// asked about as long before that, and their jobs go back as at [`Queue::shutdown_timeout`].
+    /// Handlers are asked to cancel 2 s before the end, and their jobs go back as at [`Queue::shutdown_timeout`]. The
+    /// pools' tasks are asked 1 s before the end. Both times shrink with a timeout under about 5 s.
     ///
     /// # Errors
     ///
@@ -76,7 +76,8 @@ impl Shutdown {
             let (handle, report) = (pool.handle(), pool.shutdown_timeout(left_of(to_drain)));
             let (name, running, queued) = (handle.name(), report.still_running, report.never_started.len());
             if running + queued > 0 {
-                let trouble = format!("pool {name:?} asked {running} tasks to cancel, and never started {queued}");
+                let trouble =
+                    format!("pool {name:?} did not drain (tasks running: {running}, never started: {queued})");
                 unfinished.troubles.push(trouble);
             }
             stopped.push(handle);

@@ -18,7 +18,7 @@ pub(super) enum Phase {
     Open(Arc<Handler>),
     /// No job starts any more, and permits that are left in the pool keep nothing of the user's alive.
     Closing,
-    /// Nobody waits any more; the dispatcher leaves when the last handler has returned.
+    /// Nobody waits any more, so the dispatcher gives up on a store that fails.
     #[default]
     Closed,
 }

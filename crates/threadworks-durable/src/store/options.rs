@@ -78,7 +78,7 @@ impl StoreOptions {
             Location::Sqlite(text) => Ok(Box::new(super::sqlite::Sqlite::open(text, if_missing)?)),
             #[cfg(not(feature = "sqlite"))]
             Location::Sqlite(_) => Err(Error::invalid(
-                "the store's location is a file, which needs the `sqlite` feature of threadworks-durable",
+                "the store's location is a file or :memory:, which needs the `sqlite` feature of threadworks-durable",
             )),
             #[cfg(feature = "redis")]
             Location::Redis(url) => Ok(Box::new(super::redis::Redis::open(&url, if_missing)?)),

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
+use serde::{Serialize, Serializer};
+
 use crate::job::JobId;
 
 /// A store's counts at one moment, across every process that uses it.
@@ -68,7 +70,7 @@ impl Reading {
     }
 }
 
-/// Where a job stands. It prints in lower case.
+/// Where a job stands. It prints and serializes in lower case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum JobStatus {
@@ -101,6 +103,12 @@ impl JobStatus {
     pub(crate) fn from_stored(text: &str) -> Option<Self> {
         let all = [Self::Waiting, Self::Delayed, Self::Running, Self::Dead, Self::Succeeded, Self::Cancelled];
         all.into_iter().find(|status| status.as_str() == text)
+    }
+}
+
+impl Serialize for JobStatus {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
     }
 }
 

@@ -247,12 +247,50 @@ fn one_call_keeps_to_its_deadline_whatever_hangs(place: &Place) {
             shutdown.within(Duration::from_secs(2)).await.unwrap_err().to_string()
         });
         assert!(unfinished.contains("deaf: the queue shut down with 1 jobs running"), "{unfinished}");
-        assert_eq!(unfinished.matches("asked 1 tasks to cancel").count(), 2, "{unfinished}");
+        assert_eq!(unfinished.matches("did not drain (tasks running: 1,").count(), 2, "{unfinished}");
         gate.open();
         stuck.open();
         assert_eq!(drain(&store), [(7, 2)]);
         until("the late result is recorded", || deaf_store.stats().unwrap().backlog == 0);
     }
+}
+
+#[test]
+fn a_handler_that_fails_because_the_runtime_ends_has_no_failure_counted() {
+    for runtime in (0..10).flat_map(|_| runtimes()) {
+        let (store, pool, begun) = (Store::open(":memory:").unwrap(), threads(4), Seen::new());
+        fill(&store, 0..8_u32);
+        let noted = begun.clone();
+        let queue = runtime.block_on(async {
+            for _ in 0..1000 {
+                tokio::spawn(pending::<()>());
+            }
+            impatient(&store, 1).start_async(&pool, move |job, _| {
+                let task = tokio::spawn(pending::<()>());
+                noted.push(job);
+                async move {
+                    let joined = task.await;
+                    assert!(job % 2 == 0, "half of them panic");
+                    Ok(joined?)
+                }
+            })
+        });
+        begun.reach(4);
+        drop(runtime);
+        queue.unwrap().shutdown().unwrap();
+        assert_eq!((store.stats().unwrap().backlog, store.outcomes().failed), (8, 0));
+    }
+}
+
+#[tokio::test]
+async fn the_tasks_that_a_queue_leaves_in_a_pool_with_a_rate_do_not_hold_up_the_shutdown() {
+    let pool =
+        threadworks::ThreadPool::builder().threads(4).rate_limit(threadworks::Rate::new(1, HOUR)).build().unwrap();
+    let store = Store::open(":memory:").unwrap();
+    fill(&store, 0..100_u32);
+    let queue = builder(&store).start(&pool, |_, _| Ok(())).unwrap();
+    eventually("tasks wait for the rate", || store.outcomes().succeeded == 1 && pool.stats().queued > 0).await;
+    Shutdown::new().queue(queue).pool(pool).within(DEADLINE).await.unwrap();
 }
 
 #[test]

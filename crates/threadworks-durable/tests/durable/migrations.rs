@@ -272,6 +272,23 @@ mod postgres {
 
     #[test]
     #[ignore = "needs postgresql"]
+    fn a_migration_waits_for_a_transaction_that_has_only_noted_a_contested_key() {
+        let place = restored(2);
+        let mut open = place.connect();
+        open.batch_execute("BEGIN; LOCK threadworks.contested_keys IN ROW EXCLUSIVE MODE").unwrap();
+        thread::scope(|scope| {
+            let migration = scope.spawn(|| place.open());
+            until("it waits to try again", || {
+                let sleepers = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'";
+                migration.is_finished() || !place.postgres_server().sql(sleepers).is_empty()
+            });
+            open.batch_execute("COMMIT").unwrap();
+        });
+        assert_eq!(format_of(&place), "3");
+    }
+
+    #[test]
+    #[ignore = "needs postgresql"]
     fn a_user_who_may_not_migrate_is_told_of_the_sql_and_keeps_its_rights_and_the_owner_its_schema() {
         let mut place = restored(1);
         let manual = include_str!("../../../../docs/durable-stores.md");

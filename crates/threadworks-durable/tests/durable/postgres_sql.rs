@@ -111,10 +111,11 @@ fn the_function_holds_a_key_until_the_job_has_ended_or_is_deleted_by_hand() {
 #[ignore = "needs postgresql"]
 fn of_two_open_transactions_with_one_key_one_job_is_left_and_holds_the_key() {
     let place = Place::postgres();
-    let (store, [mut first, mut second]) = (place.open(), [place.connect(), place.connect()]);
-    for ending in ["COMMIT", "ROLLBACK"] {
+    let store = Store::options().keep_outcomes(HOUR).open(&place.location).unwrap();
+    let [mut first, mut second] = [place.connect(), place.connect()];
+    for (ending, status) in [("ROLLBACK", JobStatus::Succeeded), ("COMMIT", JobStatus::Cancelled)] {
         first.batch_execute(&format!("BEGIN; {UNTIL_DONE}")).unwrap();
-        second.batch_execute(UNTIL_DONE).unwrap();
+        let id: String = second.query_one(UNTIL_DONE, &[]).unwrap().get(0);
         first.batch_execute(ending).unwrap();
         until("it is decided", || {
             store.stats().unwrap();
@@ -122,5 +123,6 @@ fn of_two_open_transactions_with_one_key_one_job_is_left_and_holds_the_key() {
         });
         assert!(Producer::new(&store).job(1).unique_until_done("k").enqueue().unwrap().is_duplicate());
         assert_eq!((drain(&store), place.stored_unique_keys()), (vec![(1, 1)], 0));
+        assert_eq!(store.status(id.parse().unwrap()).unwrap(), Some(status));
     }
 }

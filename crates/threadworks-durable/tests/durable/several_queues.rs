@@ -104,9 +104,9 @@ fn a_queue_with_due_jobs_says_whether_it_lacks_a_consumer(place: &Place) {
     pool.execute(move || barrier.pass()).unwrap();
     let queue = builder(&store).start(&pool, |_, _| Ok(())).unwrap();
     assert!(!lacks_consumer());
-    queue.shutdown().unwrap();
-    gate.open();
+    queue.stop();
     until("the consumer counts no more", lacks_consumer);
+    gate.open();
 }
 
 #[test]
@@ -212,4 +212,40 @@ fn four_busy_queues_hold_six_connections_at_most_and_give_four_back() {
     assert_eq!(stores.each_ref().map(|store| store.outcomes().succeeded), [4000; 4]);
     drop(queues);
     until("only those of the store are left", || connections() == 2);
+}
+
+#[cfg(feature = "postgres")]
+#[test]
+#[ignore = "needs postgresql"]
+fn queues_that_wait_for_a_lock_do_not_keep_the_connections_from_the_others() {
+    let (place, pool) = (Place::postgres(), threads(8));
+    let (store, mut application) = (place.open(), place.connect());
+    let stuck = ["a", "b", "c", "d"].map(|name| {
+        let (queue, seen, gate) = gated(&store.queue(name).unwrap(), &pool, Mode::Durable);
+        queue.enqueue(0).unwrap();
+        seen.reach(1);
+        (queue, gate)
+    });
+    application
+        .batch_execute(
+            "BEGIN; DELETE FROM threadworks.jobs;
+             SELECT threadworks.enqueue('a', '1', unique_key => 'k', unique_until_done => true)",
+        )
+        .unwrap();
+    let (queue, seen, gate) = gated(&store, &pool, Mode::Durable);
+    gate.open();
+    for (_, gate) in &stuck {
+        gate.open();
+    }
+    let mut contested = std::pin::pin!(stuck[0].0.job(1).unique_until_done("k").enqueue_async());
+    let waits = "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'";
+    until("the queues wait for the lock", || place.postgres_server().sql(waits) != "0");
+
+    queue.enqueue(7).unwrap();
+    let context = &mut std::task::Context::from_waker(std::task::Waker::noop());
+    assert!(contested.as_mut().poll(context).is_pending(), "the enqueue has waited for another queue's key");
+    seen.reach(1);
+    assert_eq!(pollster::block_on(contested).unwrap_err().kind(), ErrorKind::Unavailable);
+    application.batch_execute("ROLLBACK").unwrap();
+    assert!(stuck.iter().all(|(queue, _)| queue.wait_empty(DEADLINE) && queue.store().outcomes().succeeded == 1));
 }

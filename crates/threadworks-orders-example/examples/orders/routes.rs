@@ -9,6 +9,7 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 use threadworks::{RejectReason, RunError, TaskError};
+use threadworks_durable::JobId;
 use threadworks_ops::Ops;
 use tracing::{Instrument, info, info_span};
 
@@ -50,17 +51,18 @@ async fn price_and_store(app: App, order: Order) -> Result<Json<Value>, Failure>
             order.note_for_customer(&mut transaction, id)?;
             transaction.commit()?;
             info!(id, "stored");
-            anyhow::Ok(json!({ "id": id, "cents": cents, "confirmation": confirmation.to_string() }))
+            anyhow::Ok(json!({ "id": id, "cents": cents, "confirmation": confirmation }))
         })
     };
     Ok(Json(queries.task().name("store-order").group(tenant).timeout(query_timeout).run(store).await??))
 }
 
 /// Tells a client whether the confirmation of its order has been sent.
-async fn job_status(State(app): State<App>, Path(id): Path<String>) -> Result<Json<Value>, Failure> {
-    let unknown = || Failure(StatusCode::NOT_FOUND, "there is no such job".to_owned());
-    let status = app.urgent.status_async(id.parse().map_err(|_| unknown())?).await.map_err(anyhow::Error::new)?;
-    Ok(Json(json!({ "status": status.ok_or_else(unknown)?.to_string() })))
+async fn job_status(State(app): State<App>, Path(id): Path<JobId>) -> Result<Json<Value>, Failure> {
+    match app.urgent.status_async(id).await.map_err(anyhow::Error::new)? {
+        Some(status) => Ok(Json(json!({ "status": status }))),
+        None => Err(Failure(StatusCode::NOT_FOUND, "there is no such job".to_owned())),
+    }
 }
 
 struct Failure(StatusCode, String);

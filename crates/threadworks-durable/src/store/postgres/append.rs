@@ -1,6 +1,7 @@
 //! Storing new jobs.
 
 use std::borrow::Cow;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use threadworks_connect::postgres::{CallError, Connection, Type};
@@ -13,8 +14,11 @@ use crate::store::time::{to_millis, to_stamp};
 
 /// How long the backlog is taken to be what was last counted, while it is far from its limit.
 const RECOUNT_AFTER: Duration = Duration::from_secs(1);
-/// How long a batch waits in all for unique keys that open transactions have taken.
-const KEY_WAIT: Duration = Duration::from_secs(2);
+/// The milliseconds between a batch's tries for unique keys that open transactions have taken. Other queues have the
+/// connection meanwhile.
+const PAUSES: [u64; 7] = [0, 25, 50, 100, 200, 400, 800];
+/// No try follows one that ends later than this, as after a wait for a locked table.
+const LAST_RETRY: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub(super) struct Appender {
@@ -29,21 +33,17 @@ type Outcome = Result<Added, Error>;
 
 impl Appender {
     pub fn append(&mut self, client: &QueueClient, jobs: &[NewJob], room: Room) -> Result<Vec<Outcome>, Error> {
-        let outcomes = client.server.call(|connection| {
-            let free = self.free_places(client, connection, jobs.len(), room)?;
-            if free == jobs.len() && jobs.iter().all(|new| new.options.is_plain()) {
-                return add_plain(client, connection, jobs);
+        let (began, mut pauses) = (Instant::now(), PAUSES.into_iter().map(Duration::from_millis));
+        let outcomes = loop {
+            let pause = pauses.next();
+            let outcomes = client.server.call(|it| self.try_to_add(client, it, jobs, room, pause.is_none()));
+            match (outcomes, pause) {
+                (Err(cause), Some(pause)) if cause.is_lock_conflict() && began.elapsed() < LAST_RETRY => {
+                    thread::sleep(pause);
+                }
+                (outcomes, _) => break outcomes,
             }
-            let words = match self.add(client, connection, jobs, free, None) {
-                Err(cause) if cause.is_lock_conflict() => self.add(client, connection, jobs, free, Some(KEY_WAIT)),
-                words => words,
-            };
-            let read = |(new, word): (&NewJob, String)| match &*word {
-                "contested" => Err(key_is_contested(client.name())),
-                word => room.read_outcome(new, word, client.name()),
-            };
-            Ok(jobs.iter().zip(words?).map(read).collect())
-        });
+        };
         let outcomes = outcomes.map_err(|cause| {
             // The next call may reach another server.
             *self = Self::default();
@@ -51,6 +51,25 @@ impl Appender {
         })?;
         self.backlog += outcomes.iter().flatten().filter(|added| !added.is_duplicate()).count() as u64;
         Ok(outcomes)
+    }
+
+    fn try_to_add(
+        &mut self,
+        client: &QueueClient,
+        connection: &mut Connection,
+        jobs: &[NewJob],
+        room: Room,
+        is_last_try: bool,
+    ) -> Result<Vec<Outcome>, CallError> {
+        let free = self.free_places(client, connection, jobs.len(), room)?;
+        if free == jobs.len() && jobs.iter().all(|new| new.options.is_plain()) {
+            return add_plain(client, connection, jobs);
+        }
+        let read = |(new, word): (&NewJob, String)| match &*word {
+            "contested" => Err(key_is_contested(client.name())),
+            word => room.read_outcome(new, word, client.name()),
+        };
+        Ok(jobs.iter().zip(self.add(client, connection, jobs, free, is_last_try)?).map(read).collect())
     }
 
     /// How many of `count` jobs may be stored.
@@ -77,7 +96,7 @@ impl Appender {
         connection: &mut Connection,
         jobs: &[NewJob],
         free: usize,
-        key_wait: Option<Duration>,
+        is_last_try: bool,
     ) -> Result<Vec<String>, CallError> {
         let ((ids, payloads), options) = (ids_and_payloads(jobs), OptionColumns::of(jobs));
         let row = only(client.query(
@@ -85,7 +104,7 @@ impl Appender {
             "SELECT * FROM threadworks.add_jobs($1, $2, $3, $4::uuid[], $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)",
             &[
                 (&(free as i64), Type::INT8),
-                (&key_wait.map(to_millis), Type::INT8),
+                (&is_last_try, Type::BOOL),
                 (&ids, Type::TEXT_ARRAY),
                 (&payloads, Type::TEXT_ARRAY),
                 (&options.delays, Type::INT8_ARRAY),

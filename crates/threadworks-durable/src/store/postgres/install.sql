@@ -35,6 +35,9 @@ BEGIN
                 BEGIN
                     LOCK threadworks.unique_keys, threadworks.arriving_jobs, threadworks.jobs, threadworks.job_tallies,
                         threadworks.dead_letters, threadworks.ticks, threadworks.schedules;
+                    IF stored_format >= 2 THEN
+                        LOCK threadworks.contested_keys;
+                    END IF;
                     EXIT;
                 EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
                     IF attempt = 60 THEN

@@ -186,8 +186,10 @@ BEGIN
     IF current_setting('synchronous_commit') = 'off' THEN
         SET LOCAL synchronous_commit = on;
     END IF;
-    -- A procedure that commits can have no settings of its own, so it takes those of the functions here.
-    PERFORM set_config('lock_timeout', '4s', true), set_config('enable_seqscan', 'off', true),
+    -- A procedure that commits can have no settings of its own, so it takes those of the functions here. It waits only
+    -- briefly for a lock, since other queues may need its connection to renew their leases.
+    PERFORM set_config('lock_timeout', least(greatest(lease_millis / 12, 100), 1000)::text, true),
+        set_config('enable_seqscan', 'off', true),
         set_config('enable_bitmapscan', 'off', true), set_config('enable_sort', 'off', true),
         set_config('jit', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true),
         set_config('max_parallel_workers_per_gather', '0', true),

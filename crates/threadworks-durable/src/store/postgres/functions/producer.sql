@@ -40,22 +40,19 @@ END $$;
 -- Stores up to `room` jobs. Gives a word for each: 'stored', 'full', 'contested', or the id of the job that it is a
 -- duplicate of.
 --
--- With no `key_wait`, a unique key that another transaction has in hand soon fails them all. With one, it fails only
--- its own job, once that time is over. That takes a subtransaction for each key, which is why it is not the first try.
+-- A unique key that another transaction has in hand soon fails them all, or on the last try only its own job. That takes
+-- a subtransaction for each key, which is why it is not done on every try.
 CREATE OR REPLACE FUNCTION threadworks.add_jobs(
-    queue_name text, room bigint, key_wait bigint, ids uuid[], payloads text[], delays bigint[], times bigint[],
+    queue_name text, room bigint, is_last_try boolean, ids uuid[], payloads text[], delays bigint[], times bigint[],
     order_keys text[], unique_keys text[], windows bigint[], schedules text[], ticks bigint[], clock_was_wrong bigint,
     INOUT all_placed_in text, OUT outcomes text[]
 ) LANGUAGE plpgsql AS $$
 DECLARE
-    wait_until timestamptz := clock_timestamp() + key_wait * interval '1 ms';
     job record;
     owner uuid;
     is_placed boolean := false;
 BEGIN
-    IF key_wait IS NULL THEN
-        PERFORM set_config('lock_timeout', '200ms', true);
-    END IF;
+    PERFORM set_config('lock_timeout', '50ms', true);
     outcomes := array_fill('full'::text, ARRAY[cardinality(ids)]);
     -- If all fit, unique keys are taken in order, so that two batches cannot wait for each other.
     FOR job IN
@@ -81,11 +78,8 @@ BEGIN
         END IF;
         owner := CASE
             WHEN job.unique_key IS NULL THEN job.id
-            WHEN key_wait IS NULL THEN threadworks.take_unique_key(queue_name, job.unique_key, job.unique_for, job.id)
-            ELSE threadworks.try_unique_key(
-                queue_name, job.unique_key, job.unique_for, job.id,
-                greatest(extract(epoch FROM wait_until - clock_timestamp()) * 1000, 1)::bigint
-            )
+            WHEN is_last_try THEN threadworks.try_unique_key(queue_name, job.unique_key, job.unique_for, job.id)
+            ELSE threadworks.take_unique_key(queue_name, job.unique_key, job.unique_for, job.id)
         END;
         IF owner = job.id THEN
             outcomes[job.place] := 'stored';
@@ -173,7 +167,7 @@ BEGIN
                 queue_name, letter.id, letter.payload, NULL, letter.order_key, letter.held_key, letter.attempts, false
             );
             IF letter.held_key IS NOT NULL THEN
-                PERFORM threadworks.try_unique_key(queue_name, letter.held_key, NULL, letter.id, 1);
+                PERFORM threadworks.try_unique_key(queue_name, letter.held_key, NULL, letter.id);
             END IF;
         END LOOP;
         PERFORM threadworks.place_jobs(queue_name, NULL);

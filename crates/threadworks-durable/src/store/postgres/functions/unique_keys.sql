@@ -26,9 +26,9 @@ BEGIN
 END $$;
 
 -- As take_unique_key, but it cannot fail its transaction. It returns NULL if the key is contested: another transaction
--- keeps it for longer than `wait` milliseconds, or has taken it since this one's snapshot.
+-- keeps it for longer than a millisecond, or has taken it since this one's snapshot.
 CREATE OR REPLACE FUNCTION threadworks.try_unique_key(
-    queue_name text, unique_key text, unique_for interval, job_id uuid, wait bigint,
+    queue_name text, unique_key text, unique_for interval, job_id uuid,
     moment timestamptz DEFAULT clock_timestamp(), advisory_lock integer DEFAULT NULL
 ) RETURNS uuid LANGUAGE plpgsql SET lock_timeout = 1 AS $$
 DECLARE
@@ -37,7 +37,6 @@ BEGIN
     IF NOT pg_try_advisory_xact_lock(x'54574A55'::integer, advisory_lock) THEN
         RETURN NULL;
     END IF;
-    PERFORM set_config('lock_timeout', wait::text, true);
     owner := threadworks.take_unique_key(queue_name, unique_key, unique_for, job_id, moment);
     IF owner <> job_id THEN
         -- Rolling back lets go of the first job's row, and of the lock.
@@ -62,7 +61,7 @@ DECLARE
 BEGIN
     WHILE sleeps < 20 LOOP
         owner := threadworks.try_unique_key(
-            queue_name, unique_key, unique_for, job_id, 1,
+            queue_name, unique_key, unique_for, job_id,
             advisory_lock => CASE WHEN keys_taken < 16 THEN hashtext(queue_name || ' ' || unique_key) END
         );
         EXIT WHEN owner IS NOT NULL;
@@ -95,7 +94,7 @@ BEGIN
         EXIT WHEN clock_timestamp() > until;
         SELECT stored_at INTO stored FROM threadworks.jobs WHERE id = contested.job_id FOR UPDATE SKIP LOCKED;
         owner := CASE WHEN FOUND THEN
-            threadworks.try_unique_key(queue_name, contested.key, contested.unique_for, contested.job_id, 1, stored)
+            threadworks.try_unique_key(queue_name, contested.key, contested.unique_for, contested.job_id, stored)
         END;
         -- An id begins with its time, which tells whether the key's owner came only after this job's window.
         IF owner = contested.job_id OR owner > threadworks.id_at(stored + contested.unique_for) THEN
@@ -103,6 +102,9 @@ BEGIN
             WHERE id = contested.job_id;
         ELSIF owner IS NOT NULL THEN
             DELETE FROM threadworks.jobs WHERE id = contested.job_id;
+            -- Its caller was given its id.
+            PERFORM threadworks.keep_outcomes(queue_name, ARRAY[contested.job_id], 'cancelled', keep_outcomes)
+            FROM threadworks.heartbeats WHERE queue = queue_name;
         ELSIF EXISTS (SELECT FROM threadworks.jobs WHERE id = contested.job_id) THEN
             UPDATE threadworks.contested_keys SET tried_at = DEFAULT WHERE job_id = contested.job_id;
             CONTINUE;

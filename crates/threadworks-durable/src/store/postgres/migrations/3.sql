@@ -4,7 +4,8 @@
 DROP ROUTINE IF EXISTS
     threadworks.add_jobs, threadworks.admit_arriving_job, threadworks.admit_job, threadworks.advance_sequence,
     threadworks.after_dead_letters_changed, threadworks.after_job_moved, threadworks.after_jobs_added,
-    threadworks.after_jobs_removed, threadworks.cancel_job, threadworks.consumer_round, threadworks.queue_stats
+    threadworks.after_jobs_removed, threadworks.cancel_job, threadworks.consumer_round, threadworks.queue_stats,
+    threadworks.try_unique_key
 CASCADE;
 
 -- The unique key that a job keeps until it has ended. It has no `expires_at`, and no `unique_for`.
