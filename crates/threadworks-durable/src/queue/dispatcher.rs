@@ -135,7 +135,9 @@ impl Dispatcher {
     }
 
     fn call_store(&mut self, request: &Request<'_>) -> Result<Reply, Error> {
-        let result = self.session.exchange(request);
+        let none_if_paused =
+            |reply: Reply| if reply.is_paused { Reply { ready: 0, poison: 0, ..reply } } else { reply };
+        let result = self.session.exchange(request).map(none_if_paused);
         let demand = if request.only_looks() { Demand::Read } else { Demand::Write };
         match &result {
             Err(error) => self.outage_log.failed(error, demand),

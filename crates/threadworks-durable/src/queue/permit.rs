@@ -131,7 +131,9 @@ impl Permit {
             shared.wake_dispatcher_unless_it_awaits_more(&state);
         }
         let successor = (may_have_successor && state.wants_permit()).then(|| Self::for_stored_job(shared, &mut state));
-        shared.wake_feeder_if_needed(&state);
+        if state.wants_permit() {
+            shared.wake_feeder.notify_one();
+        }
         shared.progress.notify_all();
         successor
     }

@@ -205,7 +205,7 @@ pub(crate) struct Reply {
     pub poison: usize,
     /// How long until a delayed job is due.
     pub next_due: Option<Duration>,
-    /// If so, nothing was claimed, and no job counts as ready.
+    /// If so, nothing was claimed, and the counts mean nothing.
     pub is_paused: bool,
 }
 

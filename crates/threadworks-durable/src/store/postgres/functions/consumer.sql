@@ -301,8 +301,7 @@ BEGIN
         WHEN ready < count_up_to THEN least(first_due, recently)
         ELSE first_due
     END;
-    ready := CASE WHEN is_paused THEN 0 ELSE ready + orphans END;
-    poison := CASE WHEN is_paused THEN 0 ELSE poison END;
+    ready := ready + orphans;
     next_due_millis := CASE
         WHEN ready_from IS NULL THEN 0 ELSE ceil(extract(epoch FROM promoted.next_due - moment) * 1000)
     END;

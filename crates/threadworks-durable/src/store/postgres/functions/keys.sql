@@ -198,19 +198,14 @@ END $$;
 
 -- It is a trigger so that jobs may be deleted by hand.
 CREATE OR REPLACE FUNCTION threadworks.after_jobs_removed() RETURNS trigger LANGUAGE plpgsql AS $$
-DECLARE
-    frees_unique_keys boolean;
-    frees_lines boolean;
 BEGIN
     INSERT INTO threadworks.job_tallies (queue, backlog, delayed)
     SELECT queue, -count(*), -count(*) FILTER (WHERE state IN ('delayed', 'backing_off')) FROM changed GROUP BY queue;
-    SELECT bool_or(held_key IS NOT NULL), bool_or(order_key IS NOT NULL AND state <> 'behind')
-    INTO frees_unique_keys, frees_lines FROM changed;
-    IF frees_unique_keys THEN
-        DELETE FROM threadworks.unique_keys WHERE id = ANY (ARRAY(SELECT id FROM changed WHERE held_key IS NOT NULL));
-    END IF;
-    IF frees_lines IS NOT TRUE THEN
+    IF NOT EXISTS (SELECT FROM changed WHERE held_key IS NOT NULL OR order_key IS NOT NULL AND state <> 'behind') THEN
         RETURN NULL;
+    END IF;
+    IF EXISTS (SELECT FROM changed WHERE held_key IS NOT NULL) THEN
+        DELETE FROM threadworks.unique_keys WHERE id = ANY (ARRAY(SELECT id FROM changed WHERE held_key IS NOT NULL));
     END IF;
     IF current_setting('transaction_isolation') <> 'read committed' THEN
         -- This transaction would miss the jobs that were placed since it began.

@@ -256,7 +256,8 @@ if not wants_poison and wants_more() then
   end
 end
 
-if is_paused then return { claims, lost, 0, 0, 0, false, now, 1 } end
 local next_due = redis.call('ZRANGE', due, 0, 0, 'WITHSCORES')[2]
 local unread = math.max(redis.call('XLEN', ready) - running(), 0)
-return { claims, lost, unread, #orphans, #poison, next_due and math.max(next_due - now, 0) or false, now, 0 }
+return {
+  claims, lost, unread, #orphans, #poison, next_due and math.max(next_due - now, 0) or false, now, is_paused and 1 or 0,
+}
