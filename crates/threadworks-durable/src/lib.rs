@@ -9,9 +9,9 @@
 //! through `log` in a program with no subscriber, and each run of a handler is inside a span named `job`.
 //!
 //! A process that is killed repeats the jobs that it was running, so a handler should tell a repeat by
-//! [`Delivery::id`]. On SIGTERM, give the queues and their pools to a [`Shutdown`]. A process that only adds jobs needs a
-//! [`Producer`] and no pool. On PostgreSQL, `JobBuilder::to_sql` adds a job in your own transaction, and so does the SQL
-//! function `threadworks.enqueue(queue, job)` from any client.
+//! [`Delivery::id`]. On SIGTERM, give the queues and their pools to a [`Shutdown`]. A process that only adds jobs needs
+//! a [`Producer`] and no pool. On PostgreSQL, `JobBuilder::to_sql` adds a job in your own transaction, and so does the
+//! SQL function `threadworks.enqueue(queue, job)` from any client.
 //!
 //! | Feature | Adds |
 //! | --- | --- |

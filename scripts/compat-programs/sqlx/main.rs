@@ -33,7 +33,8 @@ async fn store_a_job_with_its_order_or_not_at_all() -> Outcome {
         let mut transaction = connection.begin().await?;
         sqlx::query("INSERT INTO orders VALUES ($1)").bind(order).execute(&mut *transaction).await?;
         let enqueue = Producer::new(&store).job([order]).unique_until_done("order").to_sql()?;
-        let id: String = sqlx::query_scalar(enqueue.sql()).bind(enqueue.parameter()).fetch_one(&mut *transaction).await?;
+        let id: String =
+            sqlx::query_scalar(enqueue.sql()).bind(enqueue.parameter()).fetch_one(&mut *transaction).await?;
         assert_eq!(store.status(id.parse()?)?, None);
         sqlx::query("SELECT threadworks.enqueue(queue => 'mail', job => $1, order_key => $2)")
             .bind(Json([order * 10]))

@@ -1,8 +1,8 @@
 //! Running a handler's future on a worker of the pool, inside a tokio runtime.
 //!
 //! The worker polls the future, and the runtime drives its timers and sockets. So the handler cannot go on if the
-//! runtime has ended, or is blocked by the very shutdown that waits for the handler. In both cases the future is dropped,
-//! and its job goes back to the store.
+//! runtime has ended, or is blocked by the very shutdown that waits for the handler. In both cases the future is
+//! dropped, and its job goes back to the store.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::pin;

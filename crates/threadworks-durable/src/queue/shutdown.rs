@@ -49,8 +49,8 @@ impl Shutdown {
         self
     }
 
-    /// Stops every queue at once and waits for their handlers, which can still use every pool. Then it drains the pools.
-    /// It begins at this call, goes on if the future is dropped, and ends within `timeout` whatever hangs.
+    /// Stops every queue at once and waits for their handlers, which can still use every pool. Then it drains the
+    /// pools. It begins at this call, goes on if the future is dropped, and ends within `timeout` whatever hangs.
     ///
     /// Handlers are asked to cancel 2 s before the end, and their jobs go back as at [`Queue::shutdown_timeout`]. The
     /// pools' tasks are asked 1 s before the end. Both times shrink with a timeout under about 5 s.

@@ -10,8 +10,8 @@ use crate::job::JobId;
 ///
 /// # Errors
 ///
-/// Each fails as its blocking twin does. It also gives [`Unavailable`](crate::ErrorKind::Unavailable) if it has not begun
-/// after 5 s, or if 10,000 calls wait.
+/// Each fails as its blocking twin does. It also gives [`Unavailable`](crate::ErrorKind::Unavailable) if it has not
+/// begun after 5 s, or if 10,000 calls wait.
 impl Store {
     /// [`stats`](Self::stats) for async code.
     pub fn stats_async(&self) -> impl Future<Output = Result<StoreStats, Error>> + use<> {

@@ -70,7 +70,8 @@ fn check_whole(place: &Place, keys: Keys) {
     assert_eq!(dead_letters(&store).iter().map(|letter| letter.cause).collect::<Vec<_>>(), [DeathCause::Undecodable]);
 }
 
-/// From format 4, or 3 on PostgreSQL, the store is also paused, and remembers job 13, which has succeeded. Job 8 holds the key `held`.
+/// From format 4, or 3 on PostgreSQL, the store is also paused, and remembers job 13, which has succeeded. Job 8 holds
+/// the key `held`.
 fn check_pause_outcome_and_held_key(place: &Place) {
     let store = place.open();
     let held = Producer::new(&store).job(99).unique_until_done("held").enqueue().unwrap();

@@ -17,8 +17,8 @@ FROM json_to_record($1::text::json)
 
 /// A statement that adds one job if its transaction commits, from [`JobBuilder::to_sql`](crate::JobBuilder::to_sql).
 ///
-/// It has one parameter and gives one value, both of the type `text`, so any version of any driver can run it. The value
-/// is the job's [id](crate::JobId), or for a duplicate the first job's.
+/// It has one parameter and gives one value, both of the type `text`, so any version of any driver can run it. The
+/// value is the job's [id](crate::JobId), or for a duplicate the first job's.
 #[derive(Clone)]
 #[must_use = "the job is added only if the statement is run"]
 pub struct SqlEnqueue {

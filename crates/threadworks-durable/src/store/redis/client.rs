@@ -72,8 +72,8 @@ const KEYS: [&str; 21] = [
 /// As `VERSION` in `names.lua`.
 const NEWEST_VERSION: i64 = 4;
 
-/// What stands before a queue's name in each of its keys, and after it. The braces would keep a queue's keys in one slot
-/// of a cluster.
+/// What stands before a queue's name in each of its keys, and after it. The braces would keep a queue's keys in one
+/// slot of a cluster.
 pub(super) const AROUND_QUEUE: (&str, &str) = ("threadworks:{", "}:");
 
 pub(super) struct QueueClient {

@@ -130,8 +130,8 @@ BEGIN
 END $$;
 
 -- Says that the queue has a consumer, unless another has just said so or is doing so.
-CREATE OR REPLACE FUNCTION threadworks.send_heartbeat(queue_name text, keep_for interval, counts_for interval) RETURNS void
-LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION threadworks.send_heartbeat(queue_name text, keep_for interval, counts_for interval)
+RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
 BEGIN

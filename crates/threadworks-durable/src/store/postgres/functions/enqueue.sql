@@ -49,8 +49,8 @@ BEGIN
     RETURN job_id;
 END $$;
 
--- threadworks.enqueue, for each type of job. Grants and views depend on a function's arguments, so unique_until_done has
--- functions of its own. Their queue is a varchar, so that a call which fits both kinds is not ambiguous: text wins.
+-- threadworks.enqueue, for each type of job. Grants and views depend on a function's arguments, so unique_until_done
+-- has functions of its own. Their queue is a varchar, so that a call which fits both kinds is not ambiguous: text wins.
 DO $$
 DECLARE
     definition text := $definition$

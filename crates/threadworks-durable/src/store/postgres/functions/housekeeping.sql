@@ -51,7 +51,9 @@ BEGIN
     END IF;
     -- Here, a job that another transaction can see is one that no trigger has moved on.
     FOR job IN DELETE FROM threadworks.arriving_jobs WHERE queue = queue_name RETURNING * LOOP
-        PERFORM threadworks.admit_job(queue_name, job.id, job.payload, job.due_at, job.order_key, job.held_key, 0, false);
+        PERFORM threadworks.admit_job(
+            queue_name, job.id, job.payload, job.due_at, job.order_key, job.held_key, 0, false
+        );
     END LOOP;
 
     DELETE FROM threadworks.unique_keys WHERE ctid = ANY (ARRAY(

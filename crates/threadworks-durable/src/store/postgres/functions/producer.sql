@@ -40,8 +40,8 @@ END $$;
 -- Stores up to `room` jobs. Gives a word for each: 'stored', 'full', 'contested', or the id of the job that it is a
 -- duplicate of.
 --
--- A unique key that another transaction has in hand soon fails them all, or on the last try only its own job. That takes
--- a subtransaction for each key, which is why it is not done on every try.
+-- A unique key that another transaction has in hand soon fails them all, or on the last try only its own job. That
+-- takes a subtransaction for each key, which is why it is not done on every try.
 CREATE OR REPLACE FUNCTION threadworks.add_jobs(
     queue_name text, room bigint, is_last_try boolean, ids uuid[], payloads text[], delays bigint[], times bigint[],
     order_keys text[], unique_keys text[], windows bigint[], schedules text[], ticks bigint[], clock_was_wrong bigint,

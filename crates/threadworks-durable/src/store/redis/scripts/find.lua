@@ -64,6 +64,7 @@ if cancels then
     redis.call('HDEL', earlier_runs, entry_id)
   end
   free_unique_key_of(id)
-  keep_outcome(id, 'cancelled', math.max(tonumber(argument()), tonumber(redis.call('HGET', meta, 'keep_outcomes')) or 0))
+  local kept_by_consumers = tonumber(redis.call('HGET', meta, 'keep_outcomes')) or 0
+  keep_outcome(id, 'cancelled', math.max(tonumber(argument()), kept_by_consumers))
 end
 return is_delayed and 'delayed' or 'waiting'

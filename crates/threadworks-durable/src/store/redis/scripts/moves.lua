@@ -64,7 +64,8 @@ local function advance(key)
   end
 end
 
--- The id of the job that took a unique key, and when the key expires. One that lasts until its job has ended never does.
+-- The id of the job that took a unique key, and when the key expires. One that lasts until its job has ended never
+-- does.
 local function owner_of_unique_key(key)
   local id, expires_at = string.match(redis.call('HGET', unique, key) or '', '^(%S+) ?(%d*)$')
   return id, tonumber(expires_at) or math.huge
