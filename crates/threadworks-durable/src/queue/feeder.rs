@@ -14,16 +14,20 @@ const WATCH_IDLE_EVERY: Duration = Duration::from_secs(1);
 /// Long, because a submitter that gives up goes to the back of the pool's line.
 const WAIT_FOR_ROOM: Duration = Duration::from_secs(60);
 
+/// A queue stops with its pool, so that it does not count as a consumer while it can run no job.
 pub(super) fn feed(shared: &Arc<Shared>) {
+    offer_permits(shared);
+    shared.stop();
+}
+
+/// Returns when the queue has stopped, or the pool takes no more tasks.
+fn offer_permits(shared: &Arc<Shared>) {
     let pool = &shared.pool;
     loop {
         let (settings, pool_state) = (pool.settings(), pool.state());
         let mut state = shared.state.lock();
-        if !state.is_open() {
+        if !state.is_open() || pool_state >= RunState::Stop {
             return;
-        }
-        if pool_state >= RunState::Stop {
-            return shared.store_waiting_jobs(&mut state);
         }
         // Ready jobs were counted no further than there was room for.
         if state.permits.fit_to(&settings) {
@@ -36,7 +40,7 @@ pub(super) fn feed(shared: &Arc<Shared>) {
             drop(state);
             match submit(shared, permit) {
                 Ok(()) | Err(RejectReason::Saturated) => {}
-                Err(RejectReason::Shutdown) => return shared.store_waiting_jobs(&mut shared.state.lock()),
+                Err(RejectReason::Shutdown) => return,
                 Err(_) => std::thread::sleep(WATCH_EVERY),
             }
             true

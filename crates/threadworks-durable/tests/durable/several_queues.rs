@@ -15,6 +15,7 @@ on_each_store!(
     no_more_jobs_run_than_max_running,
     a_stopped_queue_finishes_its_job_starts_no_other_and_still_adds,
     a_queue_with_due_jobs_says_whether_it_lacks_a_consumer,
+    a_queue_whose_pool_is_shut_down_is_no_consumer,
 );
 
 fn workers_stay_with_an_urgent_queue_until_it_is_empty(place: &Place) {
@@ -107,6 +108,16 @@ fn a_queue_with_due_jobs_says_whether_it_lacks_a_consumer(place: &Place) {
     queue.stop();
     until("the consumer counts no more", lacks_consumer);
     gate.open();
+}
+
+fn a_queue_whose_pool_is_shut_down_is_no_consumer(place: &Place) {
+    let (store, observer, pool) = (place.open(), place.open(), threads(1));
+    let queue = builder(&store).start(&pool, |_, _| Ok(())).unwrap();
+    pool.shutdown();
+    queue.enqueue(0).unwrap();
+    until("the consumer counts no more", || observer.stats().unwrap().lacks_consumer);
+    queue.shutdown().unwrap();
+    assert_eq!(drain(&store), first_attempts(0..1));
 }
 
 #[test]
