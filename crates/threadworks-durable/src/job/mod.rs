@@ -3,6 +3,7 @@
 mod false_nulls;
 mod options;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
@@ -116,6 +117,10 @@ impl Job {
             return Err(Error::new(ErrorKind::Unencodable, message));
         }
         Ok(Self { id: JobId::generate(), payload, attempts: 0, failures: 0 })
+    }
+
+    pub fn json(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(&self.payload)
     }
 
     pub fn decode<J: DeserializeOwned>(&self) -> serde_json::Result<J> {

@@ -32,8 +32,6 @@ pub(super) struct Dispatcher {
     session: Box<dyn Session>,
     retry: Retry,
     outage_log: OutageLog,
-    /// What the log was last told.
-    is_paused: bool,
     /// How many workers the last exchange served, and until when the next waits for them to come back.
     served_workers: usize,
     linger_until: Instant,
@@ -45,16 +43,7 @@ impl Dispatcher {
         let (session, outage_log) = (store.session(Arc::downgrade(&listener))?, OutageLog::new(store));
         shared.state.lock().prefetch = Prefetch::new(claim_ahead, LONGEST_PREFETCH.min(2 * session.heartbeat()));
         let (shared, store) = (Arc::clone(shared), store.clone());
-        Ok(Self {
-            shared,
-            store,
-            session,
-            retry,
-            outage_log,
-            is_paused: false,
-            served_workers: 0,
-            linger_until: Instant::now(),
-        })
+        Ok(Self { shared, store, session, retry, outage_log, served_workers: 0, linger_until: Instant::now() })
     }
 
     pub fn run(mut self) {
@@ -105,7 +94,8 @@ impl Dispatcher {
             count_up_to: state.permits.most(),
         };
         state.store.begin_exchange(want, presence, self.store.writer().ended(), began);
-        let result = MutexGuard::unlocked(state, || self.call_store(&request));
+        let was_paused = state.store.is_paused();
+        let result = MutexGuard::unlocked(state, || self.call_store(&request, was_paused));
         drop(settlements);
 
         let now = Instant::now();
@@ -134,7 +124,7 @@ impl Dispatcher {
         next_due
     }
 
-    fn call_store(&mut self, request: &Request<'_>) -> Result<Reply, Error> {
+    fn call_store(&mut self, request: &Request<'_>, was_paused: bool) -> Result<Reply, Error> {
         let none_if_paused =
             |reply: Reply| if reply.is_paused { Reply { ready: 0, poison: 0, ..reply } } else { reply };
         let result = self.session.exchange(request).map(none_if_paused);
@@ -146,9 +136,8 @@ impl Dispatcher {
             Ok(_) => self.outage_log.succeeded(demand),
         }
         if let Ok(Reply { is_paused, .. }) = result
-            && is_paused != self.is_paused
+            && is_paused != was_paused
         {
-            self.is_paused = is_paused;
             tracing::info!(store = %self.store, "{} is {}", self.store, if is_paused { "paused" } else { "resumed" });
         }
         result

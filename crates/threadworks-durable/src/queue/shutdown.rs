@@ -92,8 +92,7 @@ impl Shutdown {
         for (consumer, store) in &mut queues {
             if let Err(error) = consumer.finish(deadline) {
                 unfinished.troubles.push(format!("{store}: {error}"));
-                let jobs = error.jobs.iter().map(|job| String::from_utf8_lossy(&job.payload).into_owned());
-                unfinished.jobs.extend(jobs.map(|json| (store.to_string(), json)));
+                unfinished.jobs.extend(error.jobs.iter().map(|job| (store.to_string(), job.json().into_owned())));
             }
         }
         // A store that is closed waits for the jobs that it is writing.

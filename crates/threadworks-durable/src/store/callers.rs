@@ -1,6 +1,7 @@
 //! The threads that call a store for async code.
 
-use parking_lot::Mutex;
+use std::sync::OnceLock;
+
 use threadworks::{Growth, RunError, TaskError, ThreadPool};
 
 use super::backend::STORE_TIMEOUT;
@@ -11,7 +12,7 @@ const MOST_WAITING_CALLS: usize = 10_000;
 
 /// It has no pool until the first call, and its threads end when they are idle.
 #[derive(Default)]
-pub(super) struct Callers(Mutex<Option<ThreadPool>>);
+pub(super) struct Callers(OnceLock<ThreadPool>);
 
 impl Callers {
     /// Puts a call in line now. Dropping the future withdraws a call that has not begun.
@@ -19,15 +20,14 @@ impl Callers {
         &self,
         call: F,
     ) -> impl Future<Output = Result<T, Error>> + Send + use<T, F> {
-        let pool = self.0.lock().get_or_insert_with(new_pool).handle();
-        let answer = pool.task().expire_after(STORE_TIMEOUT).run(call).start();
+        let answer = self.0.get_or_init(new_pool).task().expire_after(STORE_TIMEOUT).run(call).start();
         async { answer.await.map_err(explain)? }
     }
 }
 
 impl Drop for Callers {
     fn drop(&mut self) {
-        if let Some(pool) = self.0.get_mut().take() {
+        if let Some(pool) = self.0.take() {
             pool.shutdown_background();
         }
     }

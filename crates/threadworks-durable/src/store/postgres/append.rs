@@ -130,7 +130,7 @@ fn add_plain(client: &QueueClient, connection: &mut Connection, jobs: &[NewJob])
 }
 
 fn ids_and_payloads(jobs: &[NewJob]) -> (Vec<String>, Vec<Cow<'_, str>>) {
-    jobs.iter().map(|new| (new.job.id.to_string(), String::from_utf8_lossy(&new.job.payload))).unzip()
+    jobs.iter().map(|new| (new.job.id.to_string(), new.job.json())).unzip()
 }
 
 fn key_is_contested(store: &str) -> Error {

@@ -162,7 +162,7 @@ impl<'a> SettlementColumns<'a> {
             columns.causes.push(death.map(|(cause, _)| cause.as_str()));
             // PostgreSQL's text cannot hold a NUL.
             columns.errors.push(death.map(|(_, error)| error.replace('\0', "\u{FFFD}")));
-            columns.unstored_payloads.push(position.is_none().then(|| String::from_utf8_lossy(&job.payload)));
+            columns.unstored_payloads.push(position.is_none().then(|| job.json()));
         }
         columns
     }

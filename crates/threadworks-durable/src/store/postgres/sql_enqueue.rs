@@ -27,8 +27,7 @@ pub struct SqlEnqueue {
 
 impl SqlEnqueue {
     pub(crate) fn new(queue: &str, job: &Job, options: &JobOptions) -> Self {
-        let mut call =
-            json!({ "queue": queue, "job": String::from_utf8_lossy(&job.payload), "order_key": options.key });
+        let mut call = json!({ "queue": queue, "job": job.json(), "order_key": options.key });
         match options.due {
             Some(Due::After(delay)) => call["delay"] = to_millis(delay).into(),
             Some(Due::At(time)) => call["at"] = to_stamp(time).into(),

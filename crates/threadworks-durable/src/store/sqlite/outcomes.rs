@@ -6,7 +6,7 @@ use rusqlite::{Connection, params};
 
 use crate::job::JobId;
 use crate::store::records::JobStatus;
-use crate::store::time::to_millis;
+use crate::store::time::{from_millis, to_millis};
 
 pub(super) fn keep(
     db: &Connection,
@@ -37,8 +37,7 @@ pub(super) fn remove_expired(db: &Connection, limit: i64, now: i64) -> rusqlite:
 
 /// For how long the queue's latest consumer keeps outcomes.
 pub(super) fn time_of_consumers(db: &Connection) -> rusqlite::Result<Duration> {
-    let millis: i64 = db.prepare_cached("SELECT keep_outcomes FROM queue")?.query_row([], |row| row.get(0))?;
-    Ok(Duration::from_millis(millis.unsigned_abs()))
+    db.prepare_cached("SELECT keep_outcomes FROM queue")?.query_row([], |row| row.get(0)).map(from_millis)
 }
 
 pub(super) fn set_time_of_consumers(db: &Connection, time: Duration) -> rusqlite::Result<()> {
