@@ -11,7 +11,7 @@ use tokio::sync::Semaphore;
 use tokio::time::sleep;
 
 use crate::place::{Place, builder, drain, fill, gated_with, impatient, threads};
-use crate::waiting::{DEADLINE, Gate, Seen, until};
+use crate::waiting::{DEADLINE, Gate, HOUR, Seen, until};
 
 on_each_store!(
     a_handler_uses_timers_sockets_and_tasks_on_a_worker_of_the_pool,
@@ -23,8 +23,6 @@ on_each_store!(
     one_call_stops_all_queues_at_once_and_then_drains_the_pools,
     one_call_keeps_to_its_deadline_whatever_hangs,
 );
-
-const HOUR: Duration = Duration::from_secs(3600);
 
 /// Each has one thread, so any call that blocks it stops everything.
 fn runtimes() -> [Runtime; 2] {

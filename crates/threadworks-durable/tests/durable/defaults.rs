@@ -8,7 +8,7 @@ use threadworks_durable::{Mode, Permanent, Producer, Queue};
 
 use crate::logs::Log;
 use crate::place::{Place, builder, dead_letters, drain, fill, gated, threads};
-use crate::waiting::{DEADLINE, Gate, Seen, until};
+use crate::waiting::{DEADLINE, Gate, HOUR, Seen, until};
 
 on_each_store!(
     a_job_whose_handler_stops_early_at_a_shutdown_runs_again_though_it_returns_ok,
@@ -32,8 +32,6 @@ mod on_a_server {
         assert!(error.kind() == ErrorKind::Invalid && error.to_string().contains("?queue=default"), "{error}");
     }
 }
-
-const HOUR: Duration = Duration::from_secs(3600);
 
 fn a_job_whose_handler_stops_early_at_a_shutdown_runs_again_though_it_returns_ok(place: &Place) {
     let (store, pool, begun) = (place.open(), threads(3), Seen::new());
@@ -106,6 +104,8 @@ fn a_backlog_gets_the_pools_threads_and_not_its_queue(place: &Place) {
 }
 
 fn only_the_replica_that_gets_a_job_spends_a_start(place: &Place) {
+    // Before any replica listens: one that has counted the job and is then notified of it offers a second task.
+    fill(&place.open(), [0]);
     let (pools, other_work) = ([(); 3].map(|()| threads(1)), Gate::default());
     let replicas = pools.each_ref().map(|pool| {
         let barrier = other_work.clone();
@@ -115,7 +115,6 @@ fn only_the_replica_that_gets_a_job_spends_a_start(place: &Place) {
         gate.open();
         (queue, seen)
     });
-    fill(&place.open(), [0]);
     until("each has a task for the job", || pools.iter().all(|pool| pool.stats().queued == 1));
     for pool in &pools {
         pool.reconfigure(|settings| settings.rate_limit = Some(Rate::new(1, HOUR))).unwrap();

@@ -5,7 +5,7 @@ use std::time::Duration;
 use threadworks_durable::{JobStatus, Mode, Producer, Queue, RetryAfter};
 
 use crate::place::{Place, dead_letters, drain, first_attempts, gated, impatient, threads};
-use crate::waiting::{DEADLINE, Seen, until};
+use crate::waiting::{DEADLINE, HOUR, Seen, until};
 
 on_each_store!(
     order_holds_through_retries_across_consumers,
@@ -14,8 +14,6 @@ on_each_store!(
     a_dead_letter_lets_the_next_job_go_and_a_retry_joins_the_end_of_its_key,
     any_text_is_a_key_of_its_own,
 );
-
-const HOUR: Duration = Duration::from_secs(3600);
 
 fn order_holds_through_retries_across_consumers(place: &Place) {
     let (pool, events) = (threads(6), Seen::new());

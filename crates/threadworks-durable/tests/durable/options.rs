@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 use threadworks_durable::{ErrorKind, JobStatus, Mode, Producer, Store};
 
 use crate::place::{Place, builder, drain, fill, first_attempts, gated, gated_with, impatient, threads};
-use crate::waiting::{DEADLINE, Seen, until};
+use crate::waiting::{DEADLINE, HOUR, Seen, until};
 
 on_each_store!(
     a_delayed_job_runs_no_sooner_than_it_is_due,
@@ -22,8 +22,6 @@ on_each_store!(
     a_cancelled_job_never_runs_and_any_other_does,
     a_job_with_options_is_stored_in_spill_mode,
 );
-
-const HOUR: Duration = Duration::from_secs(3600);
 
 fn a_delayed_job_runs_no_sooner_than_it_is_due(place: &Place) {
     let (store, pool, seen, wait) = (place.open(), threads(2), Seen::new(), Duration::from_millis(300));

@@ -5,7 +5,7 @@ use std::time::Duration;
 use threadworks_durable::{Delivery, ErrorKind, JobStatus, Mode, Permanent, Producer, Store};
 
 use crate::place::{Place, builder, dead_letters, drain, fill, gated, threads};
-use crate::waiting::{DEADLINE, until};
+use crate::waiting::{DEADLINE, HOUR, until};
 
 on_each_store!(
     by_default_nothing_is_kept,
@@ -14,8 +14,6 @@ on_each_store!(
     outcomes_expire_and_leave_the_store,
     a_dead_letter_is_fetched_by_its_id,
 );
-
-const HOUR: Duration = Duration::from_secs(3600);
 
 fn keeping(place: &Place, time: Duration) -> Store {
     Store::options().keep_outcomes(time).open(&place.location).unwrap()

@@ -5,9 +5,8 @@ use std::time::{Duration, SystemTime};
 use threadworks_durable::{ErrorKind, JobBuilder, JobId, JobStatus, Producer, Store};
 
 use crate::place::{Place, drain};
-use crate::waiting::until;
+use crate::waiting::{HOUR, until};
 
-const HOUR: Duration = Duration::from_secs(3600);
 const UNTIL_DONE: &str =
     "SELECT threadworks.enqueue('default', '1', unique_key => 'k', unique_until_done => true)::text";
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use threadworks_durable::{Added, Mode, Permanent, Producer, Store};
 
 use crate::place::{Place, builder, drain, gated, impatient, threads};
-use crate::waiting::{DEADLINE, Gate, Seen, until};
+use crate::waiting::{DEADLINE, Gate, HOUR, Seen, until};
 
 on_each_store!(
     the_key_is_kept_through_a_wait_a_retry_and_a_run_and_is_free_after_a_success,
@@ -14,8 +14,6 @@ on_each_store!(
     the_key_is_shared_with_those_that_have_a_window,
     of_producers_that_race_with_the_consumer_one_job_at_a_time_gets_in,
 );
-
-const HOUR: Duration = Duration::from_secs(3600);
 
 fn add(store: &Store, job: u32) -> Added {
     Producer::new(store).job(job).unique_until_done("sync-7").enqueue().unwrap()

@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 
 pub const DEADLINE: Duration = Duration::from_secs(60);
+/// Longer than any test lasts.
+pub const HOUR: Duration = Duration::from_secs(3600);
 
 #[track_caller]
 pub fn until(what: &str, mut condition: impl FnMut() -> bool) {
