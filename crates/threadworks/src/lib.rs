@@ -90,12 +90,12 @@ mod text;
 pub use batch::InvokeError;
 pub use executor::{Executor, ExecutorExt, ExecutorService};
 pub use map::Map;
-#[doc(hidden)]
-pub use pool::job_queues;
 pub use pool::{
     Builder, Idle, Offer, PoolHandle, RunState, ShutdownReport, TaskInfo, TaskOutcome, Terminated, ThreadPool, Worker,
     WorkerLocal,
 };
+#[doc(hidden)]
+pub use pool::{job_queues, operators};
 pub use queue::{Order, Ticket, WorkQueue};
 pub use rate::Rate;
 pub use run::Run;

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use threadworks::operators::{self, Maker};
 use threadworks::{PoolHandle, RunState, Settings};
 
 use super::controller::Controller;
@@ -133,7 +134,7 @@ impl Driver {
         let expected = self.limits;
         // A size set by hand since the log was read wins. If the pool refuses the edit, the next sample shows the
         // controller a size that it did not expect, and it starts afresh.
-        let outcome = self.pool.reconfigure_as(AUTHOR, reason, |settings| {
+        let outcome = operators::reconfigure(&self.pool, Maker::Sizer, AUTHOR, reason, |settings| {
             if limits(settings) == expected {
                 edit(settings);
             }
@@ -147,7 +148,7 @@ impl Driver {
     /// Catches up with the change log. Any resize but the one just made for `own_reason` was made by hand.
     fn read_log(&mut self, own_reason: Option<&str>) {
         for change in self.pool.changes_since(self.version) {
-            let own = change.author == AUTHOR && Some(change.reason.as_str()) == own_reason;
+            let own = operators::maker(&change) == Maker::Sizer && Some(change.reason.as_str()) == own_reason;
             if !own && limits(&change.after) != self.limits {
                 self.resized_by_hand = Some(Instant::now());
             }

@@ -20,7 +20,8 @@ use threadworks::PoolHandle;
 use crate::MAX_THREADS;
 use crate::error::{Error, HOUR, check};
 use driver::{Driver, Options};
-pub use imposed::ImposedBounds;
+#[doc(inline)]
+pub use threadworks::operators::ImposedBounds;
 
 /// Resizes a pool to suit its load, until it is dropped or the pool shuts down.
 ///

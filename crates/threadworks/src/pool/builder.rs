@@ -203,8 +203,9 @@ impl Builder {
         self.rejection(Rejection::Custom)
     }
 
-    /// See [`Settings::timing`].
+    /// See [`Settings::timing`]. `threadworks-ops` times a pool that it watches, unless this says `false`.
     pub fn timing(mut self, enabled: bool) -> Self {
+        self.config.was_told_timing = true;
         self.settings.timing = enabled;
         self
     }
@@ -361,7 +362,7 @@ impl Builder {
             let message = format!("stack_size ({bytes}) exceeds {MAX_STACK_BYTES} bytes");
             return Err(ConfigError::new("stack_size", message));
         }
-        self.config.check(&settings)?;
+        self.config.limits().check(&settings)?;
         note_cpus();
         let shared = Shared::new(self.config, settings.clone(), self.order);
         need_timer_for(&shared, &settings)?;

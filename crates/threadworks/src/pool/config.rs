@@ -26,6 +26,7 @@ pub(super) struct Config {
     pub ceilings: Ceilings,
     pub max_scheduled: usize,
     pub runs_delayed_after_shutdown: bool,
+    pub was_told_timing: bool,
 }
 
 impl Config {
@@ -44,13 +45,29 @@ impl Config {
             ceilings: Ceilings::default(),
             max_scheduled: 4_000_000,
             runs_delayed_after_shutdown: false,
+            was_told_timing: false,
         }
     }
 
-    /// Checks that this pool can have these settings.
+    pub fn limits(&self) -> Limits {
+        Limits { ceilings: self.ceilings, has_handler: self.rejection_handler.is_some() }
+    }
+}
+
+/// What a pool asks of any settings.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Limits {
+    /// The highest sizes.
+    pub ceilings: Ceilings,
+    /// Whether it has the handler that [`Rejection::Custom`] needs.
+    pub has_handler: bool,
+}
+
+impl Limits {
+    /// Checks that a pool with these limits can have these settings.
     pub fn check(&self, settings: &Settings) -> Result<(), ConfigError> {
         settings.validate()?;
-        if settings.rejection == Rejection::Custom && self.rejection_handler.is_none() {
+        if settings.rejection == Rejection::Custom && !self.has_handler {
             let message = "rejection (custom) needs a handler: build the pool with on_rejected";
             return Err(ConfigError::new("rejection", message));
         }

@@ -19,6 +19,7 @@ mod link;
 mod lock_tests;
 mod nesting;
 mod observe;
+pub mod operators;
 mod owner;
 mod perform;
 mod reconfigure;

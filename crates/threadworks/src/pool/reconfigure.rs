@@ -1,13 +1,13 @@
 //! Changing a running pool's settings.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::SystemTime;
 
 use super::launch::launch_up_to;
 use super::timer::need_timer_for;
 use super::{PoolHandle, Shared};
-use crate::settings::{Ceilings, Change, ConfigError, Growth, Settings};
+use crate::settings::{Ceilings, Change, ConfigError, Growth, Maker, Settings};
 use crate::sync::{Mutex, MutexGuard, ThreadId, thread};
 use crate::text::clip;
 
@@ -22,6 +22,17 @@ pub(super) struct History {
     /// The thread that holds `editing`.
     editor: Mutex<Option<ThreadId>>,
     changes: Mutex<VecDeque<Change>>,
+    /// What is imposed on the changes of the pool's sizers, oldest first.
+    pub bounds: Mutex<Vec<Weak<Bounds>>>,
+}
+
+/// Thread counts that take the place of an automatic sizer's own.
+#[derive(Clone, Copy, Debug)]
+pub struct Bounds {
+    /// The fewest threads.
+    pub least: Option<usize>,
+    /// The most threads.
+    pub most: Option<usize>,
 }
 
 struct Edit<'a> {
@@ -47,14 +58,14 @@ impl History {
         Ok(edit)
     }
 
-    fn add(&self, author: &str, reason: &str, before: Settings, after: Settings) {
+    fn add(&self, maker: Maker, author: &str, reason: &str, before: Settings, after: Settings) {
         let [author, reason] = [author, reason].map(|text| clip(text, MAX_NOTE_BYTES).to_owned());
         let mut changes = self.changes.lock();
         let version = changes.back().map_or(1, |last| last.version + 1);
         if changes.len() == CHANGES_KEPT {
             changes.pop_front();
         }
-        changes.push_back(Change { version, at: SystemTime::now(), author, reason, before, after });
+        changes.push_back(Change { version, at: SystemTime::now(), maker, author, reason, before, after });
     }
 
     fn since(&self, version: u64) -> Vec<Change> {
@@ -66,6 +77,7 @@ impl History {
 /// Returns the settings before and after.
 fn change_settings(
     pool: &Arc<Shared>,
+    maker: Maker,
     author: &str,
     reason: &str,
     edit: impl FnOnce(&mut Settings),
@@ -74,11 +86,11 @@ fn change_settings(
     let before = pool.visit(|dispatch| dispatch.settings().clone());
     let mut after = before.clone();
     edit(&mut after);
-    pool.config.check(&after)?;
+    pool.config.limits().check(&after)?;
     if after != before {
         need_timer_for(pool, &after)?;
         // Listed first, so that whoever sees the new settings can also learn who made them.
-        pool.history.add(author, reason, before.clone(), after.clone());
+        pool.history.add(maker, author, reason, before.clone(), after.clone());
         pool.visit(|dispatch| {
             dispatch.apply(after.clone());
             // After the dispatch has noted the time, so that no task's reading is earlier than that.
@@ -133,7 +145,17 @@ impl PoolHandle {
         reason: &str,
         edit: impl FnOnce(&mut Settings),
     ) -> Result<Settings, ConfigError> {
-        let [before, after] = change_settings(self.shared(), author, reason, edit)?;
+        self.reconfigure_by(Maker::Code, author, reason, edit)
+    }
+
+    pub(super) fn reconfigure_by(
+        &self,
+        maker: Maker,
+        author: &str,
+        reason: &str,
+        edit: impl FnOnce(&mut Settings),
+    ) -> Result<Settings, ConfigError> {
+        let [before, after] = change_settings(self.shared(), maker, author, reason, edit)?;
         let threads_first = after.growth == Growth::ThreadsFirst && before.growth != after.growth;
         let limit = if after.max_threads > before.max_threads || threads_first {
             after.max_threads

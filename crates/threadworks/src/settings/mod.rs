@@ -97,7 +97,8 @@ impl Settings {
         if let Some((field, _)) = zeros.into_iter().find(|&(_, is_zero)| is_zero) {
             Err(ConfigError::new(field, format!("{field} (0) must be at least 1")))
         } else if core > max {
-            Err(ConfigError::new("core_threads", format!("core_threads ({core}) exceeds max_threads ({max})")))
+            let message = format!("core_threads ({core}) exceeds max_threads ({max})");
+            Err(ConfigError { field: "core_threads", contradicts: Some("max_threads"), message })
         } else {
             self.rate_limit.map_or(Ok(()), validate_rate)
         }
@@ -295,23 +296,47 @@ pub struct Change {
     pub before: Settings,
     /// The settings after it.
     pub after: Settings,
+    pub(crate) maker: Maker,
+}
+
+/// What kind of thing has made a [`Change`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Maker {
+    /// The program, under any author's name.
+    Code,
+    /// An automatic sizer.
+    Sizer,
+    /// A request to the admin API of this process.
+    Request,
+    /// The config or the environment, or the end of a request's time.
+    Layer,
+    /// The defaults of a pool that is watched.
+    Default,
+    /// The fleet.
+    Fleet,
 }
 
 /// Settings that cannot work. The message names the field and the values.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ConfigError {
     field: &'static str,
+    contradicts: Option<&'static str>,
     message: String,
 }
 
 impl ConfigError {
     pub(crate) fn new(field: &'static str, message: impl Into<String>) -> Self {
-        Self { field, message: message.into() }
+        Self { field, contradicts: None, message: message.into() }
     }
 
     /// The field or builder method at fault, such as `"core_threads"`.
     pub fn field(&self) -> &'static str {
         self.field
+    }
+
+    /// Every field that it concerns: the one at fault, and then any that this one contradicts.
+    pub fn fields(&self) -> impl Iterator<Item = &'static str> + use<> {
+        std::iter::once(self.field).chain(self.contradicts)
     }
 }
 
