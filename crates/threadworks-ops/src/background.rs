@@ -82,8 +82,28 @@ impl Thread {
 /// A thread that calls a closure at once and then once a period. Dropping it stops the thread without waiting.
 #[derive(Debug)]
 pub struct Ticker {
-    stop: Sender<Infallible>,
+    bell: Bell,
     thread: Thread,
+}
+
+/// Has a [`Ticker`] tick before its time.
+#[derive(Clone, Debug)]
+pub struct Bell(Sender<Signal>);
+
+#[derive(Debug)]
+enum Signal {
+    /// The sender is dropped after the tick.
+    Tick(Sender<Infallible>),
+    Stop,
+}
+
+impl Bell {
+    /// Returns whether a whole tick has been made by the deadline.
+    pub fn ring(&self, deadline: Deadline) -> bool {
+        let (ticking, ticked) = mpsc::channel();
+        self.0.send(Signal::Tick(ticking)).is_ok()
+            && ticked.recv_timeout(deadline.remaining()) != Err(RecvTimeoutError::Timeout)
+    }
 }
 
 impl Ticker {
@@ -93,25 +113,37 @@ impl Ticker {
         panics: &Arc<Panics>,
         mut tick: impl FnMut() + Send + 'static,
     ) -> Result<Self, Error> {
-        let (stop, stopped) = mpsc::channel();
-        let panics = Arc::clone(panics);
+        let ((bell, signals), panics) = (mpsc::channel(), Arc::clone(panics));
         let thread = Thread::spawn(name, move || {
+            let mut waiting = Vec::new();
             loop {
                 let began = Instant::now();
                 panics.survive(name, &mut tick);
+                waiting.clear();
                 // A slow tick still earns a rest, so that the thread never spins.
                 let rest = period.saturating_sub(began.elapsed()).max(period / 2);
-                if stopped.recv_timeout(rest) != Err(RecvTimeoutError::Timeout) {
-                    return;
+                for signal in signals.recv_timeout(rest).into_iter().chain(signals.try_iter()) {
+                    let Signal::Tick(waiter) = signal else { return };
+                    waiting.push(waiter);
                 }
             }
         })?;
-        Ok(Self { stop, thread })
+        Ok(Self { bell: Bell(bell), thread })
+    }
+
+    pub fn bell(&self) -> Bell {
+        self.bell.clone()
     }
 
     /// Stops the thread and waits for it.
     pub fn stop(self, deadline: Deadline) {
-        drop(self.stop);
+        _ = self.bell.0.send(Signal::Stop);
         self.thread.wait(deadline);
+    }
+}
+
+impl Drop for Ticker {
+    fn drop(&mut self) {
+        _ = self.bell.0.send(Signal::Stop);
     }
 }

@@ -5,33 +5,34 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use parking_lot::{Mutex, RwLock};
 use threadworks::PoolHandle;
 
 use crate::alarm::{Alarm, Notice, Rules};
+use crate::alarms::Alarms;
 use crate::background::Ticker;
 use crate::changes::{ChangeFile, ChangeLog};
 #[cfg(feature = "config-url")]
 use crate::config::ConfigUrl;
 use crate::config::{FirstConfig, POLL_PERIOD};
+#[cfg(feature = "server")]
+use crate::control::Control;
 use crate::error::Error;
 #[cfg(feature = "fleet")]
-use crate::fleet::{FleetChoice, FleetThreads};
+use crate::fleet::{FleetChoice, Membership};
 use crate::follow::{ConfigChoices, Follower};
 #[cfg(feature = "server")]
-use crate::http::{Http, HttpChoices, Subjects};
-use crate::hub::Hub;
+use crate::http::{Http, HttpChoices};
 use crate::identity::{Identity, IdentityChoices};
-use crate::monitor;
+use crate::monitor::Monitor;
 #[cfg(feature = "webhooks")]
 use crate::notify::Webhook;
 use crate::notify::{Callback, Outlet, Outlets};
 use crate::ops::Ops;
 use crate::reconcile::Reconciler;
-use crate::registry::Registry;
 #[cfg(feature = "server")]
 use crate::secret::Secret;
 use crate::settings::Environment;
+use crate::status::Status;
 
 impl Ops {
     /// Begins a setup that has no pool, no file and no port.
@@ -62,6 +63,8 @@ pub struct OpsBuilder {
 
 impl OpsBuilder {
     /// Registers a pool under its own name. What the config and the environment set for it is applied to it.
+    ///
+    /// Its tasks are timed from then on, unless its builder's `timing` or a layer says `false`.
     pub fn pool(mut self, pool: &PoolHandle) -> Self {
         self.pools.push(pool.clone());
         self
@@ -137,19 +140,30 @@ impl OpsBuilder {
         self
     }
 
-    /// Serves the console, the API and the metrics here. Without a [`token`](Self::token) it must be loopback.
+    /// Serves the console, the API and the metrics here. It must be loopback, unless there is a
+    /// [`token`](Self::token) or reads are [public](Self::public_reads).
     #[cfg(feature = "server")]
     pub fn listen(mut self, address: impl std::net::ToSocketAddrs) -> Self {
         self.http.listen = Some(address.to_socket_addrs().map(Iterator::collect));
         self
     }
 
-    /// Lets whoever presents `secret` as a token change pools. The change log calls them `api:NAME`.
+    /// Lets whoever presents `secret` as a token see and change pools. The change log calls them `api:NAME`.
     ///
-    /// Call it once for each person or tool. With no token, the API is read-only.
+    /// Call it once for each person or tool, with a secret of at least 12 characters. Every route but `/metrics` and the
+    /// console's own files then needs a token. With none, only a loopback [`listen`](Self::listen) serves reads.
     #[cfg(feature = "server")]
     pub fn token(mut self, name: impl Into<String>, secret: impl Into<String>) -> Self {
         self.http.tokens.push((name.into(), Secret(secret.into())));
+        self
+    }
+
+    /// Lets anyone who reaches the routes read the pools, their tasks and groups, and the change log.
+    ///
+    /// It is for routes that a proxy or the app's middleware guards. Changes and dead letters still need a token.
+    #[cfg(feature = "server")]
+    pub fn public_reads(mut self) -> Self {
+        self.http.public_reads = true;
         self
     }
 
@@ -211,70 +225,43 @@ impl OpsBuilder {
         let address = bound.address();
         #[cfg(not(feature = "server"))]
         let address = None;
-        let changes = Arc::new(ChangeLog::default());
-        let change_file = self.change_log.map(|path| ChangeFile::open(&path, Arc::clone(&changes))).transpose()?;
-        let mut follower = Follower::new(&self.config)?;
-
         let identity = Arc::new(Identity::new(self.identity, address)?);
         #[cfg(feature = "fleet")]
-        let fleet = self.fleet.map(|choice| choice.open(&identity)).transpose()?;
+        let store = self.fleet.map(|choice| choice.open(&identity)).transpose()?;
         #[cfg(feature = "fleet")]
-        let membership = fleet.as_ref().map(|fleet| Arc::clone(&fleet.membership));
+        let store_health = store.as_ref().map(|store| Arc::clone(&store.health));
         #[cfg(not(feature = "fleet"))]
-        let membership = None;
+        let store_health = None;
+        let log = Arc::new(ChangeLog::new(&identity.process(), store_health.is_some()));
+        let change_file = self.change_log.map(|path| ChangeFile::open(&path, Arc::clone(&log))).transpose()?;
+        let mut follower = Follower::new(&self.config)?;
 
         let panics = Arc::default();
-        let hub = Arc::new(Hub {
-            identity,
-            environment,
-            outlets: Outlets::start(outlets, &panics)?,
-            panics,
-            registry: Registry::default(),
-            rules: RwLock::new(rules),
-            changes,
-            config: Mutex::new(None),
-            membership,
-            fleet_steps: RwLock::default(),
-        });
-        let config = follower.as_mut().map_or(FirstConfig::None, Follower::first);
-        let reconciler = Arc::new(Reconciler::start(&hub, &self.pools, &config)?);
+        let alarms = Arc::new(Alarms::new(rules, Outlets::start(outlets, &panics)?, store_health.is_some()));
+        let reconciler = Arc::new(Reconciler::new(&identity, environment, &alarms, &log, &panics));
+        reconciler.start(&self.pools, &follower.as_mut().map_or(FirstConfig::None, Follower::first))?;
+        let registry = Arc::clone(&reconciler.registry);
+        let status = Arc::new(Status { identity, panics, registry, alarms, log, reconciler, store_health });
         #[cfg(feature = "fleet")]
-        let fleet = fleet.map(|fleet| FleetThreads::start(fleet, &hub, &reconciler)).transpose()?;
-        report_start(&hub);
-        #[cfg(feature = "server")]
-        let subjects = Subjects {
-            hub: Arc::clone(&hub),
-            reconciler: Arc::clone(&reconciler),
-            #[cfg(feature = "fleet")]
-            fleet: fleet.as_ref().map(FleetThreads::fleet),
-        };
+        let fleet = store.map(|store| Membership::start(store, &status)).transpose()?;
+        #[cfg(all(feature = "server", feature = "fleet"))]
+        let replicas = fleet.as_ref().map(Membership::replicas);
+        #[cfg(all(feature = "server", not(feature = "fleet")))]
+        let replicas = None;
 
+        let Status { panics, reconciler, .. } = &*status;
         let write_changes =
-            |mut file: ChangeFile| Ticker::start("tw-ops-log", POLL_PERIOD, &hub.panics, move || file.catch_up());
+            |mut file: ChangeFile| Ticker::start("tw-ops-log", POLL_PERIOD, panics, move || file.catch_up());
         Ok(Ops {
-            monitor: Some(monitor::start(&hub, &reconciler)?),
-            follower: follower.map(|follower| follower.start(Arc::clone(&reconciler), &hub.panics)).transpose()?,
+            monitor: Some(Monitor::start(&status)?),
+            follower: follower.map(|follower| follower.start(Arc::clone(reconciler), panics)).transpose()?,
             change_writer: change_file.map(write_changes).transpose()?,
             #[cfg(feature = "server")]
-            http: Http::start(bound, subjects)?,
+            http: Http::start(bound, Control { status: Arc::clone(&status), replicas })?,
             #[cfg(feature = "fleet")]
             fleet,
-            hub,
-            reconciler,
+            status,
         })
-    }
-}
-
-/// Logs what the layers did, and what is amiss. The monitor does that for the pools that the config built.
-fn report_start(hub: &Hub) {
-    let entries = hub.registry.pools();
-    hub.gather_changes(&entries);
-    hub.outlets.begin_to_announce_changes();
-    for entry in entries.iter().filter(|entry| entry.built().is_none()) {
-        hub.log_pool_warnings(entry);
-    }
-    for warning in hub.environment_warnings() {
-        tracing::warn!("{warning}");
     }
 }
 

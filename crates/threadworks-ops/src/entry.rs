@@ -1,47 +1,65 @@
 //! A registered pool, and what is known about it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
+use threadworks::operators::{self, ImposedBounds, Maker};
 use threadworks::{PoolHandle, Settings};
 
 use crate::alarm::{PoolReader, Watch};
-use crate::changes::Cursor;
+use crate::api::{Counts, Layer};
 use crate::history::History;
 use crate::identity::Identity;
-use crate::settings::{Handler, Limits, Patch, Resolved};
+use crate::settings::{Key, Patch, Problem, Tuning, advice};
 
 #[derive(Debug)]
 pub struct Entry {
     pub pool: PoolHandle,
     pub origin: Origin,
-    /// What the layers said when they were last applied. The pool differs from it where it was changed by hand.
-    pub resolved: Mutex<Resolved>,
-    pub handler: Mutex<Handler>,
     pub history: Mutex<History>,
     pub reader: Mutex<PoolReader>,
     pub watch: Mutex<Watch>,
-    pub cursor: Mutex<Cursor>,
+    /// Its warnings, as the program's log last gave them.
+    pub logged_warnings: Mutex<Vec<String>>,
+    /// As of the last [`retune`](Self::retune).
+    tuning: Mutex<Tuning>,
+    /// The version of the last of the pool's changes that was read, and who has changed each key last.
+    causes: Mutex<(u64, BTreeMap<Key, Cause>)>,
+    sizer_bounds: Mutex<Option<ImposedBounds>>,
+}
+
+/// Who makes a change to a pool, and why.
+#[derive(Clone, Debug)]
+pub struct Cause {
+    pub maker: Maker,
+    pub author: String,
+    pub reason: String,
+}
+
+impl Cause {
+    pub fn new(maker: Maker, author: &str, reason: &str) -> Self {
+        Self { maker, author: author.to_owned(), reason: reason.to_owned() }
+    }
 }
 
 /// Who built a pool.
 #[derive(Debug)]
 pub enum Origin {
     /// With the settings that code gave it.
-    Code(Settings),
+    Code(Patch),
     Config(Mutex<Built>),
 }
 
 /// The state of a pool that the config built.
 #[derive(Debug)]
 pub struct Built {
+    pub at: Instant,
     /// Its table in the last config that had one.
     pub table: Patch,
     pub listing: Listing,
     pub demand: Demand,
-    /// When it was built, until its warnings have been logged.
-    pub unreported_since: Option<Instant>,
 }
 
 /// Whether the config still has a pool's table.
@@ -62,22 +80,67 @@ pub enum Demand {
 }
 
 impl Entry {
-    pub fn new(pool: &PoolHandle, origin: Origin, resolved: Resolved, identity: &Arc<Identity>) -> Self {
-        let handler = if matches!(origin, Origin::Code(_)) { Handler::Unknown } else { Handler::Missing };
+    pub fn new(pool: &PoolHandle, origin: Origin, tuning: Tuning, identity: &Arc<Identity>) -> Self {
         Self {
             pool: pool.clone(),
             origin,
-            resolved: Mutex::new(resolved),
-            handler: Mutex::new(handler),
             history: Mutex::new(History::new(pool)),
             reader: Mutex::new(PoolReader::new(&pool.stats())),
             watch: Mutex::new(Watch::new(pool.name(), identity)),
-            cursor: Mutex::default(),
+            logged_warnings: Mutex::default(),
+            sizer_bounds: Mutex::new(sizer_bounds(pool, &tuning)),
+            tuning: Mutex::new(tuning),
+            causes: Mutex::default(),
         }
     }
 
-    pub fn limits(&self) -> Limits {
-        Limits { ceilings: self.pool.ceilings(), handler: *self.handler.lock() }
+    /// With whatever code or a sizer has set meanwhile.
+    pub fn tuning(&self) -> Tuning {
+        self.tuning_with(&self.pool.settings())
+    }
+
+    fn tuning_with(&self, live: &Settings) -> Tuning {
+        let mut tuning = self.tuning.lock().clone();
+        tuning.absorb(live);
+        tuning
+    }
+
+    /// Reads the part of its tuning that only [`retune`](Self::retune) changes.
+    pub fn peek<T>(&self, read: impl FnOnce(&Tuning) -> T) -> T {
+        read(&self.tuning.lock())
+    }
+
+    /// The one way in which this crate changes a pool. Only the reconciler calls it, under its lock.
+    ///
+    /// `step` runs inside the pool's own edit, so not even code or a sizer can come between what it reads and sets.
+    pub fn retune<T, E: From<Problem>>(
+        &self,
+        cause: &Cause,
+        step: impl FnOnce(&mut Tuning) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let (mut outcome, counts) = (None, Counts::of(&self.pool.stats()));
+        let edit = |settings: &mut Settings| {
+            let mut tuning = self.tuning_with(settings);
+            let stepped = step(&mut tuning);
+            outcome = Some(stepped.map(|value| (value, std::mem::replace(settings, tuning.settings.clone()), tuning)));
+        };
+        operators::reconfigure(&self.pool, cause.maker, &cause.author, &cause.reason, edit).map_err(Problem::from)?;
+        let (value, before, tuning) = outcome.expect("a pool runs an edit before it accepts it")?;
+        let hint = advice::about_raised_maximum(&before, &tuning.settings, &counts);
+        *self.sizer_bounds.lock() = sizer_bounds(&self.pool, &tuning);
+        *self.tuning.lock() = tuning;
+        // A request gets it in its answer.
+        if let Some(hint) = hint.filter(|_| cause.maker != Maker::Request) {
+            tracing::warn!(pool = ?self.pool.name(), "{hint}");
+        }
+        Ok(value)
+    }
+
+    /// Who has changed each setting last, as far as the pool remembers.
+    pub fn causes(&self) -> BTreeMap<Key, Cause> {
+        let (version, causes) = &mut *self.causes.lock();
+        read_causes(&self.pool, version, causes);
+        causes.clone()
     }
 
     pub fn built(&self) -> Option<&Mutex<Built>> {
@@ -112,4 +175,23 @@ impl Entry {
             None
         }
     }
+}
+
+/// Brings `causes`, which are as of `version` of the pool's settings, up to date.
+pub fn read_causes(pool: &PoolHandle, version: &mut u64, causes: &mut BTreeMap<Key, Cause>) {
+    for change in pool.changes_since(*version) {
+        if change.version > std::mem::replace(version, change.version) + 1 {
+            causes.clear();
+        }
+        let cause = Cause::new(operators::maker(&change), &change.author, &change.reason);
+        causes.extend(Patch::between(&change.before, &change.after).keys().map(|key| (key, cause.clone())));
+    }
+}
+
+/// A `core_threads` that the fleet sets is the lower bound of the pool's automatic sizer, and a `max_threads` the upper.
+fn sizer_bounds(pool: &PoolHandle, Tuning { resolved, .. }: &Tuning) -> Option<ImposedBounds> {
+    let if_set = |key, count| (resolved.layer(key) == Layer::Fleet).then_some(count);
+    let least = if_set(Key::CORE_THREADS, resolved.settings.core_threads);
+    let most = if_set(Key::MAX_THREADS, resolved.settings.max_threads);
+    least.or(most).map(|_| ImposedBounds::new(pool, least, most))
 }

@@ -4,9 +4,10 @@ use std::sync::LazyLock;
 
 use threadworks::ThreadPool;
 
+use crate::changes::{NotDone, Request};
 use crate::config::{self, Document};
 use crate::ops::Ops;
-use crate::settings::{BadRequest, ChangeRequest, Patch};
+use crate::settings::Patch;
 
 /// Takes any bytes as a config, and checks it against a program with one pool.
 pub fn config(bytes: &[u8]) {
@@ -26,17 +27,16 @@ pub fn config(bytes: &[u8]) {
 
 /// Takes any bytes as the body of a PATCH.
 pub fn patch_body(bytes: &[u8]) {
-    match ChangeRequest::parse(bytes) {
-        Ok(request) => [request.patch, request.expect].iter().for_each(assert_reads_back),
-        Err(BadRequest::NotJson(message) | BadRequest::Invalid(message)) => {
-            assert_fit_for_a_log(&message);
-        }
+    match Request::parse(bytes) {
+        Ok(request) => assert_reads_back(&request.expect),
+        Err(NotDone::Malformed(message) | NotDone::Refused { message, .. }) => assert_fit_for_a_log(&message),
+        Err(other) => panic!("reading a body gave {other:?}"),
     }
 }
 
 fn assert_reads_back(patch: &Patch) {
-    let written = serde_json::to_vec(&patch.to_json()).unwrap();
-    assert_eq!(ChangeRequest::parse(&written).unwrap().patch, *patch);
+    let request = Request::parse(&serde_json::to_vec(&patch.to_json()).unwrap()).unwrap();
+    assert!(request.values.into_iter().eq(patch.keys().map(|key| (key, patch.write(key)))));
 }
 
 fn assert_fit_for_a_log(message: &str) {

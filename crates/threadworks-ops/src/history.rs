@@ -1,10 +1,13 @@
 //! The last five minutes of a pool, a sample a second.
 
 use std::collections::VecDeque;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
-use threadworks::{Accuracy, Histogram, PoolHandle, Settings, Stats, TaskTimings};
+use threadworks::{Histogram, PoolHandle, Settings, Stats, TaskTimings};
+
+use crate::api::{Recent, accuracy};
+use crate::time::Timestamp;
 
 const KEPT: usize = 300;
 
@@ -12,26 +15,15 @@ const KEPT: usize = 300;
 const SPACING: Duration = Duration::from_millis(900);
 
 /// Rates and quantiles cover the time since the sample before.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Sample {
-    /// Milliseconds since the Unix epoch.
-    pub at: u64,
+    pub at: Timestamp,
     pub workers: usize,
     pub active: usize,
     pub queued: usize,
     pub blocked: usize,
-    pub finished_per_second: f64,
-    pub refused_per_second: f64,
-    pub shed_per_second: f64,
-    pub patience_seconds: Option<f64>,
-    pub expired_per_second: f64,
-    pub timed_out_per_second: f64,
-    pub cancelled_per_second: f64,
-    pub wait_p50_seconds: Option<f64>,
-    pub wait_p99_seconds: Option<f64>,
-    pub oldest_queued_seconds: Option<f64>,
-    #[serde(skip)]
-    pub oldest_queued_accuracy: Accuracy,
+    #[serde(flatten)]
+    pub recent: Recent,
 }
 
 #[derive(Debug)]
@@ -63,7 +55,7 @@ impl History {
         }
         let rise = |count: fn(&Stats) -> u64| count(stats).saturating_sub(count(&self.stats)) as f64;
         let finished = rise(|stats| stats.completed + stats.panicked);
-        let refused = rise(|stats| stats.rejected + stats.discarded);
+        let rate = |count: f64| Some(count / elapsed.as_secs_f64());
 
         let timings =
             (settings.timing && (finished > 0.0 || stats.queued > 0 || stats.blocked > 0)).then(|| pool.timings());
@@ -75,22 +67,26 @@ impl History {
             self.samples.pop_front();
         }
         self.samples.push_back(Sample {
-            at: epoch_millis(SystemTime::now()),
+            at: Timestamp::of_this_host(),
             workers: stats.workers,
             active: stats.active,
             queued: stats.queued,
             blocked: stats.blocked,
-            finished_per_second: finished / elapsed.as_secs_f64(),
-            refused_per_second: refused / elapsed.as_secs_f64(),
-            shed_per_second: rise(|stats| stats.shed) / elapsed.as_secs_f64(),
-            patience_seconds: stats.patience.map(|patience| patience.as_secs_f64()),
-            expired_per_second: rise(|stats| stats.expired) / elapsed.as_secs_f64(),
-            timed_out_per_second: rise(|stats| stats.timed_out) / elapsed.as_secs_f64(),
-            cancelled_per_second: rise(|stats| stats.cancelled) / elapsed.as_secs_f64(),
-            wait_p50_seconds: wait(0.5),
-            wait_p99_seconds: wait(0.99),
-            oldest_queued_seconds: timings.as_ref().and_then(|all| all.oldest_queued).map(|age| age.as_secs_f64()),
-            oldest_queued_accuracy: timings.as_ref().map(|all| all.oldest_queued_accuracy).unwrap_or_default(),
+            recent: Recent {
+                finished_per_second: rate(finished),
+                refused_per_second: rate(rise(|stats| stats.rejected + stats.discarded)),
+                shed_per_second: rate(rise(|stats| stats.shed)),
+                patience_seconds: stats.patience.map(|patience| patience.as_secs_f64()),
+                expired_per_second: rate(rise(|stats| stats.expired)),
+                timed_out_per_second: rate(rise(|stats| stats.timed_out)),
+                cancelled_per_second: rate(rise(|stats| stats.cancelled)),
+                wait_p50_seconds: wait(0.5),
+                wait_p99_seconds: wait(0.99),
+                oldest_queued_seconds: timings.as_ref().and_then(|all| all.oldest_queued).map(|age| age.as_secs_f64()),
+                oldest_queued_accuracy: timings
+                    .as_ref()
+                    .and_then(|all| accuracy(all.oldest_queued, all.oldest_queued_accuracy)),
+            },
         });
         self.recent_waits = waits.unwrap_or_default();
         self.taken += elapsed;
@@ -112,8 +108,4 @@ impl History {
     pub fn samples(&self) -> &VecDeque<Sample> {
         &self.samples
     }
-}
-
-pub fn epoch_millis(at: SystemTime) -> u64 {
-    at.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as u64
 }

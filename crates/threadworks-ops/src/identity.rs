@@ -3,9 +3,11 @@
 use std::net::SocketAddr;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
 use crate::spelling::quoted;
+use crate::stamp::Stamp;
 
 const LONGEST_NAME: usize = 256;
 const LONGEST_URL: usize = 512;
@@ -22,7 +24,15 @@ pub struct IdentityChoices {
 pub struct Identity {
     pub service: String,
     pub instance: String,
+    pub run: Stamp,
     console_url: Option<String>,
+}
+
+/// One run of one replica.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Process {
+    pub instance: String,
+    pub run: Stamp,
 }
 
 impl Identity {
@@ -40,8 +50,13 @@ impl Identity {
         Ok(Self {
             service: choices.service.map_or_else(|| Ok(program_name()), |name| check_name("service", name))?,
             instance: choices.instance.map_or(Ok(default_instance), |name| check_name("instance", name))?,
+            run: Stamp::random(),
             console_url: choices.console_url.map(|url| check_url(url.trim())).transpose()?.or(own_console),
         })
+    }
+
+    pub fn process(&self) -> Process {
+        Process { instance: self.instance.clone(), run: self.run }
     }
 
     /// The console, opened at `pool` if one is given.

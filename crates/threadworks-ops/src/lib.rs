@@ -8,7 +8,7 @@
 //! use threadworks::ThreadPool;
 //! use threadworks_ops::{Alarm, Ops};
 //!
-//! let orders = ThreadPool::builder().name("orders").core_threads(2).max_threads(8).timing(true).build()?;
+//! let orders = ThreadPool::builder().name("orders").core_threads(2).max_threads(8).build()?;
 //! # #[cfg(feature = "server")] {
 //! let ops = Ops::builder()
 //!     .pool(&orders)
@@ -69,16 +69,20 @@
 )]
 
 // Each module imports only from those listed after it:
-// builder, store, ops, http, fleet, follow, monitor, metrics, reconcile, worker_view, thread_state, pool_view, hub,
-// membership, outbox, registry, entry, jobs, notify, config, changes, history, alarm, job_stats, settings, client,
-// identity, background, error, secret, spelling.
+// builder, store, ops, http, fleet, control, follow, monitor, metrics, status, reconcile, store_health, alarms, registry,
+// entry, jobs, notify, config, changes, history, alarm, job_stats, settings, api, thread_state, client, identity, time,
+// stamp, background, error, secret, spelling.
 mod alarm;
+mod alarms;
+#[doc(hidden)]
+pub mod api;
 mod background;
 mod builder;
 mod changes;
 #[cfg(any(feature = "webhooks", feature = "config-url"))]
 mod client;
 mod config;
+mod control;
 mod entry;
 mod error;
 #[cfg(feature = "fleet")]
@@ -89,26 +93,25 @@ pub mod fuzzing;
 mod history;
 #[cfg(feature = "server")]
 mod http;
-mod hub;
 mod identity;
 mod job_stats;
 mod jobs;
-mod membership;
 mod metrics;
 mod monitor;
 mod notify;
 mod ops;
-mod outbox;
-mod pool_view;
 mod reconcile;
 mod registry;
 mod secret;
 mod settings;
 mod spelling;
+mod stamp;
+mod status;
 #[cfg(feature = "durable")]
 mod store;
+mod store_health;
 mod thread_state;
-mod worker_view;
+mod time;
 
 pub use alarm::{Alarm, AlarmKind, AlarmStatus, Notice};
 pub use builder::OpsBuilder;

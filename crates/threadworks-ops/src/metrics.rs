@@ -7,9 +7,9 @@ use threadworks::{Accuracy, Histogram, RunState, Shedding, Stats, TaskTimings};
 
 use crate::alarm::{AlarmKind, Watch};
 use crate::entry::Entry;
-use crate::history::epoch_millis;
-use crate::hub::Hub;
 use crate::jobs::JobQueue;
+use crate::status::Status;
+use crate::time::Timestamp;
 
 /// Upper bounds in microseconds, with their `le` labels.
 #[rustfmt::skip]
@@ -19,33 +19,33 @@ const BUCKETS: [(u64, &str); 16] = [
     (5_000_000, "5"), (10_000_000, "10"), (60_000_000, "60"), (300_000_000, "300"),
 ];
 
-pub fn render(hub: &Hub) -> String {
+pub fn render(status: &Status) -> String {
     let mut page = Page::default();
-    for entry in hub.registry.pools() {
+    for entry in status.registry.pools() {
         write_pool(&mut page, &entry);
     }
-    for queue in hub.registry.job_queues() {
+    for queue in status.registry.job_queues() {
         write_job_queue(&mut page, &queue);
     }
-    if let Some(config) = hub.config.lock().as_ref() {
+    if let Some(config) = status.reconciler.config_status() {
         let ok = u8::from(config.error.is_none());
         page.gauge("config_ok", "1 if the config as it is now has been applied.").sample("", "", ok);
     }
-    if let Some(membership) = &hub.membership {
-        let up = u8::from(membership.trouble().is_none());
+    if let Some(health) = &status.store_health {
+        let up = u8::from(health.cause_of_trouble().is_none());
         page.gauge("fleet_store_up", "1 if the fleet's store can be used.").sample("", "", up);
         let refused = page.gauge("fleet_changes_refused", "Changes of the fleet that this replica's pool cannot take.");
-        for entry in hub.registry.pools() {
-            refused.sample("", label("pool", entry.pool.name()), entry.resolved.lock().fleet.refused.len());
+        for entry in status.registry.pools() {
+            refused.sample("", label("pool", entry.pool.name()), entry.peek(|tuning| tuning.resolved.refused.len()));
         }
     }
     page.counter("alarm_notices_undelivered_total", "Alarm notices that a callback or webhook did not get.").sample(
         "",
         "",
-        hub.outlets.undelivered(),
+        status.alarms.outlets.undelivered(),
     );
     let panics = page.counter("ops_panics_total", "Panics that the threads which watch the pools have survived.");
-    panics.sample("", "", hub.panics.total());
+    panics.sample("", "", status.panics.total());
     page.families.iter().map(|family| family.text.as_str()).collect::<Vec<_>>().concat()
 }
 
@@ -179,7 +179,7 @@ fn write_job_queue(page: &mut Page, job_queue: &JobQueue) {
     }
     if let Some(at) = stats.last_dead_letter_at {
         let family = page.gauge("job_queue_last_dead_letter_timestamp_seconds", "When the newest dead letter died.");
-        family.sample("", queue, epoch_millis(at) as f64 / 1e3);
+        family.sample("", queue, Timestamp::from(at).millis() as f64 / 1e3);
     }
     let Some(runs) = stats.outcomes else { return };
     for (name, help, count) in [

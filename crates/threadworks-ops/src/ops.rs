@@ -11,14 +11,14 @@ use crate::background::{Deadline, Ticker};
 use crate::config::{self, CheckedFile, Source};
 use crate::error::{Error, FileError};
 #[cfg(feature = "fleet")]
-use crate::fleet::FleetThreads;
+use crate::fleet::Membership;
 #[cfg(feature = "server")]
 use crate::http::Http;
-use crate::hub::Hub;
 use crate::job_stats::JobQueueStats;
 use crate::jobs::JobQueue;
 use crate::metrics;
-use crate::reconcile::Reconciler;
+use crate::monitor::Monitor;
+use crate::status::Status;
 
 /// How long a drop waits for the last notices to be delivered.
 const TIME_FOR_LAST_NOTICES: Duration = Duration::from_secs(2);
@@ -31,16 +31,15 @@ const TIME_FOR_LAST_NOTICES: Duration = Duration::from_secs(2);
 /// running.
 #[must_use = "dropping it stops the server, the alarms and the reloading"]
 pub struct Ops {
-    pub(crate) hub: Arc<Hub>,
-    pub(crate) reconciler: Arc<Reconciler>,
+    pub(crate) status: Arc<Status>,
     /// `None` once everything has been stopped.
-    pub(crate) monitor: Option<Ticker>,
+    pub(crate) monitor: Option<(Arc<Monitor>, Ticker)>,
     pub(crate) follower: Option<Ticker>,
     pub(crate) change_writer: Option<Ticker>,
     #[cfg(feature = "server")]
     pub(crate) http: Http,
     #[cfg(feature = "fleet")]
-    pub(crate) fleet: Option<FleetThreads>,
+    pub(crate) fleet: Option<Membership>,
 }
 
 /// What [`Ops::shutdown_timeout`] left undone.
@@ -56,12 +55,12 @@ pub struct ShutdownSummary {
 impl Ops {
     /// The pool of this name, whether code registered it or the config built it.
     pub fn pool(&self, name: &str) -> Option<PoolHandle> {
-        self.hub.registry.hand_out(name)
+        self.status.registry.hand_out(name)
     }
 
     /// Every pool, in order of name.
     pub fn pools(&self) -> Vec<PoolHandle> {
-        self.hub.registry.hand_out_all()
+        self.status.registry.hand_out_all()
     }
 
     /// Adds a pool under its own name, and applies to it what the config and the environment set for that name.
@@ -73,12 +72,14 @@ impl Ops {
     /// If any other pool has the name; if the name is empty, `.`, `..` or over 256 bytes; past 1,000 pools; or if the
     /// pool cannot take what the config and the environment set. The pool is then as it was.
     pub fn register(&self, pool: &PoolHandle) -> Result<(), Error> {
-        self.reconciler.register(pool)
+        let entry = self.status.reconciler.register(pool)?;
+        self.status.log_new_warnings(&entry);
+        Ok(())
     }
 
     /// Stops watching a pool, which keeps running, and closes its alarms. Returns whether there was one of this name.
     pub fn unregister(&self, name: &str) -> bool {
-        self.reconciler.unregister(name)
+        self.status.reconciler.unregister(name)
     }
 
     /// Applies a new version of the config, for a program that is sent its config and has no file or URL to follow.
@@ -95,7 +96,7 @@ impl Ops {
     /// If the program has a config file or URL, or as for a file; nothing has changed then. A version that is well
     /// formed but that a pool cannot take now is tried again each second, until it applies or another comes.
     pub fn apply_config(&self, text: impl AsRef<[u8]>) -> Result<(), FileError> {
-        self.reconciler.offer(&Source::Pushed, &config::decode(text.as_ref()))
+        self.status.reconciler.offer(&Source::Pushed, &config::decode(text.as_ref()))
     }
 
     /// Checks whether this program would take `text` as its next config, now and after a restart. It changes nothing.
@@ -104,14 +105,14 @@ impl Ops {
     ///
     /// The first fault, with its line.
     pub fn check_config(&self, text: impl AsRef<[u8]>) -> Result<CheckedFile, FileError> {
-        self.reconciler.check(&config::decode(text.as_ref())).map_err(|fault| fault.in_file("the config"))
+        self.status.reconciler.check(text.as_ref())
     }
 
     /// The metrics in the Prometheus text format, version 0.0.4, to add to a `/metrics` page of your own.
     ///
     /// Every name starts with `threadworks_`. With hundreds of pools it takes milliseconds, on the calling thread.
     pub fn metrics(&self) -> String {
-        metrics::render(&self.hub)
+        metrics::render(&self.status)
     }
 
     /// Shows a job queue's figures in the metrics, the API and the console, and watches them with alarms.
@@ -137,15 +138,15 @@ impl Ops {
         name: impl Into<String>,
         mut read: impl FnMut() -> Result<JobQueueStats, E> + Send + 'static,
     ) -> Result<(), Error> {
-        let (hub, name) = (&self.hub, name.into());
+        let (status, name) = (&self.status, name.into());
         let read = move || read().map_err(|error| error.to_string());
-        hub.registry.add_job_queue(&name, || JobQueue::start(&name, &hub.identity, &hub.panics, read))
+        status.registry.add_job_queue(&name, || JobQueue::start(&name, &status.identity, &status.panics, read))
     }
 
     /// Stops reading a job queue, and closes its alarms. Returns whether there was one of this name.
     pub fn unregister_job_queue(&self, name: &str) -> bool {
-        let Some(queue) = self.hub.registry.remove_job_queue(name) else { return false };
-        self.hub.announce(&queue.watch, |watch| watch.close("the job queue was unregistered"));
+        let Some(queue) = self.status.registry.remove_job_queue(name) else { return false };
+        self.status.alarms.announce(&queue.watch, |watch| watch.close("the job queue was unregistered"));
         true
     }
 
@@ -157,11 +158,12 @@ impl Ops {
 
     /// The console, the API and the metrics as an axum 0.8 router, to nest into an app under any prefix.
     ///
-    /// Tokens guard changes as on the built-in server. Anyone who can reach the app can read, unless its own
-    /// middleware says otherwise.
+    /// It needs a [`token`](crate::OpsBuilder::token), which guards all but `/metrics` and the console's own files. If the
+    /// app's middleware decides who may read, say so with [`public_reads`](crate::OpsBuilder::public_reads).
     ///
     /// ```
-    /// let ops = threadworks_ops::Ops::builder().start()?;
+    /// # let secret = "a-long-random-secret";
+    /// let ops = threadworks_ops::Ops::builder().token("on-call", secret).start()?;
     /// let app: axum::Router = axum::Router::new().nest("/admin/pools", ops.router());
     /// # Ok::<(), threadworks_ops::Error>(())
     /// ```
@@ -184,7 +186,7 @@ impl Ops {
                 unfinished_pools.insert(name, report);
             }
         }
-        ShutdownSummary { unfinished_pools, unsent_notices: self.hub.outlets.close(deadline) }
+        ShutdownSummary { unfinished_pools, unsent_notices: self.status.alarms.outlets.close(deadline) }
     }
 
     /// Returns the pools that the config built, in the order in which it did.
@@ -194,16 +196,17 @@ impl Ops {
         self.http.stop(deadline);
         // It may be waiting for a server or a disk, and the closed reconciler will ignore what it brings.
         drop(self.follower.take());
-        let built = self.reconciler.close();
-        if let Some(monitor) = self.monitor.take() {
-            monitor.stop(deadline);
+        let built = self.status.reconciler.close();
+        if let Some((monitor, ticker)) = self.monitor.take() {
+            ticker.stop(deadline);
+            monitor.report_changes();
         }
-        let hub = &self.hub;
-        let entries = hub.registry.pools();
-        hub.gather_changes(&entries);
-        entries.iter().for_each(|entry| hub.retire(entry, CAUSE));
-        for queue in hub.registry.take_job_queues() {
-            hub.announce(&queue.watch, |watch| watch.close(CAUSE));
+        let Status { registry, alarms, .. } = &*self.status;
+        for entry in registry.pools() {
+            alarms.announce(&entry.watch, |watch| watch.close(CAUSE));
+        }
+        for queue in registry.take_job_queues() {
+            alarms.announce(&queue.watch, |watch| watch.close(CAUSE));
         }
         #[cfg(feature = "fleet")]
         if let Some(fleet) = self.fleet.take() {
@@ -221,14 +224,14 @@ impl Drop for Ops {
         if self.monitor.is_some() {
             // One after another, so that a pool's last tasks can still submit to those that the config lists after it.
             drop(self.stop_watching(Deadline::after(Duration::MAX)));
-            self.hub.outlets.close(Deadline::after(TIME_FOR_LAST_NOTICES));
+            self.status.alarms.outlets.close(Deadline::after(TIME_FOR_LAST_NOTICES));
         }
     }
 }
 
 impl fmt::Debug for Ops {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let pools: Vec<_> = self.hub.registry.pools().iter().map(|entry| entry.pool.name().to_owned()).collect();
-        f.debug_struct("Ops").field("pools", &pools).field("identity", &self.hub.identity).finish_non_exhaustive()
+        let pools: Vec<_> = self.status.registry.pools().iter().map(|entry| entry.pool.name().to_owned()).collect();
+        f.debug_struct("Ops").field("pools", &pools).field("identity", &self.status.identity).finish_non_exhaustive()
     }
 }

@@ -18,10 +18,10 @@ impl Ops {
     ///
     /// As for [`register_job_queue`](Self::register_job_queue).
     pub fn register_store(&self, name: impl Into<String>, store: &Store) -> Result<(), Error> {
-        let (hub, name, polled) = (&self.hub, name.into(), store.clone());
+        let (status, name, polled) = (&self.status, name.into(), store.clone());
         let read = move || read(&polled).map_err(|error| error.to_string());
-        let start = || Ok(JobQueue::start(&name, &hub.identity, &hub.panics, read)?.of_store(store.clone()));
-        hub.registry.add_job_queue(&name, start)
+        let start = || Ok(JobQueue::start(&name, &status.identity, &status.panics, read)?.of_store(store.clone()));
+        status.registry.add_job_queue(&name, start)
     }
 }
 

@@ -24,7 +24,7 @@ pub enum OsState {
 }
 
 /// The kernel function in which a thread sleeps, and what its name suggests.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Wait {
     kind: String,
     function: String,

@@ -5,11 +5,15 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::log::ChangeLog;
-use super::record::Record;
+use serde_json::{Value, json};
+
+use super::change::Change;
+use super::log::{ChangeLog, gap};
 use crate::error::Error;
 
 const FORMAT_VERSION: u8 = 1;
+/// Each line is about this process, and says what was so when it was written.
+const LEFT_OUT: [&str; 8] = ["scope", "instances", "released", "revertible", "state", "applied", "refused", "pending"];
 
 /// Dropping it appends what the file still lacks.
 #[derive(Debug)]
@@ -25,7 +29,7 @@ impl ChangeFile {
     pub fn open(path: &Path, log: Arc<ChangeLog>) -> Result<Self, Error> {
         let opened = end_last_line(path).and_then(|()| std::path::absolute(path));
         let path = opened.map_err(|cause| Error::io(format_args!("open the change log {}", path.display()), &cause))?;
-        Ok(Self { path, log, written: 0, failure: None })
+        Ok(Self { path, written: log.base, log, failure: None })
     }
 
     /// Appends what the file lacks. What fails is tried again on the next call.
@@ -44,14 +48,17 @@ impl ChangeFile {
         let mut file = open_to_append(&self.path)?;
         let last_forgotten = first.id - first.width();
         if last_forgotten > self.written {
-            let gap = Record::missed("", last_forgotten - self.written, first.at);
-            self.append(&mut file, &Record { id: last_forgotten, ..gap })?;
+            let blank = Change { id: last_forgotten, at: first.at, ..Change::default() };
+            self.append(&mut file, &gap(last_forgotten - self.written, blank))?;
         }
         records.iter().try_for_each(|record| self.append(&mut file, record))
     }
 
-    fn append(&mut self, file: &mut File, record: &Record) -> io::Result<()> {
-        let mut line = record.to_json();
+    fn append(&mut self, file: &mut File, record: &Change) -> io::Result<()> {
+        let mut line = json!(record.new_entry());
+        if let Value::Object(fields) = &mut line {
+            fields.retain(|name, value| !value.is_null() && !LEFT_OUT.contains(&name.as_str()));
+        }
         line["version"] = FORMAT_VERSION.into();
         let length = file.metadata()?.len();
         if let Err(cause) = file.write_all(format!("{line}\n").as_bytes()) {

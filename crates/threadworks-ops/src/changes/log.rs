@@ -1,92 +1,169 @@
-//! The latest changes, in memory.
+//! This process's latest changes, in memory.
+//!
+//! Code and sizers change a pool directly, so each use of the log first takes in what the pools have recorded.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
+use serde::Deserialize;
 use threadworks::PoolHandle;
+use threadworks::operators::{self, Maker};
 
-use super::record::Record;
-use crate::settings::{Key, Patch};
+use super::change::{Change, Kind};
+use crate::api::{Effect, LogEntry};
+use crate::identity::Process;
+use crate::settings::{Override, Patch, Scope};
+use crate::stamp::Stamp;
+use crate::time::Timestamp;
 
 const KEPT: usize = 4096;
 
-/// How far the log has read one pool's own list of changes.
-#[derive(Debug, Default)]
-pub struct Cursor {
-    version: u64,
-    last_authors: BTreeMap<Key, String>,
-}
-
-impl Cursor {
-    /// Who changed this setting last.
-    pub fn last_author(&self, key: Key) -> Option<&str> {
-        self.last_authors.get(&key).map(String::as_str)
-    }
-
-    /// The pool keeps only its latest changes, so the first of these may mark a gap.
-    fn advance(&mut self, pool: &PoolHandle) -> VecDeque<Record> {
-        let mut records = VecDeque::new();
-        for change in pool.changes_since(self.version) {
-            let missed = change.version - self.version - 1;
-            if missed > 0 {
-                records.push_back(Record::missed(pool.name(), missed, change.at));
-                self.last_authors.clear();
-            }
-            self.version = change.version;
-            for key in Patch::between(&change.before, &change.after).keys() {
-                self.last_authors.insert(key, change.author.clone());
-            }
-            records.push_back(Record::changed(pool.name(), change));
-        }
-        records
-    }
-}
-
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct ChangeLog {
-    kept: Mutex<VecDeque<Arc<Record>>>,
+    scope: Scope,
+    /// Its ids are above this.
+    pub base: u64,
+    state: Mutex<State>,
+}
+
+#[derive(Debug)]
+struct State {
+    last_id: u64,
+    kept: VecDeque<Arc<Change>>,
+    /// By name, each with the version of the last of its changes that was taken in.
+    pools: BTreeMap<String, (PoolHandle, u64)>,
 }
 
 impl ChangeLog {
-    /// Takes in what the pools have recorded since the last call, and returns that.
-    pub fn gather<'a>(&self, pools: impl Iterator<Item = (&'a PoolHandle, &'a Mutex<Cursor>)>) -> Vec<Arc<Record>> {
-        let mut kept = self.kept.lock();
-        let mut by_pool: Vec<_> = pools.map(|(pool, cursor)| cursor.lock().advance(pool)).collect();
-        by_pool.retain(|records| !records.is_empty());
-        // A merge by time rather than a sort, so that a clock set back cannot reorder one pool's changes.
-        let mut gathered = Vec::new();
-        while let Some(earliest) =
-            by_pool.iter_mut().filter(|records| !records.is_empty()).min_by_key(|records| records[0].at)
-            && let Some(record) = earliest.pop_front()
-        {
-            gathered.push(push(&mut kept, record));
-        }
-        gathered
+    /// A fleet's changes count from 1, and a replica must number its own while the store is away. So in a fleet each
+    /// process counts from a random number of thirteen digits.
+    pub fn new(process: &Process, is_in_fleet: bool) -> Self {
+        let base = if is_in_fleet { (1e9 + 9e9 * Stamp::random().as_share()) as u64 * 1000 } else { 0 };
+        let state = Mutex::new(State { last_id: base, kept: VecDeque::new(), pools: BTreeMap::new() });
+        Self { scope: Scope::Process(process.clone()), base, state }
     }
 
-    pub fn add(&self, record: Record) -> Arc<Record> {
-        push(&mut self.kept.lock(), record)
+    /// It takes the place of a pool of the same name.
+    pub fn watch(&self, pool: &PoolHandle) {
+        self.current().pools.insert(pool.name().to_owned(), (pool.clone(), 0));
     }
 
-    pub fn find(&self, id: u64) -> Option<Arc<Record>> {
-        let kept = self.kept.lock();
-        kept.binary_search_by_key(&id, |record| record.id).ok().map(|index| Arc::clone(&kept[index]))
+    pub fn unwatch(&self, name: &str) {
+        self.current().pools.remove(name);
+    }
+
+    /// Logs what has just happened in this process.
+    pub fn add(&self, change: Change) -> Arc<Change> {
+        self.current().push(Change { at: Timestamp::of_this_host(), scope: self.scope.clone(), ..change })
+    }
+
+    /// Logs the change that `make` makes, if it does. It is given the id that the change will have.
+    pub fn add_made<E>(&self, make: impl FnOnce(u64) -> Result<Change, E>) -> Result<Arc<Change>, E> {
+        let mut state = self.current();
+        let change = make(state.last_id + 1)?;
+        Ok(state.push(change))
+    }
+
+    /// Whether the id is of this process's numbering. It takes no lock.
+    pub fn may_have(&self, id: u64) -> bool {
+        (self.base..self.base + u64::from(u32::MAX)).contains(&id)
+    }
+
+    pub fn last_id(&self) -> u64 {
+        self.current().last_id
+    }
+
+    pub fn find(&self, id: u64) -> Option<Arc<Change>> {
+        let kept = &self.current().kept;
+        kept.binary_search_by_key(&id, |change| change.id).ok().map(|place| Arc::clone(&kept[place]))
     }
 
     /// Oldest first.
-    pub fn after(&self, id: u64) -> Vec<Arc<Record>> {
-        let kept = self.kept.lock();
-        kept.range(kept.partition_point(|record| record.id <= id)..).cloned().collect()
+    pub fn after(&self, id: u64) -> Vec<Arc<Change>> {
+        let kept = &self.current().kept;
+        kept.range(kept.partition_point(|change| change.id <= id)..).cloned().collect()
+    }
+
+    fn current(&self) -> MutexGuard<'_, State> {
+        let mut state = self.state.lock();
+        let by_pool = state.pools.values_mut().map(|(pool, version)| self.news_of(pool, version));
+        let mut by_pool: Vec<_> = by_pool.filter(|news| !news.is_empty()).collect();
+        // A merge by time rather than a sort, so that a clock set back cannot reorder one pool's changes.
+        while let Some(earliest) = by_pool.iter_mut().filter(|news| !news.is_empty()).min_by_key(|news| news[0].at)
+            && let Some(change) = earliest.pop_front()
+        {
+            state.push(change);
+        }
+        state
+    }
+
+    /// The pool keeps only its latest changes, so the first of these may mark a gap.
+    fn news_of(&self, pool: &PoolHandle, version: &mut u64) -> VecDeque<Change> {
+        let mut news = VecDeque::new();
+        for made in pool.changes_since(*version) {
+            let scope = self.scope.clone();
+            let blank = Change { at: made.at.into(), pool: pool.name().to_owned(), scope, ..Change::default() };
+            let missed = made.version - std::mem::replace(version, made.version) - 1;
+            if missed > 0 {
+                news.push_back(gap(missed, blank.clone()));
+            }
+            let kind = match operators::maker(&made) {
+                Maker::Code => Kind::Code,
+                Maker::Sizer | Maker::Layer => Kind::Automatic,
+                Maker::Fleet => Kind::Fleet,
+                // A request is logged as it is made, and that a watched pool is timed is no news.
+                Maker::Request | Maker::Default => continue,
+            };
+            let (mut effects, mut replaced) = (BTreeMap::new(), Vec::new());
+            for key in Patch::between(&made.before, &made.after).keys() {
+                effects.insert(key.to_string(), Effect { from: key.write(&made.before), to: key.write(&made.after) });
+                replaced.push(Override::new(key, key.write(&made.before), &self.scope));
+            }
+            news.push_back(Change { kind, author: made.author, reason: made.reason, effects, replaced, ..blank });
+        }
+        news
     }
 }
 
-fn push(kept: &mut VecDeque<Arc<Record>>, mut record: Record) -> Arc<Record> {
-    record.id = kept.back().map_or(0, |last| last.id) + record.width();
-    if kept.len() == KEPT {
-        kept.pop_front();
+/// The entry for `count` changes that were lost, at the time and in the pool of `blank`.
+pub(super) fn gap(count: u64, blank: Change) -> Change {
+    let reason = format!("a gap: {count} of the changes came too fast to be recorded");
+    Change { kind: Kind::Missed(count), author: "threadworks".to_owned(), reason, ..blank }
+}
+
+impl State {
+    fn push(&mut self, change: Change) -> Arc<Change> {
+        self.last_id += change.width();
+        if self.kept.len() == KEPT {
+            self.kept.pop_front();
+        }
+        let change = Arc::new(Change { id: self.last_id, ..change });
+        self.kept.push_back(Arc::clone(&change));
+        change
     }
-    let record = Arc::new(record);
-    kept.push_back(Arc::clone(&record));
-    record
+}
+
+/// The newest `limit` entries of those that follow the one with the id `after`.
+#[derive(Debug, Default, Deserialize)]
+pub struct Page {
+    #[serde(default)]
+    after: u64,
+    limit: Option<usize>,
+}
+
+impl Page {
+    /// How many of the newest entries are enough to cut it from.
+    pub fn reach(&self) -> usize {
+        self.limit.filter(|_| self.after == 0).unwrap_or(usize::MAX)
+    }
+
+    /// `entries` are oldest first. If they no longer have the id `after`, then higher ids count as later.
+    pub fn cut(&self, mut entries: Vec<LogEntry>) -> Vec<LogEntry> {
+        match entries.iter().position(|entry| entry.id == self.after) {
+            Some(place) => _ = entries.drain(..=place),
+            None => entries.retain(|entry| entry.id > self.after),
+        }
+        entries.split_off(entries.len().saturating_sub(self.limit.unwrap_or(usize::MAX)))
+    }
 }

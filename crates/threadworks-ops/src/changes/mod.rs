@@ -1,11 +1,15 @@
-//! One log of every pool's changes, gathered from the pools themselves so that none can bypass it.
+//! Changes: the request for one, what it would do, and the log of them all.
 
-mod action;
+mod change;
+mod draft;
 mod file;
 mod log;
-mod record;
+mod not_done;
+mod request;
 
-pub use action::{Action, Letters};
+pub use change::{Change, InForce, Kind};
+pub use draft::{Draft, Holder, Intent, Order, commonest, released};
 pub use file::ChangeFile;
-pub use log::{ChangeLog, Cursor};
-pub use record::{Event, FLEET_AUTHOR, Record};
+pub use log::{ChangeLog, Page};
+pub use not_done::NotDone;
+pub use request::Request;

@@ -3,27 +3,21 @@
 use std::path::Path;
 
 use serde::Serialize;
-use serde_json::{Map, Value};
 use threadworks::Rejection;
+use threadworks::operators::Limits;
 
 use super::document::{Document, PoolTable};
 use super::{Fault, file};
 use crate::alarm::Rules;
+use crate::api::{CheckedPool, ConfigFault, Verdict};
 use crate::error::FileError;
-use crate::settings::{Layer, Resolved, advice};
+use crate::settings::{Layers, Patch, advice};
 
 /// What [`check_file`] found. It serializes as `{"pools": [{"name", "settings", "warnings"}]}`, where `settings` holds
 /// the keys that the file gives.
 #[derive(Clone, Debug, Serialize)]
 pub struct CheckedFile {
     pools: Vec<CheckedPool>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-struct CheckedPool {
-    name: String,
-    settings: Map<String, Value>,
-    warnings: Vec<String>,
 }
 
 impl CheckedFile {
@@ -50,6 +44,19 @@ impl CheckedFile {
     }
 }
 
+impl From<Result<CheckedFile, FileError>> for Verdict {
+    fn from(outcome: Result<CheckedFile, FileError>) -> Self {
+        let error = outcome.as_ref().err().map(ConfigFault::from);
+        Self { ok: error.is_none(), pools: outcome.ok().map(|checked| checked.pools), error }
+    }
+}
+
+impl From<&FileError> for ConfigFault {
+    fn from(error: &FileError) -> Self {
+        Self { line: error.line(), message: error.message().to_owned() }
+    }
+}
+
 /// Checks a config file as if it were to build every pool that it names.
 ///
 /// A program can still refuse it, because of what its code or its environment sets.
@@ -66,12 +73,13 @@ fn check(text: &str) -> Result<CheckedFile, Fault> {
     let document = Document::parse(text)?;
     let rules = document.rules_over(&Rules::default());
     CheckedFile::new(&document, |table| {
-        let settings = Resolved::over_defaults(&[(Layer::Config, &table.patch)]).settings;
-        settings.validate().map_err(|error| table.fault(&error.to_string()))?;
+        let layers = Layers::new(Patch::default(), table.patch.clone(), Patch::default());
+        let resolved = layers.alone(&Limits { has_handler: true, ..Limits::default() });
+        let settings = resolved.map_err(|problem| table.fault(&problem))?.settings;
         let mut warnings = advice::warnings(&settings);
         warnings.extend(rules.warnings(&table.name, &settings));
         if settings.rejection == Rejection::Custom {
-            warnings.push(advice::NEEDS_HANDLER.to_owned());
+            warnings.push("rejection = \"custom\" works only on a pool that code built with on_rejected".to_owned());
         }
         Ok(warnings)
     })

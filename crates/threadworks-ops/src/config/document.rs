@@ -9,7 +9,7 @@ use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 use super::{Fault, shape, syntax};
 use crate::alarm::{AlarmKind, RulePatch, Rules, Scope};
-use crate::settings::{Key, Patch};
+use crate::settings::{Key, Patch, Problem};
 use crate::spelling::{MOST_POOLS, check_name, quoted};
 
 #[derive(Debug)]
@@ -21,11 +21,10 @@ pub struct PoolTable {
 }
 
 impl PoolTable {
-    /// Places `problem` at the first of the table's keys that it names, or else at the table.
-    pub fn fault(&self, problem: &str) -> Fault {
-        let named = self.key_lines.iter().filter_map(|(key, &line)| Some((problem.find(key.name())?, line)));
-        let line = named.min().map_or(self.line, |(_, line)| line);
-        Fault::at(line, about_pool(&self.name, problem))
+    /// Places `problem` at the first of its keys that the table has, or else at the table.
+    pub fn fault(&self, problem: &Problem) -> Fault {
+        let line = problem.keys.iter().find_map(|key| self.key_lines.get(key)).unwrap_or(&self.line);
+        Fault::at(*line, about_pool(&self.name, &problem.message))
     }
 }
 
@@ -120,8 +119,8 @@ impl Document {
     }
 
     /// A fault of this pool, with a line if the pool has a table.
-    pub fn fault(&self, pool: &str, problem: &str) -> Fault {
-        self.pool(pool).map_or_else(|| Fault::new(about_pool(pool, problem)), |table| table.fault(problem))
+    pub fn fault(&self, pool: &str, problem: &Problem) -> Fault {
+        self.pool(pool).map_or_else(|| Fault::new(about_pool(pool, &problem.message)), |table| table.fault(problem))
     }
 
     /// The rules in force when this document's alarms go over `lower`.

@@ -16,19 +16,12 @@ pub enum Source {
 }
 
 impl Source {
-    const FILE: &str = "file";
-    const URL: &str = "url";
-    const PUSHED: &str = "pushed";
-
-    /// Every [`name`](Self::name).
-    pub const NAMES: [&str; 3] = [Self::FILE, Self::URL, Self::PUSHED];
-
     /// In the API, and as the author of its changes.
     pub fn name(&self) -> &'static str {
         match self {
-            Self::File(_) => Self::FILE,
-            Self::Url(_) => Self::URL,
-            Self::Pushed => Self::PUSHED,
+            Self::File(_) => "file",
+            Self::Url(_) => "url",
+            Self::Pushed => "pushed",
         }
     }
 

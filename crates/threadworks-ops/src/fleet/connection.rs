@@ -1,26 +1,29 @@
 //! A replica's one connection to the store, which its rounds and its requests take in turns.
 
+use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 
 use super::store::{Backend, Condition, Found, Keys, Put, Shelf, StoreError, Written};
-use super::time::{Clock, StoreTime};
+use crate::time::{Clock, Timestamp};
 
 const LONGEST_WAIT_FOR_TURN: Duration = Duration::from_secs(5);
 
 pub struct Connection {
     backend: Mutex<Box<dyn Backend>>,
-    clock: Mutex<Clock>,
+    clock: Arc<Clock>,
 }
 
 impl Connection {
-    pub fn new(backend: Box<dyn Backend>) -> Self {
-        Self { backend: Mutex::new(backend), clock: Mutex::new(Clock::set_to(StoreTime::of_this_host())) }
+    /// Each read sets `clock` to the store's time.
+    pub fn new(backend: Box<dyn Backend>, clock: &Arc<Clock>) -> Self {
+        Self { backend: Mutex::new(backend), clock: Arc::clone(clock) }
     }
 
-    pub fn now(&self) -> StoreTime {
-        self.clock.lock().now()
+    pub fn now(&self) -> Timestamp {
+        self.clock.now()
     }
 
     pub fn turn(&self) -> Result<Turn<'_>, StoreError> {
@@ -30,20 +33,22 @@ impl Connection {
     }
 }
 
+impl fmt::Debug for Connection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Connection").finish_non_exhaustive()
+    }
+}
+
 /// The sole use of the connection.
 pub struct Turn<'a> {
     backend: MutexGuard<'a, Box<dyn Backend>>,
-    clock: &'a Mutex<Clock>,
+    clock: &'a Clock,
 }
 
 impl Turn<'_> {
-    pub fn now(&self) -> StoreTime {
-        self.clock.lock().now()
-    }
-
     pub fn read(&mut self, shelves: &[Shelf], keys: Keys<'_>) -> Result<Found, StoreError> {
         let found = self.backend.read(shelves, keys)?;
-        *self.clock.lock() = Clock::set_to(found.now);
+        self.clock.set(found.now);
         Ok(found)
     }
 

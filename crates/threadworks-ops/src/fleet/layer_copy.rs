@@ -2,13 +2,17 @@
 //!
 //! It changes only during a turn at the store, so it never goes back to what an older read has found.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
 
 use super::connection::Turn;
-use super::format::{Change, FleetLayer, encode};
+use super::format::{FleetLayer, decode_change, encode};
 use super::store::{Keys, Put, Shelf, StoreError, Written};
+use crate::changes::Change;
+use crate::identity::Process;
+use crate::stamp::Stamp;
 
 /// A small record that changes with the layer. It is what replicas poll, and what guards the layer's replacement.
 const STAMP: &str = "stamp";
@@ -19,7 +23,7 @@ pub struct LayerCopy(RwLock<Known>);
 
 #[derive(Clone, Debug, Default)]
 struct Known {
-    layer: Arc<FleetLayer>,
+    layer: Option<Arc<FleetLayer>>,
     /// The store's stamp when it held `layer`.
     stamp: Option<Vec<u8>>,
     /// Why the layer that is in the store now cannot be read.
@@ -28,8 +32,8 @@ struct Known {
 
 impl LayerCopy {
     /// The last layer that could be read.
-    pub fn get(&self) -> Arc<FleetLayer> {
-        Arc::clone(&self.0.read().layer)
+    pub fn get(&self) -> Option<Arc<FleetLayer>> {
+        self.0.read().layer.clone()
     }
 
     /// As a sentence.
@@ -39,49 +43,73 @@ impl LayerCopy {
     }
 
     /// Takes in what the store holds. If that has lost changes, as a Redis without persistence does, it puts them back.
-    pub fn refresh(&self, turn: &mut Turn<'_>) -> Result<(), StoreError> {
-        let known = self.0.read().clone();
-        if known.fault.is_none() && turn.read_one(Shelf::Layer, STAMP)?.value(STAMP) == known.stamp.as_deref() {
+    pub fn refresh(&self, turn: &mut Turn<'_>, own: &Process) -> Result<(), StoreError> {
+        let Known { layer: earlier, stamp, fault } = self.0.read().clone();
+        if earlier.is_some() && fault.is_none() && turn.read_one(Shelf::Layer, STAMP)?.value(STAMP) == stamp.as_deref()
+        {
             return Ok(());
         }
-        let found = turn.read(&[Shelf::Layer], Keys::Only(&[STAMP, LAYER]))?;
+        let (earlier, found) = (earlier.unwrap_or_default(), turn.read(&[Shelf::Layer], Keys::Only(&[STAMP, LAYER]))?);
+        let mut layer = match found.value(LAYER).map(FleetLayer::decode).transpose() {
+            Ok(layer) => layer.unwrap_or_default(),
+            Err(fault) => {
+                self.0.write().fault = Some(fault);
+                return Ok(());
+            }
+        };
+        add_changes(turn, &mut layer, &earlier)?;
         let stamp = found.value(STAMP);
-        match found.value(LAYER).map(FleetLayer::decode).transpose().map(Option::unwrap_or_default) {
-            Err(fault) => self.0.write().fault = Some(fault),
-            Ok(stored) if known.layer.is_ahead_of(&stored) => {
-                let lost = known.layer.changes.iter().filter(|change| change.id > stored.last_change);
-                if self.write(turn, stamp, &known.layer, lost)? == Written::All {
-                    tracing::warn!("the fleet's store had lost changes, and this replica has put back those in force");
-                }
-            }
-            Ok(stored) => {
-                *self.0.write() = Known { layer: Arc::new(stored), stamp: stamp.map(Vec::from), fault: None };
-            }
+        if !layer.restore(&earlier, own, found.now) {
+            *self.0.write() = Known { layer: Some(Arc::new(layer)), stamp: stamp.map(Vec::from), fault: None };
+        } else if self.write(turn, stamp, layer)? == Written::All {
+            tracing::warn!("the fleet's store had lost changes, and this replica has put back those in force");
         }
         Ok(())
     }
 
-    /// Stores `next`, and its last change in the log, unless the store has moved on since [`refresh`](Self::refresh).
-    pub fn advance(&self, turn: &mut Turn<'_>, next: &Arc<FleetLayer>) -> Result<Written, StoreError> {
+    /// Stores `next`, unless the store has moved on since [`refresh`](Self::refresh).
+    pub fn advance(&self, turn: &mut Turn<'_>, next: FleetLayer) -> Result<Written, StoreError> {
         let seen = self.0.read().stamp.clone();
-        self.write(turn, seen.as_deref(), next, next.changes.last())
+        self.write(turn, seen.as_deref(), next)
     }
 
-    fn write<'a>(
-        &self,
-        turn: &mut Turn<'_>,
-        seen: Option<&[u8]>,
-        layer: &Arc<FleetLayer>,
-        to_log: impl IntoIterator<Item = &'a Change>,
-    ) -> Result<Written, StoreError> {
-        let stamp = layer.stamp.to_string().into_bytes();
+    fn write(&self, turn: &mut Turn<'_>, seen: Option<&[u8]>, mut layer: FleetLayer) -> Result<Written, StoreError> {
+        let stamp = Stamp::random().to_string().into_bytes();
         let mut records =
-            vec![Put::new(Shelf::Layer, STAMP, stamp.clone()), Put::new(Shelf::Layer, LAYER, encode(&**layer))];
-        records.extend(to_log.into_iter().map(|change| Put::new(Shelf::Log, change.id.to_string(), encode(change))));
+            vec![Put::new(Shelf::Layer, STAMP, stamp.clone()), Put::new(Shelf::Layer, LAYER, encode(&layer))];
+        for id in std::mem::take(&mut layer.unlogged) {
+            let change = layer.in_force.changes.get(&id);
+            records.extend(change.map(|change| Put::new(Shelf::Log, id.to_string(), encode(&**change))));
+        }
         let written = turn.replace(seen, &records)?;
         if written == Written::All {
-            *self.0.write() = Known { layer: Arc::clone(layer), stamp: Some(stamp), fault: None };
+            *self.0.write() = Known { layer: Some(Arc::new(layer)), stamp: Some(stamp), fault: None };
         }
         Ok(written)
     }
+}
+
+/// Gives a layer the log's entries for its overrides, so that this replica can put them back if the store loses them.
+fn add_changes(turn: &mut Turn<'_>, layer: &mut FleetLayer, earlier: &FleetLayer) -> Result<(), StoreError> {
+    let mut wanted: BTreeMap<_, _> = layer.overrides().map(|it| (it.change, it.at)).collect();
+    let changes = &mut Arc::make_mut(&mut layer.in_force).changes;
+    let known = earlier.in_force.changes.iter().filter(|(id, change)| wanted.get(id) == Some(&change.at));
+    changes.extend(known.map(|(&id, change)| (id, Arc::clone(change))));
+    wanted.retain(|id, _| !changes.contains_key(id));
+    changes.extend(read_log(turn, wanted.into_keys())?);
+    Ok(())
+}
+
+/// Those of the changes that the store's log has, and that can be read.
+pub fn read_log(
+    turn: &mut Turn<'_>,
+    ids: impl IntoIterator<Item = u64>,
+) -> Result<BTreeMap<u64, Arc<Change>>, StoreError> {
+    let keys: Vec<_> = ids.into_iter().map(|id| id.to_string()).collect();
+    if keys.is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    let found = turn.read(&[Shelf::Log], Keys::Only(&keys.iter().map(String::as_str).collect::<Vec<_>>()))?;
+    let changes = found.records.iter().filter_map(|record| decode_change(&record.value).ok());
+    Ok(changes.map(|change| (change.id, Arc::new(change))).collect())
 }

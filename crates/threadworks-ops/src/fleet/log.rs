@@ -1,139 +1,148 @@
-//! The fleet's change log, with what each replica has done with each change.
+//! The log that all replicas share: the changes made through the store, and what each process has published of its own.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
-
-use serde::Deserialize;
-use serde_json::{Value, json};
+use std::sync::Arc;
 
 use super::connection::{Connection, Turn};
-use super::format::{Change, FleetLayer, Receipt, decode};
-use super::roster::{Holder, Roster};
-use super::store::{Keys, Shelf, StoreError};
-use crate::changes::{Event, Record};
-use crate::spelling::listed;
+use super::format::{FleetLayer, decode, encode};
+use super::layer_copy::read_log;
+use super::roster::Roster;
+use super::store::{Keys, Put, Shelf, StoreError};
+use crate::api::{LogEntry, State};
+use crate::changes::{Change, Kind};
+use crate::settings::{Scope, Uptake, unhidden};
 
+/// Of each shelf.
 const KEPT: u64 = 1000;
 /// So many changes are read in one turn at the store.
-const BATCH: usize = 50;
+const BATCH: usize = 100;
+const PUBLISHED: [Shelf; 2] = [Shelf::ProcessLog, Shelf::CodeLog];
 
-/// The newest `limit` changes with an id above `after`.
-#[derive(Debug, Default, Deserialize)]
-pub struct Page {
-    #[serde(default)]
-    after: u64,
-    limit: Option<u64>,
+/// The records for those of a process's own changes that its fleet is to see.
+///
+/// Code can change a pool all the time, so only its latest change to each is kept. What a config or a sizer does is
+/// the same on every replica, or a matter of one replica's load.
+pub fn to_publish(changes: &[Arc<Change>], instance: &str) -> Vec<Put> {
+    let (mut records, mut by_code) = (Vec::new(), BTreeMap::new());
+    for change in changes.iter().map(Arc::as_ref) {
+        match change.kind {
+            Kind::Request | Kind::Action(_) => {
+                records.push(Put::new(Shelf::ProcessLog, change.id.to_string(), encode(change)))
+            }
+            Kind::Code => _ = by_code.insert(format!("{instance}:{}", change.pool), change),
+            Kind::Automatic | Kind::Fleet | Kind::Built | Kind::Missed(_) => {}
+        }
+    }
+    records.extend(by_code.into_iter().map(|(key, change)| Put::new(Shelf::CodeLog, key, encode(change))));
+    records
 }
 
-/// Oldest first.
+/// The newest first.
+fn published(turn: &mut Turn<'_>) -> Result<impl Iterator<Item = Arc<Change>> + use<>, StoreError> {
+    let mut records = turn.read(&PUBLISHED, Keys::All)?.records;
+    records.sort_by_key(|record| Reverse(record.written_at));
+    Ok(records.into_iter().filter_map(|record| decode(&record.value).ok().map(Arc::new)))
+}
+
+fn of_the_fleet(turn: &mut Turn<'_>, layer: &FleetLayer, ids: &[u64]) -> Result<Vec<Arc<Change>>, StoreError> {
+    let in_force = &layer.in_force.changes;
+    let logged = read_log(turn, ids.iter().copied().filter(|id| !in_force.contains_key(id)))?;
+    Ok(ids.iter().filter_map(|id| in_force.get(id).or(logged.get(id)).cloned()).collect())
+}
+
+pub fn find(turn: &mut Turn<'_>, layer: &FleetLayer, id: u64) -> Result<Option<Arc<Change>>, StoreError> {
+    if id <= layer.last_change {
+        return Ok(of_the_fleet(turn, layer, &[id])?.pop());
+    }
+    Ok(published(turn)?.find(|change| change.id == id))
+}
+
+/// At least the newest `most` entries, oldest first.
 pub fn read(
     connection: &Connection,
-    page: &Page,
+    most: usize,
     layer: &FleetLayer,
     roster: &Roster,
-) -> Result<Vec<Value>, StoreError> {
+) -> Result<Vec<LogEntry>, StoreError> {
     let oldest_kept = layer.last_change.saturating_sub(KEPT) + 1;
-    let older_in_layer = layer.changes.iter().map(|change| change.id).filter(|&id| id < oldest_kept);
-    let mut ids: Vec<_> = older_in_layer.chain(oldest_kept..=layer.last_change).filter(|&id| id > page.after).collect();
-    let limit = page.limit.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX);
-    ids.drain(..ids.len().saturating_sub(limit));
+    let older_in_force = layer.in_force.changes.range(..oldest_kept).map(|(&id, _)| id);
+    let ids: Vec<_> = older_in_force.chain(oldest_kept..=layer.last_change).collect();
+    let published = published(&mut connection.turn()?)?;
+    let mut changes: Vec<_> = published.take(most).collect();
+    for ids in ids[ids.len().saturating_sub(most)..].chunks(BATCH) {
+        changes.extend(of_the_fleet(&mut connection.turn()?, layer, ids)?);
+    }
+    changes.sort_by_key(|change| (change.at, change.id));
     let mut entries = Vec::new();
-    for ids in ids.chunks(BATCH) {
-        let changes = find(&mut connection.turn()?, layer, ids)?;
-        let shelves: Vec<_> = changes.iter().map(|change| Shelf::Receipts(change.stamp.to_string())).collect();
-        let mut receipts = vec![BTreeMap::new(); changes.len()];
-        for record in connection.turn()?.read(&shelves, Keys::All)?.records {
-            if let (Some(receipts), Ok(receipt)) = (receipts.get_mut(record.shelf), decode(&record.value)) {
-                receipts.insert(record.key, receipt);
-            }
-        }
-        entries.extend(changes.iter().zip(receipts).map(|(change, receipts)| entry(change, receipts, layer, roster)));
+    for changes in changes.chunks(BATCH) {
+        let receipts = receipts(connection, changes)?;
+        entries.extend(changes.iter().zip(&receipts).map(|(change, receipts)| entry(change, receipts, layer, roster)));
     }
     Ok(entries)
 }
 
-/// Those of the changes that are still known and can be read, in order of id.
-pub fn find(turn: &mut Turn<'_>, layer: &FleetLayer, ids: &[u64]) -> Result<Vec<Change>, StoreError> {
-    let keys: Vec<_> = ids.iter().filter(|&&id| layer.change(id).is_none()).map(u64::to_string).collect();
-    let found = turn.read(&[Shelf::Log], Keys::Only(&keys.iter().map(String::as_str).collect::<Vec<_>>()))?;
-    let logged = |id: u64| decode::<Change>(found.value(&id.to_string())?).ok().filter(|change| change.id == id);
-    Ok(ids.iter().filter_map(|&id| layer.change(id).cloned().or_else(|| logged(id))).collect())
-}
-
-/// Removes what the last change has pushed out of the log.
-pub fn trim(turn: &mut Turn<'_>, layer: &FleetLayer) -> Result<(), StoreError> {
-    let Some(id) = layer.last_change.checked_sub(KEPT) else { return Ok(()) };
-    for change in find(turn, layer, &[id])? {
-        turn.remove(&Shelf::Receipts(change.stamp.to_string()), Keys::All)?;
+/// For each change, what version 1 of the store has recorded of each replica.
+fn receipts(connection: &Connection, changes: &[Arc<Change>]) -> Result<Vec<BTreeMap<String, Uptake>>, StoreError> {
+    let mut receipts = vec![BTreeMap::new(); changes.len()];
+    if changes.iter().any(|change| change.has_receipts) {
+        let shelves: Vec<_> = changes.iter().map(|change| Shelf::Receipts(change.stamp)).collect();
+        for record in connection.turn()?.read(&shelves, Keys::All)?.records {
+            receipts[record.shelf].extend(decode(&record.value).map(|uptake| (record.key, uptake)));
+        }
     }
-    turn.remove(&Shelf::Log, Keys::Only(&[&id.to_string()]))
+    Ok(receipts)
 }
 
-/// One change as the API gives it. What a live replica's snapshot says goes over its stored receipt.
-pub fn entry(change: &Change, mut receipts: BTreeMap<String, Receipt>, layer: &FleetLayer, roster: &Roster) -> Value {
-    let state = if layer.is_in_force(change, roster.now) {
-        "in-force"
-    } else if change.has_expired(roster.now) {
-        "expired"
-    } else {
-        "replaced"
-    };
+/// One change as the API gives it, with what the snapshots of the live replicas say of it.
+pub fn entry(change: &Change, receipts: &BTreeMap<String, Uptake>, layer: &FleetLayer, roster: &Roster) -> LogEntry {
+    let mut uptake: BTreeMap<_, _> = receipts.iter().map(|(name, uptake)| (name.as_str(), uptake)).collect();
     let mut pending = Vec::new();
-    for Holder { replica, pool } in roster.holders(&change.pool).filter(|it| change.is_for(&it.replica.name)) {
-        if let Some(receipt) = pool.basis.receipts.get(&change.id) {
-            receipts.insert(replica.name.clone(), receipt.clone());
-        } else if replica.snapshot.last_change < change.id && !receipts.contains_key(&replica.name) {
-            pending.push(&replica.name);
+    for (replica, pool) in roster.holders(&change.pool).filter(|(replica, _)| change.scope.includes(&replica.process)) {
+        let (name, snapshot) = (&replica.process.instance, &replica.snapshot);
+        let last_seen = if change.id <= layer.last_change { snapshot.last_change } else { snapshot.last_own_change };
+        if let Some(said) = pool.profile.uptake.get(&change.id) {
+            uptake.insert(name, said);
+        } else if last_seen < change.id && matches!(change.kind, Kind::Request) && !receipts.contains_key(name) {
+            pending.push(name.clone());
         }
     }
-    let (mut applied, mut refused) = (Vec::new(), Vec::new());
-    for (instance, receipt) in receipts {
-        match receipt {
-            Receipt::Applied => applied.push(instance),
-            Receipt::Refused { cause } => refused.push(json!({ "instance": instance, "cause": cause })),
-            Receipt::Unknown => {}
+    let is_in_layer = || unhidden(layer.in_force.of(&change.pool)).any(|it| it.change == change.id);
+    let state = match &change.scope {
+        Scope::Process(process) if roster.replica(&process.instance).is_none_or(|it| it.process != *process) => {
+            State::Ended
         }
-    }
-    json!({
-        "id": change.id,
-        "at": change.at.to_string(),
-        "pool": change.pool,
-        "author": change.author,
-        "reason": change.reason,
-        "changes": change.effects,
-        "released": released(change),
-        "instances": change.instances(),
-        "expires_at": change.expires_at().map(|at| at.to_string()),
-        "reverts": change.reverts,
-        "state": state,
-        "applied": applied,
-        "refused": refused,
-        "pending": pending,
-    })
-}
-
-/// The keys that a change leaves to the lower layers.
-fn released(change: &Change) -> Vec<&String> {
-    let is_set = |key: &String| change.parts.iter().any(|part| part.values.get(key).is_some_and(|it| !it.is_null()));
-    change.keys().filter(|key| !is_set(key)).collect()
-}
-
-/// What webhooks are told of a new change, whose [`entry`] is `json`.
-pub fn announcement(change: &Change, json: Value) -> Record {
-    let mut summary = match change.instances() {
-        Some(instances) => format!("on {}", listed(&Vec::from_iter(instances))),
-        None => "on all replicas".to_owned(),
+        Scope::Process(_) if !(uptake.is_empty() && pending.is_empty()) => State::InForce,
+        Scope::All | Scope::Instances(_) if layer.in_force.changes.contains_key(&change.id) && is_in_layer() => {
+            State::InForce
+        }
+        _ => State::Replaced,
     };
-    if let Some(end) = change.expires_at() {
-        summary += &format!(" until {end}");
+    let mut entry = change.entry(state, uptake, roster.now);
+    entry.standing.pending = pending;
+    entry
+}
+
+/// Removes what has been pushed out of the log by the change from the layer `before` to the one `after`.
+pub fn trim(turn: &mut Turn<'_>, before: &FleetLayer, after: &FleetLayer) -> Result<(), StoreError> {
+    let Some(newest) = after.last_change.checked_sub(KEPT) else { return Ok(()) };
+    let old = before.in_force.changes.range(..newest).map(|(&id, _)| id).chain([newest]);
+    for (id, change) in read_log(turn, old.filter(|id| !after.in_force.changes.contains_key(id)))? {
+        turn.remove(&Shelf::Receipts(change.stamp), Keys::All)?;
+        turn.remove(&Shelf::Log, Keys::Only(&[&id.to_string()]))?;
     }
-    if let Some(id) = change.reverts {
-        summary += &format!(", to revert change {id}");
+    Ok(())
+}
+
+/// Removes the oldest of what the processes have published.
+pub fn trim_published(turn: &mut Turn<'_>) -> Result<(), StoreError> {
+    for shelf in PUBLISHED {
+        let found = turn.read(std::slice::from_ref(&shelf), Keys::All)?;
+        let mut ages: Vec<_> = found.records.iter().map(|record| found.now.since(record.written_at)).collect();
+        ages.sort();
+        if let Some(&age) = ages.get(KEPT as usize) {
+            turn.remove_older(&shelf, age)?;
+        }
     }
-    let bare = |value: &Value| value.to_string().replace('"', "");
-    let effects = change.effects.iter();
-    let effects =
-        effects.map(|(key, it)| format!("{} from {} to {}", key.escape_debug(), bare(&it.from), bare(&it.to)));
-    summary += &format!(" (the fleet's change {}): {}", change.id, effects.collect::<Vec<_>>().join(", "));
-    let Change { id, at, pool, author, reason, .. } = change.clone();
-    Record { id, at: at.system_time(), pool, author, reason, event: Event::Fleet { summary, json } }
+    Ok(())
 }

@@ -1,15 +1,19 @@
 //! All replicas, from their snapshots.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap};
-use std::hash::Hash;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use super::format::{Basis, Decoder, PoolSnapshot, Receipt, Snapshot};
+use parking_lot::Mutex;
+use threadworks::operators::Limits;
+
+use super::format::{Decoder, Handler, PoolSnapshot, Profile, Snapshot};
 use super::store::{Found, Record};
-use super::time::StoreTime;
-use crate::spelling::{MOST_REPLICAS, check_name};
+use crate::changes::Holder;
+use crate::identity::Process;
+use crate::settings::{Key, Layers, Override, Patch, Tuning};
+use crate::spelling::{MOST_REPLICAS, check_name, read_count};
+use crate::time::Timestamp;
 
 /// A replica writes a snapshot each second. It is stale after this long without one, and forgotten after that long.
 const STALE_AFTER: Duration = Duration::from_secs(5);
@@ -17,8 +21,8 @@ pub const FORGOTTEN_AFTER: Duration = Duration::from_secs(300);
 
 #[derive(Debug)]
 pub struct Replica {
-    pub name: String,
-    pub seen_at: StoreTime,
+    pub process: Process,
+    pub seen_at: Timestamp,
     /// Empty if there is a `fault`.
     pub snapshot: Snapshot,
     pub fault: Option<String>,
@@ -27,23 +31,41 @@ pub struct Replica {
 #[derive(Clone, Debug, Default)]
 pub struct Roster {
     /// The time by which replicas are judged.
-    pub now: StoreTime,
+    pub now: Timestamp,
     /// In order of name.
     pub replicas: Vec<Arc<Replica>>,
     /// How many there are past the limit.
     pub left_out: usize,
 }
 
-/// One pool of one live replica.
-#[derive(Clone, Copy, Debug)]
-pub struct Holder<'a> {
-    pub replica: &'a Replica,
-    pub pool: &'a PoolSnapshot,
-}
+impl Replica {
+    fn new(instance: String, seen_at: Timestamp, snapshot: Snapshot, fault: Option<String>) -> Arc<Self> {
+        Arc::new(Self { process: Process { instance, run: snapshot.run }, seen_at, snapshot, fault })
+    }
 
-impl Holder<'_> {
-    pub fn basis(&self) -> &Basis {
-        &self.pool.basis
+    pub fn name(&self) -> &str {
+        &self.process.instance
+    }
+
+    /// Its pool, as that will be once it has caught up with the fleet's `overrides`.
+    pub fn holder(&self, pool: &str, overrides: &[Override], now: Timestamp) -> Option<Holder> {
+        let PoolSnapshot { profile, activity, .. } = self.snapshot.pools.get(pool)?;
+        let Profile { setup, layers, handler, .. } = &**profile;
+        let ceiling = |key| setup.ceilings.get(key).and_then(|it| read_count(it.as_ref()?).ok()).unwrap_or(usize::MAX);
+        let mut limits = Limits { has_handler: *handler == Handler::Present, ..Limits::default() };
+        (limits.ceilings.max_threads, limits.ceilings.queue_capacity) =
+            (ceiling("max_threads"), ceiling("queue_capacity"));
+        let mut tuning = Tuning::new(self.process.clone(), limits, Layers::read(layers)).ok()?;
+
+        let mut by_hand = Patch::default();
+        for key in Key::all().filter(|key| setup.provenance.get(key.name()).is_some_and(|it| it.by_hand)) {
+            _ = by_hand.set(key, setup.settings.get(key.name())?);
+        }
+        tuning.keep(&by_hand);
+        let seen = overrides.iter().filter(|it| it.change <= self.snapshot.last_change);
+        tuning.seen = seen.map(|it| it.at).max().unwrap_or_default();
+        tuning.follow(overrides, now, |_| false);
+        Some(Holder { tuning, setup: Arc::clone(setup), counts: activity.stats.clone() })
     }
 }
 
@@ -59,24 +81,24 @@ impl Roster {
                 Ok(snapshot) => (snapshot, None),
                 Err(fault) => (Snapshot::default(), Some(format!("its snapshot cannot be read: {fault}"))),
             };
-            Arc::new(Replica { name: key, seen_at: written_at, snapshot, fault })
+            Replica::new(key, written_at, snapshot, fault)
         };
         let mut replicas: Vec<_> = records.into_iter().take(MOST_REPLICAS).map(replica).collect();
-        replicas.sort_by(|one, other| one.name.cmp(&other.name));
+        replicas.sort_by(|one, other| one.name().cmp(other.name()));
         Self { now, replicas, left_out }
     }
 
     /// The same replicas at a later time, with this one as it is then.
-    pub fn with_own(&self, name: &str, snapshot: Snapshot, now: StoreTime) -> Self {
+    pub fn with_own(&self, name: &str, snapshot: Snapshot, now: Timestamp) -> Self {
         let mut roster = Self { now, ..self.clone() };
-        roster.replicas.retain(|replica| replica.name != name && now.since(replica.seen_at) < FORGOTTEN_AFTER);
-        let place = roster.replicas.partition_point(|replica| replica.name.as_str() < name);
-        roster.replicas.insert(place, Arc::new(Replica { name: name.to_owned(), seen_at: now, snapshot, fault: None }));
+        roster.replicas.retain(|replica| replica.name() != name && now.since(replica.seen_at) < FORGOTTEN_AFTER);
+        let place = roster.replicas.partition_point(|replica| replica.name() < name);
+        roster.replicas.insert(place, Replica::new(name.to_owned(), now, snapshot, None));
         roster
     }
 
-    pub fn knows(&self, name: &str) -> bool {
-        self.replicas.binary_search_by(|replica| replica.name.as_str().cmp(name)).is_ok()
+    pub fn replica(&self, name: &str) -> Option<&Replica> {
+        self.replicas.binary_search_by(|replica| replica.name().cmp(name)).ok().map(|place| &*self.replicas[place])
     }
 
     pub fn is_stale(&self, replica: &Replica) -> bool {
@@ -88,29 +110,28 @@ impl Roster {
     }
 
     /// The live replicas that have this pool.
-    pub fn holders(&self, pool: &str) -> impl Iterator<Item = Holder<'_>> {
-        self.live().filter_map(move |replica| Some(Holder { replica, pool: replica.snapshot.pools.get(pool)? }))
-    }
-
-    /// The changes that any replica rests on, also a stale one.
-    pub fn changes_in_use(&self) -> BTreeSet<u64> {
-        let pools = self.replicas.iter().flat_map(|replica| replica.snapshot.pools.values());
-        let receipts = pools.flat_map(|pool| &pool.basis.receipts);
-        receipts.filter(|(_, receipt)| **receipt == Receipt::Applied).map(|(&id, _)| id).collect()
+    pub fn holders(&self, pool: &str) -> impl Iterator<Item = (&Replica, &PoolSnapshot)> {
+        self.live().filter_map(move |replica| Some((replica, replica.snapshot.pools.get(pool)?)))
     }
 }
 
-/// The value with the most votes, and of those the first.
-pub fn commonest<T: Hash + Eq>(votes: impl IntoIterator<Item = (T, usize)>) -> Option<T> {
-    let mut totals = HashMap::new();
-    for (place, (value, weight)) in votes.into_iter().enumerate() {
-        totals.entry(value).or_insert((0, Reverse(place))).0 += weight;
-    }
-    totals.into_iter().max_by_key(|&(_, rank)| rank).map(|(value, _)| value)
-}
+/// The last roster that was read, and when.
+#[derive(Debug, Default)]
+pub struct LastRoster(Mutex<Option<(Arc<Roster>, Instant)>>);
 
-/// The weight of one replica's value for a setting. Where replicas are evenly split, a value that was set by hand loses.
-pub fn vote(basis: &Basis, key: &str) -> usize {
-    let is_by_hand = basis.setup.provenance.get(key).is_some_and(|provenance| provenance.by_hand);
-    2 * MOST_REPLICAS - usize::from(is_by_hand)
+impl LastRoster {
+    pub fn within(&self, age: Duration) -> Option<Arc<Roster>> {
+        self.0.lock().as_ref().filter(|(_, read)| read.elapsed() < age).map(|(roster, _)| Arc::clone(roster))
+    }
+
+    pub fn replace(&self, roster: Roster) -> Arc<Roster> {
+        let roster = Arc::new(roster);
+        let _earlier = self.0.lock().replace((Arc::clone(&roster), Instant::now()));
+        roster
+    }
+
+    /// Frees its memory, if nobody has asked for it lately.
+    pub fn drop_if_old(&self) {
+        let _old = self.0.lock().take_if(|(_, read)| read.elapsed() >= FORGOTTEN_AFTER);
+    }
 }

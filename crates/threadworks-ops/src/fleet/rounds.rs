@@ -3,12 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::format::{Decoder, Stamp, encode};
-use super::handle::Fleet;
-use super::notices::{Haste, Notices};
+use super::format::{Decoder, encode};
+use super::log;
+use super::member::Member;
+use super::notices::Notices;
 use super::roster::FORGOTTEN_AFTER;
 use super::store::{Keys, LARGEST_VALUE, Put, Shelf, StoreError, Written};
 use crate::spelling::quoted;
+use crate::stamp::Stamp;
 
 pub const PERIOD: Duration = Duration::from_millis(500);
 /// A little under two rounds.
@@ -39,8 +41,10 @@ impl Last {
 /// Dropping it takes the replica out of the fleet.
 #[derive(Debug)]
 pub struct Rounds {
-    fleet: Arc<Fleet>,
+    member: Arc<Member>,
     notices: Notices,
+    /// The ids of the fleet's last change and of this process's own, as of the last snapshot.
+    shown: (u64, u64),
     snapshot: Last,
     snapshot_fault: Option<String>,
     timings: Last,
@@ -50,42 +54,32 @@ pub struct Rounds {
 }
 
 impl Rounds {
-    pub fn new(fleet: &Arc<Fleet>) -> Self {
-        Self {
-            fleet: Arc::clone(fleet),
-            notices: Notices::new(&fleet.hub, &fleet.membership),
-            snapshot: Last::default(),
-            snapshot_fault: None,
-            timings: Last::default(),
-            name_check: Last::default(),
-            namesake: Last::default(),
-            sweep: Last::default(),
-        }
+    pub fn new(member: &Arc<Member>) -> Self {
+        let [snapshot, timings, name_check, namesake, sweep] = Default::default();
+        let (member, notices) = (Arc::clone(member), Notices::default());
+        Self { member, notices, shown: (0, 0), snapshot, snapshot_fault: None, timings, name_check, namesake, sweep }
     }
 
     /// Returns whether the store has served the whole round.
     pub fn make_one(&mut self) -> bool {
-        let fleet = Arc::clone(&self.fleet);
-        let read = fleet.connection.turn().and_then(|mut turn| fleet.layer.refresh(&mut turn));
-        fleet.member.follow(&fleet.layer, fleet.connection.now());
-        fleet.drop_old_roster();
-        fleet.membership.set_warnings(self.warnings());
+        let member = Arc::clone(&self.member);
+        let read = member.connection.turn().and_then(|mut turn| member.refresh(&mut turn));
+        member.follow();
+        member.health.set_warnings(self.warnings());
 
         let outcome = read.and_then(|()| self.show_self()).and_then(|()| self.sweep_if_due());
-        let outcome = outcome.and_then(|()| self.notices.settle(&fleet.connection, Haste::None));
+        let outcome = outcome.and_then(|()| self.notices.settle(&member, false));
         let is_served = outcome.is_ok();
         if !is_served {
-            self.notices.send_alone();
+            member.status.alarms.send_alone();
         }
-        fleet.membership.report(outcome.map_err(|StoreError(cause)| cause));
+        member.health.report(outcome.map_err(|StoreError(cause)| cause));
         is_served
     }
 
     fn warnings(&self) -> Vec<String> {
-        let Fleet { member, layer, connection, .. } = &*self.fleet;
-        let name = quoted(member.name());
-        let mut warnings = member.warnings(connection.now());
-        warnings.extend(layer.fault());
+        let name = quoted(self.member.name());
+        let mut warnings = Vec::from_iter(self.member.layer.fault());
         warnings.extend(self.snapshot_fault.iter().map(|fault| format!("the fleet cannot see this replica: {fault}")));
         if self.namesake.is_within(NAMESAKE_REMEMBERED) {
             warnings
@@ -94,16 +88,23 @@ impl Rounds {
         warnings
     }
 
+    /// Returns the id of the last entry of this process's own log.
+    fn publish_changes(&self) -> Result<u64, StoreError> {
+        let changes = self.member.status.log.after(self.shown.1);
+        self.member.connection.turn()?.write(&log::to_publish(&changes, self.member.name()))?;
+        Ok(changes.last().map_or(self.shown.1, |change| change.id))
+    }
+
     fn show_self(&mut self) -> Result<(), StoreError> {
-        let Fleet { member, connection, .. } = &*self.fleet;
-        let has_news = member.store_new_receipts(&mut connection.turn()?)? > 0;
-        if !has_news && self.snapshot.is_within(SNAPSHOT_PERIOD) {
+        let (member, connection) = (&self.member, &self.member.connection);
+        let latest = (member.last_change(), self.publish_changes()?);
+        if latest == self.shown && self.snapshot.is_within(SNAPSHOT_PERIOD) {
             return Ok(());
         }
         // Before this process has written, the snapshot with its name is that of the process which it replaces.
         if self.snapshot.is_within(NAME_CHECK_PERIOD) && !self.name_check.is_within(NAME_CHECK_PERIOD) {
             self.name_check = Last::now();
-            if self.stored_run()?.is_some_and(|run| run != member.run) {
+            if self.stored_run()?.is_some_and(|run| run != member.process.run) {
                 self.namesake = Last::now();
             }
         }
@@ -116,14 +117,14 @@ impl Rounds {
             records.push(Put::new(Shelf::Timings, member.name(), timings.unwrap_or_default()));
         }
         connection.turn()?.write(&records)?;
-        self.snapshot = Last::now();
+        (self.snapshot, self.shown) = (Last::now(), latest);
         Ok(())
     }
 
     /// The process whose snapshot has this replica's name.
     fn stored_run(&self) -> Result<Option<Stamp>, StoreError> {
-        let name = self.fleet.member.name();
-        let found = self.fleet.connection.turn()?.read_one(Shelf::Instances, name)?;
+        let name = self.member.name();
+        let found = self.member.connection.turn()?.read_one(Shelf::Instances, name)?;
         Ok(found.value(name).and_then(|value| Decoder::default().decode(value).ok()).map(|snapshot| snapshot.run))
     }
 
@@ -132,7 +133,7 @@ impl Rounds {
         if self.sweep.is_within(SWEEP_PERIOD) {
             return Ok(());
         }
-        let mut turn = self.fleet.connection.turn()?;
+        let mut turn = self.member.connection.turn()?;
         let found = turn.read_one(Shelf::Sweep, SWEEP)?;
         let claim = [Put::new(Shelf::Sweep, SWEEP, Stamp::random().to_string())];
         if found.records.iter().all(|last| found.now.since(last.written_at) >= SWEEP_PERIOD)
@@ -141,23 +142,22 @@ impl Rounds {
             turn.remove_older(&Shelf::Instances, FORGOTTEN_AFTER)?;
             turn.remove_older(&Shelf::Timings, FORGOTTEN_AFTER)?;
             turn.remove_older(&Shelf::Announced, ALARMS_FORGOTTEN_AFTER)?;
-            turn.remove_older(&Shelf::Pulses, ALARMS_FORGOTTEN_AFTER)?;
+            log::trim_published(&mut turn)?;
         }
         self.sweep = Last::now();
         Ok(())
     }
 
     fn leave(&mut self) -> Result<(), StoreError> {
-        let fleet = Arc::clone(&self.fleet);
-        if let Some(cause) = fleet.membership.cause_of_trouble() {
+        if let Some(cause) = self.member.health.cause_of_trouble() {
             return Err(StoreError(cause));
         }
-        self.notices.settle(&fleet.connection, Haste::Leaving)?;
-        fleet.member.store_new_receipts(&mut fleet.connection.turn()?)?;
+        self.notices.settle(&self.member, true)?;
+        self.publish_changes()?;
         // The process that replaces this one may have started already, under the same name.
-        if self.stored_run()?.is_none_or(|run| run == fleet.member.run) {
+        if self.stored_run()?.is_none_or(|run| run == self.member.process.run) {
             for shelf in [Shelf::Instances, Shelf::Timings] {
-                fleet.connection.turn()?.remove(&shelf, Keys::Only(&[fleet.member.name()]))?;
+                self.member.connection.turn()?.remove(&shelf, Keys::Only(&[self.member.name()]))?;
             }
         }
         Ok(())
@@ -167,7 +167,6 @@ impl Rounds {
 impl Drop for Rounds {
     fn drop(&mut self) {
         if let Err(StoreError(cause)) = self.leave() {
-            self.notices.send_alone();
             tracing::debug!("this replica could not tell the fleet that it leaves: {cause}");
         }
     }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::format::{Buckets, PoolTimings, Timings, decode};
 use super::store::Found;
-use crate::pool_view::Quantiles;
+use crate::api::Quantiles;
 
 /// `own` is as this replica has them now, and `others` names the records that count.
 pub fn merged(pool: &str, own: Option<PoolTimings>, others: &BTreeSet<&str>, found: &Found) -> Value {

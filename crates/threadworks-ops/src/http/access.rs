@@ -1,10 +1,11 @@
 //! Who may read and who may change.
 //!
-//! A change needs a token in a header, which no browser adds by itself and no other origin may set, as no CORS
+//! A request needs a token in a header, which no browser adds by itself and no other origin may set, as no CORS
 //! preflight is granted. Behind that, a browser's change must come from this origin, under a name that no stranger's
 //! DNS can point here.
 
 use std::net::IpAddr;
+use std::ops::RangeInclusive;
 
 use axum::extract::Request;
 use axum::http::uri::Authority;
@@ -18,26 +19,28 @@ use crate::spelling::quoted;
 
 /// For use behind a proxy that takes the `Authorization` header for itself.
 const TOKEN_HEADER: &str = "x-threadworks-token";
-const LONGEST_TOKEN: usize = 1024;
+const TOKEN_LENGTHS: RangeInclusive<usize> = 12..=1024;
 const LONGEST_TOKEN_NAME: usize = 64;
 
-/// Which requests must name a known host.
+/// Who can reach the routes.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum HostCheck {
-    EveryRequest,
-    /// For a server that scrapers reach under names it was not told of.
-    BrowserChanges,
+pub enum Exposure {
+    /// They are on this crate's own server, which listens on loopback.
+    Loopback,
+    /// Other machines can reach the server, or it is an app's.
+    Network,
 }
 
 #[derive(Debug)]
 pub struct Access {
     tokens: Vec<(String, Secret)>,
     hosts: Vec<String>,
+    public_reads: bool,
 }
 
 impl Access {
-    pub fn new(tokens: Vec<(String, Secret)>, hosts: &[String]) -> Result<Self, Error> {
-        let mut access = Self { tokens: Vec::new(), hosts: Vec::new() };
+    pub fn new(tokens: Vec<(String, Secret)>, hosts: &[String], public_reads: bool) -> Result<Self, Error> {
+        let mut access = Self { tokens: Vec::new(), hosts: Vec::new(), public_reads };
         for (number, (name, Secret(token))) in (1..).zip(tokens) {
             // By number, not by name: with the arguments swapped, the name is the secret.
             let invalid = |problem: &str| Err(Error::Invalid(format!("token {number} {problem}")));
@@ -45,8 +48,9 @@ impl Access {
             if !(1..=LONGEST_TOKEN_NAME).contains(&name.len()) {
                 return invalid(&format!("needs a name of 1 to {LONGEST_TOKEN_NAME} bytes"));
             }
-            if !(1..=LONGEST_TOKEN).contains(&token.len()) || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-                return invalid(&format!("must be 1 to {LONGEST_TOKEN} ASCII characters, without spaces"));
+            if !TOKEN_LENGTHS.contains(&token.len()) || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+                let (least, most) = TOKEN_LENGTHS.into_inner();
+                return invalid(&format!("must be {least} to {most} ASCII characters, without spaces"));
             }
             if access.owner_of(token).is_some() {
                 return invalid("is the same as an earlier one, so the change log could not tell them apart");
@@ -64,19 +68,34 @@ impl Access {
         self.tokens.is_empty()
     }
 
-    /// The check for a server that other machines can reach, or that an app runs.
-    pub fn public_host_check(&self) -> HostCheck {
-        if self.hosts.is_empty() { HostCheck::BrowserChanges } else { HostCheck::EveryRequest }
+    /// Whether anybody could read the routes, if they were on the network.
+    pub fn has_readers(&self) -> bool {
+        self.public_reads || !self.is_read_only()
+    }
+
+    pub fn admit_reader(&self, headers: &HeaderMap, exposure: Exposure) -> Result<(), Refusal> {
+        if self.public_reads || (self.is_read_only() && exposure == Exposure::Loopback) {
+            return Ok(());
+        }
+        if self.is_read_only() {
+            return Err(Refusal::forbidden(
+                "these routes are private, and no token is configured; add one with OpsBuilder::token, or call \
+                 OpsBuilder::public_reads if the app guards them itself",
+            ));
+        }
+        self.authorize(headers).map(drop)
     }
 
     /// Turns away what another web page may have sent.
-    pub fn admit(&self, request: &Request, check: HostCheck) -> Result<(), Refusal> {
+    pub fn admit(&self, request: &Request, exposure: Exposure) -> Result<(), Refusal> {
         let text = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
         let host = text("host").or(request.uri().authority().map(Authority::as_str));
         let (origin, site) = (text("origin"), text("sec-fetch-site"));
         let browser_change = !request.method().is_safe() && (origin.is_some() || site.is_some());
 
-        if let Some(host) = host.filter(|_| browser_change || check == HostCheck::EveryRequest)
+        // Scrapers reach a server on the network under names that it was not told of.
+        let needs_known_host = browser_change || exposure == Exposure::Loopback || !self.hosts.is_empty();
+        if let Some(host) = host.filter(|_| needs_known_host)
             && !host.parse().is_ok_and(|host| self.is_known(&host))
         {
             let host = quoted(host);

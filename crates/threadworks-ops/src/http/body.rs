@@ -7,9 +7,14 @@ use axum::http::StatusCode;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 
 use super::refusal::Refusal;
+use crate::changes::Request;
 
-pub const LARGEST_CHANGE: usize = 64 << 10;
+const LARGEST_CHANGE: usize = 64 << 10;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub async fn read_request(body: Body) -> Result<Request, Refusal> {
+    Ok(Request::parse(&read_body(body, LARGEST_CHANGE).await?)?)
+}
 
 pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, Refusal> {
     let too_large =

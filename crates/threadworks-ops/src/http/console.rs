@@ -1,20 +1,20 @@
-//! The routes that only the console uses: the state that it asks for each second, and the name of its token.
-
-use std::time::SystemTime;
+//! The state that the console asks for each second.
 
 use axum::Json;
+use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
 use axum::http::HeaderMap;
 use axum::response::Response;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::refusal::Refusal;
 use super::site::Site;
 use super::{form, views};
+use crate::api::Worker;
 use crate::entry::Entry;
-use crate::history::epoch_millis;
-use crate::hub::Hub;
-use crate::worker_view::{WorkerView, running};
+use crate::status::Status;
+use crate::time::Timestamp;
 
 const TREND_SAMPLES: usize = 60;
 /// A pool runs late while a task has expired or timed out in so many of its latest samples.
@@ -22,62 +22,63 @@ const LATE_SAMPLES: usize = 10;
 const MOST_ROWS: usize = 100;
 const MOST_GROUPS: usize = 20;
 
-/// A wrong token has no name. It is not refused, as a 401 would make a browser forget a proxy's password.
-pub async fn token(State(site): State<Site>, headers: HeaderMap) -> Json<Value> {
-    Json(json!({ "name": site.access.authorize(&headers).ok() }))
-}
-
 #[derive(Deserialize)]
 pub struct Selection {
     pool: Option<String>,
 }
 
-pub async fn state(State(site): State<Site>, Query(selection): Query<Selection>) -> Response {
-    site.answer(move |Site { hub, access, .. }| {
-        let entries = hub.registry.pools();
-        hub.gather_changes(&entries);
-        let selected = entries.iter().find(|entry| Some(entry.pool.name()) == selection.pool.as_deref());
-        let changes = hub.changes.after(0);
+pub async fn state(
+    State(site): State<Site>,
+    headers: HeaderMap,
+    selection: Result<Query<Selection>, QueryRejection>,
+) -> Result<Response, Refusal> {
+    site.access.admit_reader(&headers, site.exposure).map_err(Refusal::for_the_console)?;
+    let selected = selection?.0.pool;
+    let state = site.answer(move |Site { status, access, .. }| {
+        let changes = status.own_changes();
         // A pool that is changed all the time must not push the selected one's changes out of the list.
-        let of_selected = changes.iter().rev().skip(MOST_ROWS).filter(|it| Some(&it.pool) == selection.pool.as_ref());
+        let of_selected = changes.iter().rev().skip(MOST_ROWS).filter(|it| Some(&it.pool) == selected.as_ref());
         let changes = changes.iter().rev().take(MOST_ROWS).chain(of_selected.take(MOST_ROWS));
         Json(json!({
             "read_only": access.is_read_only(),
-            "instance": views::instance(hub),
+            "token_name": access.authorize(&headers).ok(),
+            "instance": status.instance(),
             "form": form::fields(),
-            "pools": entries.iter().map(|entry| overview(hub, entry)).collect::<Value>(),
-            "selected": selected.map(|entry| detail(hub, entry)),
-            "alarms": views::alarms(hub),
-            "changes": changes.map(|record| record.to_json()).collect::<Value>(),
-            "job_queues": views::job_queues(hub),
-            "config": views::config(hub),
+            "pools": status.registry.pools().iter().map(|entry| overview(status, entry)).collect::<Value>(),
+            "selected": selected.as_ref().and_then(|name| status.registry.pool(name)).map(|it| detail(status, &it)),
+            "alarms": views::alarms(status),
+            "changes": Vec::from_iter(changes.map(|change| status.entry(change))),
+            "job_queues": views::job_queues(status),
+            "config": views::config(status),
             // Last, so that nothing above is later than it.
-            "now": epoch_millis(SystemTime::now()),
+            "now": Timestamp::of_this_host(),
         }))
-    })
-    .await
+    });
+    Ok(state.await)
 }
 
-fn overview(hub: &Hub, entry: &Entry) -> Value {
-    let mut pool = views::pool(hub, entry);
+fn overview(status: &Status, entry: &Entry) -> Value {
+    let mut pool = json!(status.pool(entry));
     // Half of a pool's text, and needed only for the one that is selected.
     pool["provenance"].take();
     let history = entry.history.lock();
-    let latest = |count| history.samples().iter().rev().take(count).rev();
-    pool["trend"] = latest(TREND_SAMPLES).map(|sample| sample.finished_per_second.ceil() as u64).collect();
-    pool["running_late"] = latest(LATE_SAMPLES).any(|it| it.expired_per_second + it.timed_out_per_second > 0.0).into();
+    let latest = |count| history.samples().iter().rev().take(count).rev().map(|sample| &sample.recent);
+    let is_some = |rate: Option<f64>| rate > Some(0.0);
+    pool["trend"] = latest(TREND_SAMPLES).map(|it| it.finished_per_second.unwrap_or(0.0).ceil() as u64).collect();
+    pool["running_late"] =
+        latest(LATE_SAMPLES).any(|it| is_some(it.expired_per_second) || is_some(it.timed_out_per_second)).into();
     pool
 }
 
-fn detail(hub: &Hub, entry: &Entry) -> Value {
-    let running = running(&entry.pool);
+fn detail(status: &Status, entry: &Entry) -> Value {
+    let running = Worker::running(&entry.pool);
     let history = entry.history.lock().samples().clone();
     json!({
-        "pool": views::pool(hub, entry),
+        "pool": status.pool(entry),
         "history": history,
         "timings": views::timings(&entry.pool),
         "running_count": running.len(),
-        "running": Vec::from_iter(running.into_iter().take(MOST_ROWS).map(WorkerView::of)),
+        "running": Vec::from_iter(running.into_iter().take(MOST_ROWS).map(Worker::of)),
         "groups": views::groups(&entry.pool, MOST_GROUPS),
     })
 }

@@ -1,7 +1,6 @@
 //! The routes that list, retry and purge the dead letters of a durable store. All need a token, as a job's payload
 //! and its error may hold personal data.
 
-use axum::body::Body;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
@@ -12,12 +11,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use threadworks_durable::{DeadLetter, Error, JobId, Store};
 
-use super::actor::{Actor, read_reason};
-use super::api::Limit;
+use super::actor::{Acting, Actor};
 use super::named_store::NamedStore;
+use super::path::Limit;
 use super::refusal::Refusal;
-use super::site::Site;
-use crate::changes::{Action, Letters, Record};
+use super::site::{Lane, Site};
+use crate::api::{Action, Letters};
 use crate::spelling::{quoted, write_time};
 
 /// The bytes of a payload that a list holds.
@@ -48,7 +47,7 @@ async fn list(
         Ok(Json(json!({ "total": total, "letters": letters })))
     };
     let unavailable = |error: Error| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, error.to_string());
-    Ok(site.answer_on(&site.store_handlers, move || read().map_err(unavailable)).await)
+    Ok(site.answer_in(Lane::JobStore, move |_| read().map_err(unavailable)).await)
 }
 
 fn view(DeadLetter { id, payload, attempts, cause, error, died_at, .. }: DeadLetter) -> Value {
@@ -98,30 +97,23 @@ struct DisposalPath {
 
 async fn dispose(
     State(site): State<Site>,
-    actor: Actor,
     NamedStore { name, store }: NamedStore,
     path: Result<Path<DisposalPath>, PathRejection>,
-    body: Body,
+    acting: Acting,
 ) -> Result<Response, Refusal> {
     let Path(DisposalPath { threadworks_job: job, threadworks_disposal: disposal }) =
         path.map_err(|_| Refusal::new(StatusCode::NOT_FOUND, "there is no such route; it ends in retry or purge"))?;
     let job = job.map(|text| text.parse::<JobId>()).transpose();
     let job = job.map_err(|error| Refusal::new(StatusCode::BAD_REQUEST, error.to_string()))?;
-    let (reason, hub) = (read_reason(body).await?, site.hub.clone());
-    let disposed = site.answer_on(&site.store_handlers, move || {
+    let disposed = site.answer_in(Lane::JobStore, move |Site { status, .. }| {
         let outcome = disposal.carry_out(&store, job);
         if let (Some(job), Ok(0)) = (job, &outcome) {
             let message =
                 format!("job {job} is not a dead letter of {}; it may have been retried or purged", quoted(&name));
             return Err(Refusal::new(StatusCode::NOT_FOUND, message));
         }
-        // A failure is logged too, as the store may have done some or all of it.
         let letters = Letters { job: job.map(|job| job.to_string()), count: outcome.as_ref().ok().copied() };
-        let record = hub.add_action(Record::acted(&name, actor.author, reason, disposal.action(letters)));
-        match outcome {
-            Ok(_) => Ok(Json(record.to_json())),
-            Err(error) => Err(Refusal::new(StatusCode::GATEWAY_TIMEOUT, error.to_string())),
-        }
+        Ok(acting.log(status, &name, disposal.action(letters), outcome.err()))
     });
     Ok(disposed.await)
 }

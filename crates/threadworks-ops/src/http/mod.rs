@@ -2,21 +2,21 @@
 
 mod access;
 mod actor;
-mod api;
 mod assets;
 mod body;
+mod changes;
 mod console;
 #[cfg(feature = "durable")]
 mod dead_letters;
-mod edit;
-#[cfg(feature = "fleet")]
 mod fleet;
 mod form;
 mod handlers;
 #[cfg(feature = "durable")]
 mod named_store;
+mod path;
 #[cfg(feature = "durable")]
 mod pause;
+mod reads;
 mod refusal;
 mod routes;
 mod server;
@@ -27,4 +27,3 @@ mod unsent;
 mod views;
 
 pub use setup::{Http, HttpChoices};
-pub use site::Subjects;

@@ -24,7 +24,7 @@ impl FromRequestParts<Site> for NamedStore {
             threadworks_queue: String,
         }
         let name = Path::<Parameters>::from_request_parts(parts, site).await?.0.threadworks_queue;
-        let problem = match site.hub.registry.job_queue(&name).map(|queue| queue.store.clone()) {
+        let problem = match site.status.registry.job_queue(&name).map(|queue| queue.store.clone()) {
             Some(Some(store)) => return Ok(Self { name, store }),
             Some(None) => {
                 format!("job queue {} is only watched; this route is for one from register_store", quoted(&name))

@@ -1,44 +1,36 @@
 //! The routes that pause and resume a durable store's queue, for all of its consumers.
 
-use axum::body::Body;
+use axum::Router;
 use axum::extract::State;
-use axum::http::StatusCode;
 use axum::response::Response;
 use axum::routing::post;
-use axum::{Json, Router};
 
-use super::actor::{Actor, read_reason};
+use super::actor::Acting;
 use super::named_store::NamedStore;
-use super::refusal::Refusal;
-use super::site::Site;
-use crate::changes::{Action, Record};
+use super::site::{Lane, Site};
+use crate::api::Action;
 
 pub fn routes() -> Router<Site> {
-    let route = |is_paused| post(move |site, actor, store, body| set_paused(is_paused, site, actor, store, body));
+    let route = |is_paused| post(move |site, store, acting| set_paused(is_paused, site, store, acting));
     Router::new()
         .route("/api/job-queues/{threadworks_queue}/pause", route(true))
         .route("/api/job-queues/{threadworks_queue}/resume", route(false))
 }
 
-async fn set_paused(
-    is_paused: bool,
-    State(site): State<Site>,
-    actor: Actor,
-    NamedStore { name, store }: NamedStore,
-    body: Body,
-) -> Result<Response, Refusal> {
-    let (reason, hub) = (read_reason(body).await?, site.hub.clone());
-    let answer = site.answer_on(&site.store_handlers, move || {
+async fn set_paused(is_paused: bool, State(site): State<Site>, named: NamedStore, acting: Acting) -> Response {
+    let NamedStore { name, store } = named;
+    let answer = site.answer_in(Lane::JobStore, move |Site { status, .. }| {
         let outcome = if is_paused { store.pause() } else { store.resume() };
-        // A failure is logged too, as the store may have done it.
         let done = outcome.is_ok();
-        let action = if is_paused { Action::Pause { done } } else { Action::Resume { done } };
-        let record = hub.add_action(Record::acted(&name, actor.author, reason, action));
-        outcome.map_err(|error| Refusal::new(StatusCode::GATEWAY_TIMEOUT, error.to_string()))?;
-        if let Some(queue) = hub.registry.job_queue(&name) {
+        if let Some(queue) = status.registry.job_queue(&name).filter(|_| done) {
             queue.note_paused(is_paused);
         }
-        Ok::<_, Refusal>(Json(record.to_json()))
+        acting.log(
+            status,
+            &name,
+            if is_paused { Action::Pause { done } } else { Action::Resume { done } },
+            outcome.err(),
+        )
     });
-    Ok(answer.await)
+    answer.await
 }

@@ -9,7 +9,7 @@ use axum::routing::{get, post};
 
 use super::refusal::Refusal;
 use super::site::Site;
-use super::{api, assets, console, edit, tasks};
+use super::{assets, changes, console, fleet, reads, tasks};
 
 /// The hash is that of the one script inside `index.html`.
 const CONTENT_POLICY: &str = "default-src 'none'; \
@@ -19,49 +19,59 @@ const CONTENT_POLICY: &str = "default-src 'none'; \
 
 /// The routes without a fallback, which is for the app that nests them to choose.
 pub fn to_nest<S: Clone + Send + Sync + 'static>(site: Site) -> Router<S> {
-    guarded(site, routes())
+    guarded(routes(&site), site)
 }
 
 pub fn to_serve(site: Site) -> Router {
-    guarded(site, routes().fallback(async || Refusal::new(StatusCode::NOT_FOUND, "there is no such route")))
+    guarded(routes(&site).fallback(async || Refusal::new(StatusCode::NOT_FOUND, "there is no such route")), site)
 }
 
-fn guarded<S>(site: Site, routes: Router<Site>) -> Router<S> {
+fn guarded<S>(routes: Router<Site>, site: Site) -> Router<S> {
     routes.route_layer(middleware::from_fn_with_state(site.clone(), guard)).with_state(site)
 }
 
-fn routes() -> Router<Site> {
-    let router = Router::new();
-    #[cfg(feature = "fleet")]
-    let router = router.merge(super::fleet::routes());
-    #[cfg(feature = "durable")]
-    let router = router.merge(super::dead_letters::routes()).merge(super::pause::routes());
-    router
-        .route("/console/state", get(console::state))
-        .route("/console/token", get(console::token))
+/// A route is private unless it is named here.
+fn routes(site: &Site) -> Router<Site> {
+    private_routes()
+        .route_layer(middleware::from_fn_with_state(site.clone(), admit_reader))
         .merge(assets::routes())
-        .route("/metrics", get(api::metrics))
-        .route("/api/pools", get(api::pools))
-        // The parameter's name must differ from any in the prefix that an app nests these under.
-        .route("/api/pools/{threadworks_pool}", get(api::pool).patch(edit::patch_pool))
-        .route("/api/pools/{threadworks_pool}/workers", get(tasks::workers))
-        .route("/api/pools/{threadworks_pool}/groups", get(tasks::groups))
-        .route("/api/pools/{threadworks_pool}/tasks/{threadworks_task}/cancel", post(tasks::cancel))
-        .route("/api/pools/{threadworks_pool}/timings", get(api::timings))
-        .route("/api/changes", get(api::changes))
-        .route("/api/changes/{threadworks_change}/revert", post(edit::revert))
-        .route("/api/alarms", get(api::alarms))
-        .route("/api/job-queues", get(api::job_queues))
-        .route("/api/config", get(api::config))
-        .route("/api/config/check", post(edit::check_config))
-        .route("/api/instance", get(api::instance))
+        .route("/metrics", get(reads::metrics))
+        // It checks its reader itself, in order to refuse one in its own way.
+        .route("/console/state", get(console::state))
         .method_not_allowed_fallback(async || {
             Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "this route does not take that method")
         })
 }
 
+fn private_routes() -> Router<Site> {
+    let router = Router::new();
+    #[cfg(feature = "durable")]
+    let router = router.merge(super::dead_letters::routes()).merge(super::pause::routes());
+    router
+        .merge(changes::routes())
+        .route("/api/pools", get(reads::pools))
+        // A parameter's name must differ from any in the prefix that an app nests these under.
+        .route("/api/pools/{threadworks_pool}", get(reads::pool))
+        .route("/api/pools/{threadworks_pool}/workers", get(tasks::workers))
+        .route("/api/pools/{threadworks_pool}/groups", get(tasks::groups))
+        .route("/api/pools/{threadworks_pool}/tasks/{threadworks_task}/cancel", post(tasks::cancel))
+        .route("/api/pools/{threadworks_pool}/timings", get(reads::timings))
+        .route("/api/alarms", get(reads::alarms))
+        .route("/api/job-queues", get(reads::job_queues))
+        .route("/api/config", get(reads::config))
+        .route("/api/config/check", post(reads::check_config))
+        .route("/api/instance", get(reads::instance))
+        .route("/api/fleet", get(fleet::view))
+        .route("/api/fleet/pools/{threadworks_pool}/timings", get(fleet::timings))
+}
+
+async fn admit_reader(State(site): State<Site>, request: Request, next: Next) -> Result<Response, Refusal> {
+    site.access.admit_reader(request.headers(), site.exposure)?;
+    Ok(next.run(request).await)
+}
+
 async fn guard(State(site): State<Site>, request: Request, next: Next) -> Response {
-    let mut response = match site.access.admit(&request, site.host_check) {
+    let mut response = match site.access.admit(&request, site.exposure) {
         Ok(()) => next.run(request).await,
         Err(refusal) => refusal.into_response(),
     };

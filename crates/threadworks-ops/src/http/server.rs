@@ -16,7 +16,7 @@ use tokio::net::TcpStream;
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
-use super::access::{Access, HostCheck};
+use super::access::{Access, Exposure};
 use super::routes;
 use super::site::Site;
 use crate::background::{Deadline, Thread};
@@ -34,7 +34,7 @@ pub fn bind(addresses: io::Result<Vec<SocketAddr>>, access: &Access) -> Result<T
         Error::Listen(io::Error::new(cause.kind(), format!("cannot listen on {place}: {cause}")))
     };
     let addresses = addresses.map_err(|cause| failure("that address, which must be HOST:PORT".to_owned(), cause))?;
-    if let Some(exposed) = addresses.iter().find(|address| access.is_read_only() && !is_loopback(address)) {
+    if let Some(exposed) = addresses.iter().find(|address| !access.has_readers() && !is_loopback(address)) {
         return Err(Error::Invalid(format!("without a token the server binds to loopback only, not to {exposed}")));
     }
     let listed = || addresses.iter().map(SocketAddr::to_string).collect::<Vec<_>>().join(" or ");
@@ -58,7 +58,7 @@ impl Server {
         let address = listener.local_addr().map_err(failure)?;
         listener.set_nonblocking(true).map_err(failure)?;
         if is_loopback(&address) {
-            site.host_check = HostCheck::EveryRequest;
+            site.exposure = Exposure::Loopback;
         }
         // The runtime lives and dies on the new thread, as the caller may be inside another, where dropping one panics.
         let (report, started) = std::sync::mpsc::channel();

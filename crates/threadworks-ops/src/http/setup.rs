@@ -9,8 +9,9 @@ use axum::Router;
 use super::access::Access;
 use super::routes;
 use super::server::{self, Server};
-use super::site::{Site, Subjects};
+use super::site::Site;
 use crate::background::Deadline;
+use crate::control::Control;
 use crate::error::Error;
 use crate::secret::Secret;
 
@@ -19,6 +20,7 @@ pub struct HttpChoices {
     pub listen: Option<io::Result<Vec<SocketAddr>>>,
     pub tokens: Vec<(String, Secret)>,
     pub hosts: Vec<String>,
+    pub public_reads: bool,
 }
 
 /// The choices have been checked, and the port is open but not yet served.
@@ -30,7 +32,7 @@ pub struct Bound {
 
 impl HttpChoices {
     pub fn bind(self) -> Result<Bound, Error> {
-        let access = Access::new(self.tokens, &self.hosts)?;
+        let access = Access::new(self.tokens, &self.hosts, self.public_reads)?;
         let listener = self.listen.map(|addresses| server::bind(addresses, &access)).transpose()?;
         Ok(Bound { access, listener })
     }
@@ -45,15 +47,16 @@ impl Bound {
 #[derive(Debug)]
 pub struct Http {
     access: Arc<Access>,
-    subjects: Subjects,
+    control: Arc<Control>,
     /// Made when it is first needed, as it has threads.
     site: OnceLock<Site>,
     server: Option<Server>,
 }
 
 impl Http {
-    pub fn start(bound: Bound, subjects: Subjects) -> Result<Self, Error> {
-        let mut http = Self { access: Arc::new(bound.access), subjects, site: OnceLock::new(), server: None };
+    pub fn start(bound: Bound, control: Control) -> Result<Self, Error> {
+        let (access, control) = (Arc::new(bound.access), Arc::new(control));
+        let mut http = Self { access, control, site: OnceLock::new(), server: None };
         if let Some(listener) = bound.listener {
             http.server = Some(Server::start(listener, http.site())?);
         }
@@ -61,7 +64,7 @@ impl Http {
     }
 
     fn site(&self) -> Site {
-        self.site.get_or_init(|| Site::start(&self.subjects, &self.access)).clone()
+        self.site.get_or_init(|| Site::start(&self.control, &self.access)).clone()
     }
 
     pub fn router<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {

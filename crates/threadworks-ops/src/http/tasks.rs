@@ -1,7 +1,6 @@
 //! The routes that show which tasks are stuck, and ask one to cancel.
 
 use axum::Json;
-use axum::body::Body;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
@@ -9,17 +8,16 @@ use axum::response::Response;
 use serde::Deserialize;
 use threadworks::TaskId;
 
-use super::actor::{Actor, read_reason};
-use super::api::{Limit, Named};
+use super::actor::Acting;
+use super::path::{Limit, Named};
 use super::refusal::Refusal;
 use super::site::Site;
 use super::views;
-use crate::changes::{Action, Record};
+use crate::api::{Action, Worker};
 use crate::spelling::quoted;
-use crate::worker_view::WorkerView;
 
 pub async fn workers(State(site): State<Site>, Named(entry): Named) -> Response {
-    site.answer(move |_| Json(Vec::from_iter(entry.pool.workers().into_iter().map(WorkerView::of)))).await
+    site.answer(move |_| Json(Vec::from_iter(entry.pool.workers().into_iter().map(Worker::of)))).await
 }
 
 pub async fn groups(
@@ -38,17 +36,15 @@ pub struct TaskPath {
 
 pub async fn cancel(
     State(site): State<Site>,
-    actor: Actor,
     Named(entry): Named,
     path: Result<Path<TaskPath>, PathRejection>,
-    body: Body,
+    acting: Acting,
 ) -> Result<Response, Refusal> {
     let text = path?.0.threadworks_task;
     let id: TaskId = text.parse().map_err(|_| {
         Refusal::new(StatusCode::BAD_REQUEST, format!("{} is not a worker's task_id, such as 3-17", quoted(&text)))
     })?;
-    let reason = read_reason(body).await?;
-    let asked = site.answer(move |Site { hub, .. }| {
+    let asked = site.answer(move |Site { status, .. }| {
         let pool = &entry.pool;
         let task = pool.workers().into_iter().find(|worker| worker.task_id == Some(id)).and_then(|worker| worker.task);
         if !pool.cancel_running(id) {
@@ -56,7 +52,7 @@ pub async fn cancel(
             return Err(Refusal::new(StatusCode::NOT_FOUND, message));
         }
         let action = Action::Cancel { task_id: id.to_string(), task };
-        Ok(Json(hub.add_action(Record::acted(pool.name(), actor.author, reason, action)).to_json()))
+        Ok(acting.log(status, pool.name(), action, None::<&str>))
     });
     Ok(asked.await)
 }

@@ -4,18 +4,16 @@ use serde_json::{Value, json};
 use threadworks::{GroupInfo, PoolHandle, TaskTimings};
 
 use crate::alarm::{Notice, Watch};
+use crate::api::{self, Quantiles, accuracy};
 use crate::config::Source;
-use crate::entry::Entry;
-use crate::hub::Hub;
-use crate::pool_view::{Activity, PoolView, Quantiles, Setup, accuracy};
 use crate::spelling::write_time;
-
-pub fn pool(hub: &Hub, entry: &Entry) -> Value {
-    json!(PoolView { name: entry.pool.name(), setup: &Setup::of(hub, entry), activity: &Activity::of(entry) })
-}
+use crate::status::Status;
 
 pub fn groups(pool: &PoolHandle, most: usize) -> Value {
-    let view = |GroupInfo { group, queued, running, waited, .. }| json!({ "group": group, "queued": queued, "running": running, "waited_seconds": waited.map(|age| age.as_secs_f64()) });
+    let view = |GroupInfo { group, queued, running, waited, .. }| {
+        let waited = waited.map(|age| age.as_secs_f64());
+        json!({ "group": group, "queued": queued, "running": running, "waited_seconds": waited })
+    };
     pool.longest_waiting_groups(most).into_iter().map(view).collect()
 }
 
@@ -39,15 +37,16 @@ fn task_timings(timings: &TaskTimings) -> Value {
     json!({ "wait": Quantiles::of(&timings.wait), "run": Quantiles::of(&timings.run) })
 }
 
-pub fn alarms(hub: &Hub) -> Value {
+pub fn alarms(status: &Status) -> Value {
     let mut firing = Vec::new();
-    for entry in hub.registry.pools() {
+    for entry in status.registry.pools() {
         firing.extend(firing_alarms(&entry.watch.lock()));
     }
-    for queue in hub.registry.job_queues() {
+    for queue in status.registry.job_queues() {
         firing.extend(firing_alarms(&queue.watch.lock()));
     }
-    json!({ "firing": firing, "notices": hub.outlets.recent().iter().map(Notice::to_json).collect::<Value>() })
+    let notices: Value = status.alarms.outlets.recent().iter().map(Notice::to_json).collect();
+    json!({ "firing": firing, "notices": notices })
 }
 
 fn firing_alarms(watch: &Watch) -> impl Iterator<Item = Value> {
@@ -58,8 +57,8 @@ fn firing_alarms(watch: &Watch) -> impl Iterator<Item = Value> {
     })
 }
 
-pub fn job_queues(hub: &Hub) -> Value {
-    let queues = hub.registry.job_queues().into_iter().map(|queue| {
+pub fn job_queues(status: &Status) -> Value {
+    let queues = status.registry.job_queues().into_iter().map(|queue| {
         let answer = queue.latest();
         let stats = answer.as_ref().ok();
         let runs = stats.and_then(|stats| stats.outcomes);
@@ -87,24 +86,13 @@ pub fn job_queues(hub: &Hub) -> Value {
     queues.collect()
 }
 
-pub fn config(hub: &Hub) -> Value {
-    let status = hub.config.lock().clone();
-    let source = status.as_ref().map(|status| &status.source);
-    let (path, url) = match source {
-        Some(Source::File(path)) => (Some(path.to_string_lossy()), None),
-        Some(Source::Url(url)) => (None, Some(url)),
-        Some(Source::Pushed) | None => (None, None),
+pub fn config(status: &Status) -> api::Config {
+    let Some(config) = status.reconciler.config_status() else { return api::Config::default() };
+    let (path, url) = match &config.source {
+        Source::File(path) => (Some(path.to_string_lossy().into_owned()), None),
+        Source::Url(url) => (None, Some(url.clone())),
+        Source::Pushed => (None, None),
     };
-    let error = status.as_ref().and_then(|status| status.error.as_ref());
-    json!({
-        "source": source.map(Source::name),
-        "path": path,
-        "url": url,
-        "loaded_at": status.as_ref().and_then(|status| status.loaded_at).map(write_time),
-        "error": error.map(|error| json!({ "line": error.line(), "message": error.message() })),
-    })
-}
-
-pub fn instance(hub: &Hub) -> Value {
-    json!({ "service": hub.identity.service, "instance": hub.identity.instance, "fleet": hub.membership.as_ref().map(|membership| membership.to_json()), "warnings": hub.warnings() })
+    let (loaded_at, error) = (config.loaded_at.map(write_time), config.error.as_ref().map(Into::into));
+    api::Config { source: Some(config.source.name()), path, url, loaded_at, error }
 }

@@ -4,10 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::alarm::Notice;
-use crate::changes::Record;
+use crate::changes::Change;
 use crate::identity::Identity;
 
 /// An alarm's notice or a change of settings, on its way to a webhook.
@@ -20,7 +20,7 @@ pub struct Announcement(Topic);
 #[derive(Clone, Debug)]
 enum Topic {
     Alarm(Notice),
-    Change(Arc<Record>, Arc<Identity>),
+    Change(Arc<Change>, Arc<Identity>),
 }
 
 impl Announcement {
@@ -28,8 +28,8 @@ impl Announcement {
         Self(Topic::Alarm(notice))
     }
 
-    pub(super) fn of_change(record: &Arc<Record>, identity: &Arc<Identity>) -> Self {
-        Self(Topic::Change(Arc::clone(record), Arc::clone(identity)))
+    pub(super) fn of_change(change: &Arc<Change>, identity: &Arc<Identity>) -> Self {
+        Self(Topic::Change(Arc::clone(change), Arc::clone(identity)))
     }
 
     /// The notice, if this is from an alarm.
@@ -44,8 +44,8 @@ impl Announcement {
     pub fn console_url(&self) -> Option<String> {
         match &self.0 {
             Topic::Alarm(notice) => notice.console_url(),
-            Topic::Change(record, identity) => {
-                identity.console_link((!record.is_of_job_queue()).then_some(&record.pool))
+            Topic::Change(change, identity) => {
+                identity.console_link(change.job_queue().is_none().then_some(&change.pool))
             }
         }
     }
@@ -53,8 +53,8 @@ impl Announcement {
     pub(super) fn to_json(&self) -> Value {
         match &self.0 {
             Topic::Alarm(notice) => notice.to_json(),
-            Topic::Change(record, identity) => {
-                let mut change = record.to_json();
+            Topic::Change(change, identity) => {
+                let mut change = json!(change.new_entry());
                 change["service"] = identity.service.as_str().into();
                 change["instance"] = identity.instance.as_str().into();
                 change["console_url"] = self.console_url().into();
@@ -68,7 +68,7 @@ impl fmt::Display for Announcement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
             Topic::Alarm(notice) => notice.fmt(f),
-            Topic::Change(record, identity) => write!(f, "{record} {}", identity.signature()),
+            Topic::Change(change, identity) => write!(f, "{change} {}", identity.signature()),
         }
     }
 }

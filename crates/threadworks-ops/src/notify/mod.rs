@@ -4,6 +4,7 @@ mod announcement;
 #[cfg(feature = "webhooks")]
 mod chat;
 mod mailbox;
+mod outbox;
 mod outlets;
 #[cfg(feature = "webhooks")]
 mod reply;
@@ -13,6 +14,7 @@ mod sender;
 mod webhook;
 
 pub use announcement::Announcement;
+pub use outbox::{Outbox, Waiting, alarm_of, note};
 pub use outlets::{Callback, Outlet, Outlets};
 #[cfg(feature = "webhooks")]
 pub use webhook::Webhook;

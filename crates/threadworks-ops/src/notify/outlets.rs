@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
@@ -10,7 +10,7 @@ use super::announcement::Announcement;
 use super::mailbox::Mailbox;
 use crate::alarm::{AlarmStatus, Notice};
 use crate::background::{Deadline, Panics, Thread};
-use crate::changes::Record;
+use crate::changes::Change;
 use crate::error::Error;
 use crate::identity::Identity;
 
@@ -60,7 +60,6 @@ pub struct Outlets {
     running: Vec<Running>,
     recent: Mutex<VecDeque<Notice>>,
     undelivered: Arc<AtomicU64>,
-    announces_changes: AtomicBool,
     panics: Arc<Panics>,
 }
 
@@ -108,17 +107,9 @@ impl Outlets {
         self.running.is_empty()
     }
 
-    /// Changes are not announced until this is called, so that a restart does not repeat the whole config.
-    pub fn begin_to_announce_changes(&self) {
-        self.announces_changes.store(true, Ordering::SeqCst);
-    }
-
-    pub fn announce_change(&self, record: &Arc<Record>, identity: &Arc<Identity>) {
-        if !self.announces_changes.load(Ordering::SeqCst) {
-            return;
-        }
+    pub fn announce_change(&self, change: &Arc<Change>, identity: &Arc<Identity>) {
         for outlet in self.running.iter().filter(|outlet| outlet.interest == Interest::AlarmsAndChanges) {
-            self.put(outlet, Announcement::of_change(record, identity));
+            self.put(outlet, Announcement::of_change(change, identity));
         }
     }
 

@@ -1,17 +1,11 @@
 //! The one place where the ops crate changes pools.
 //!
-//! Each pool's entry holds what the layers said when they were last applied. When a layer changes, the reconciler
-//! works out what they say now, and applies the keys that differ between the two. So the result does not depend on
-//! earlier edits, and a change by hand lasts until the layers change that key.
-//!
-//! `plan` decides and touches nothing. `commit` carries a plan out, for every pool or for none.
+//! Each pool's entry has its `Tuning`, which says what its settings are to be. The reconciler takes a step of that
+//! whenever the config, the fleet's layer or a request calls for one, or a change expires.
 
-mod by_hand;
-mod commit;
-mod past;
+mod admit;
+mod fleet;
 mod plan;
 mod reconciler;
 
-pub use by_hand::NotChanged;
-pub use past::API_AUTHOR_PREFIX;
 pub use reconciler::Reconciler;

@@ -1,120 +1,164 @@
-//! Working out what the layers would do to the pools, without doing it.
+//! Working out what a config would do to the pools, and then doing it, for every pool or for none.
 
 use std::sync::Arc;
+use std::time::Instant;
 
-use threadworks::{Ceilings, Settings};
+use parking_lot::Mutex;
+use threadworks::ThreadPool;
+use threadworks::operators::{Limits, Maker};
 
-use crate::config::{Document, Fault, PoolTable};
-use crate::entry::{Entry, Origin};
-use crate::hub::Hub;
-use crate::settings::{Handler, Key, Layer, Limits, Patch, Resolved};
+use super::fleet;
+use crate::api::Layer;
+use crate::changes::InForce;
+use crate::config::{Document, Fault, PoolTable, Source};
+use crate::entry::{Built, Cause, Demand, Entry, Listing, Origin};
+use crate::identity::Identity;
+use crate::registry::Registry;
+use crate::settings::{Environment, Key, Layers, Patch, Problem, Tuning};
+use crate::time::Timestamp;
 
-/// Which keys are applied to a pool.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Occasion {
-    /// All that a layer sets.
-    Registration,
-    /// Those whose value has changed in the layers.
-    Reload,
-    /// The same, after a change of the fleet's layer. A change by hand that is in its way is undone.
-    Fleet,
-}
-
-/// What happens to a registered pool.
-pub(super) struct Edit {
-    pub entry: Arc<Entry>,
-    pub resolved: Resolved,
-    pub patch: Patch,
-    /// The pool's settings once `patch` is applied.
-    pub outcome: Settings,
-}
-
-/// A pool that is to be built.
-pub(super) struct Build<'a> {
-    pub table: &'a PoolTable,
-    pub resolved: Resolved,
+pub(super) struct Inputs<'a> {
+    pub config: &'a Document,
+    pub source: Option<&'a Source>,
+    pub environment: &'a Environment,
+    pub fleet: Option<&'a InForce>,
+    pub identity: &'a Arc<Identity>,
+    pub now: Timestamp,
+    /// Whether the pools are being registered.
+    pub are_first: bool,
 }
 
 pub(super) struct Plan<'a> {
-    pub edits: Vec<Edit>,
-    pub builds: Vec<Build<'a>>,
+    inputs: Inputs<'a>,
+    /// The registered pools and those that are to be built, each with what it is to become.
+    edits: Vec<(Arc<Entry>, Tuning)>,
+    builds: Vec<(&'a PoolTable, Tuning)>,
+}
+
+/// A pool that the config built, and that the reconciler therefore shuts down.
+#[derive(Debug)]
+pub(super) struct Owned {
+    pub entry: Arc<Entry>,
+    pub pool: ThreadPool,
 }
 
 impl<'a> Plan<'a> {
-    /// For going from the config `applied` to `next`.
-    pub fn new(hub: &Hub, applied: &Document, next: &'a Document, occasion: Occasion) -> Result<Self, Fault> {
-        let edits = hub.registry.pools().into_iter().map(|entry| Edit::new(hub, entry, next, occasion));
-        let edits = edits.collect::<Result<_, _>>()?;
-        let mut builds = Vec::new();
-        for table in next.pools().iter().filter(|table| hub.registry.pool(&table.name).is_none()) {
+    /// For going from the config `applied` to that of `inputs`.
+    pub fn new(inputs: Inputs<'a>, registry: &Registry, applied: &Document) -> Result<Self, Fault> {
+        let mut plan = Self::for_pools(inputs, registry.pools())?;
+        for table in plan.inputs.config.pools().iter().filter(|table| registry.pool(&table.name).is_none()) {
             // An unchanged table with no pool is that of a pool which code has unregistered.
             if applied.pool(&table.name).is_none_or(|earlier| earlier.patch != table.patch) {
-                builds.push(Build::new(hub, table)?);
+                plan.builds.push((table, plan.inputs.fresh(table).map_err(|problem| table.fault(&problem))?));
             }
         }
-        hub.registry.check_room(builds.len()).map_err(Fault::new)?;
-        Ok(Self { edits, builds })
+        registry.check_room(plan.builds.len()).map_err(Fault::new)?;
+        Ok(plan)
     }
-}
 
-impl Edit {
-    pub fn new(hub: &Hub, entry: Arc<Entry>, config: &Document, occasion: Occasion) -> Result<Self, Fault> {
-        let name = entry.pool.name();
-        let table = config.pool(name).map(|table| table.patch.clone());
-        let limits = entry.limits();
-        // Whatever the pool holds now, the next start must be able to take the layers.
-        let resolved = match &entry.origin {
-            Origin::Code(code) => resolve(hub, name, &limits, Some(code), &table.unwrap_or_default()),
-            Origin::Config(built) => {
-                resolve(hub, name, &limits, None, &table.unwrap_or_else(|| built.lock().table.clone()))
-            }
+    pub fn for_pools(inputs: Inputs<'a>, entries: Vec<Arc<Entry>>) -> Result<Self, Fault> {
+        let edit = |entry: Arc<Entry>| {
+            let mut tuning = entry.tuning();
+            inputs.step(&entry, &mut tuning).map_err(|problem| inputs.config.fault(entry.pool.name(), &problem))?;
+            Ok((entry, tuning))
         };
-        let resolved = resolved.map_err(|problem| config.fault(name, &problem))?;
+        Ok(Self { edits: entries.into_iter().map(edit).collect::<Result<_, _>>()?, builds: Vec::new(), inputs })
+    }
 
-        let mut keys = changed_keys(&entry.resolved.lock(), &resolved);
-        if occasion == Occasion::Registration {
-            keys.extend(resolved.overridden_keys());
-        }
-        let mut outcome = entry.pool.settings();
-        loop {
-            let patch = Patch::of(&resolved.settings, keys.iter().copied());
-            patch.apply_to(&mut outcome);
-            let Err(problem) = limits.check(&outcome) else {
-                return Ok(Self { entry, resolved, patch, outcome });
+    pub fn outcome(&self, pool: &str) -> Option<&Tuning> {
+        let edited = self.edits.iter().map(|(entry, tuning)| (entry.pool.name(), tuning));
+        let built = self.builds.iter().map(|(table, tuning)| (table.name.as_str(), tuning));
+        edited.chain(built).find(|(name, _)| *name == pool).map(|(_, tuning)| tuning)
+    }
+
+    /// Every edit has been checked, so a pool refuses one only if code has changed it this very moment, or if it cannot
+    /// start a thread that it needs. The edits before that one are then undone.
+    pub fn commit(self) -> Result<Vec<Owned>, Fault> {
+        let Self { inputs, edits, builds } = self;
+        // A new pool has no workers yet, so dropping it again undoes its building.
+        let built = builds.into_iter().map(|(table, tuning)| inputs.build(table, tuning)).collect::<Result<_, _>>()?;
+        let mut done = Vec::new();
+        for (entry, outcome) in &edits {
+            let cause = inputs.cause(entry, outcome);
+            let step = |tuning: &mut Tuning| {
+                let before = tuning.clone();
+                inputs.step(entry, tuning).map(|()| before)
             };
-            let by_hand = Key::mentioned_in(&problem).filter(|key| key.differs(&outcome, &resolved.settings));
-            let by_hand: Vec<_> = by_hand.collect();
-            if occasion != Occasion::Fleet || by_hand.is_empty() {
-                let notes: String = by_hand.iter().map(|key| format!("; {key} was changed by hand")).collect();
-                return Err(config.fault(name, &format!("{problem}{notes}")));
+            match entry.retune(&cause, step) {
+                Ok(before) => done.push((entry, cause, before)),
+                Err(problem) => {
+                    done.into_iter().for_each(undo);
+                    return Err(inputs.config.fault(entry.pool.name(), &problem));
+                }
             }
-            keys.extend(by_hand);
+        }
+        for (entry, _) in &edits {
+            let Some(mut built) = entry.built().map(Mutex::lock) else { continue };
+            match inputs.config.pool(entry.pool.name()) {
+                Some(table) => (built.table, built.listing) = (table.patch.clone(), Listing::Present),
+                None => built.listing = Listing::LeftOut,
+            }
+        }
+        Ok(built)
+    }
+}
+
+fn undo((entry, cause, before): (&Arc<Entry>, Cause, Tuning)) {
+    let cause = Cause { reason: "undone, as the rest of the config failed".to_owned(), ..cause };
+    if let Err(problem) = entry.retune(&cause, |tuning| Ok::<_, Problem>(std::mem::replace(tuning, before))) {
+        tracing::error!(pool = ?entry.pool.name(), "cannot undo part of a refused config: {}", problem.message);
+    }
+}
+
+impl Inputs<'_> {
+    fn step(&self, entry: &Entry, tuning: &mut Tuning) -> Result<(), Problem> {
+        let name = entry.pool.name();
+        let table = self.config.pool(name).map(|table| table.patch.clone());
+        let (code, table) = match &entry.origin {
+            Origin::Code(code) => (code.clone(), table.unwrap_or_default()),
+            Origin::Config(built) => (Patch::default(), table.unwrap_or_else(|| built.lock().table.clone())),
+        };
+        tuning.set_layers(Layers::new(code, table, self.environment.patch(name)), self.are_first)?;
+        if self.are_first {
+            self.join_fleet(name, tuning);
+        }
+        Ok(())
+    }
+
+    fn fresh(&self, table: &PoolTable) -> Result<Tuning, Problem> {
+        let layers = Layers::new(Patch::default(), table.patch.clone(), self.environment.patch(&table.name));
+        let mut tuning = Tuning::new(self.identity.process(), Limits::default(), layers)?;
+        self.join_fleet(&table.name, &mut tuning);
+        Ok(tuning)
+    }
+
+    fn join_fleet(&self, pool: &str, tuning: &mut Tuning) {
+        if let Some(fleet) = self.fleet {
+            tuning.follow(fleet.of(pool), self.now, |_| false);
         }
     }
-}
 
-/// A new change of the fleet counts even if it repeats a value, since that is how a replica is brought back into line.
-fn changed_keys(before: &Resolved, after: &Resolved) -> Vec<Key> {
-    let set_anew = |key: &Key| after.fleet.changes.get(key) > before.fleet.changes.get(key);
-    Key::all().filter(|key| key.differs(&before.settings, &after.settings) || set_anew(key)).collect()
-}
-
-impl<'a> Build<'a> {
-    fn new(hub: &Hub, table: &'a PoolTable) -> Result<Self, Fault> {
-        let limits = Limits { ceilings: Ceilings::default(), handler: Handler::Missing };
-        let resolved = resolve(hub, &table.name, &limits, None, &table.patch);
-        Ok(Self { table, resolved: resolved.map_err(|problem| table.fault(&problem))? })
+    fn build(&self, table: &PoolTable, tuning: Tuning) -> Result<Owned, Fault> {
+        let pool = ThreadPool::builder().name(&table.name).settings(tuning.settings.clone()).build();
+        let pool = pool.map_err(|error| table.fault(&error.into()))?;
+        let built =
+            Built { at: Instant::now(), table: table.patch.clone(), listing: Listing::Present, demand: Demand::None };
+        let entry = Entry::new(&pool, Origin::Config(Mutex::new(built)), tuning, self.identity);
+        Ok(Owned { entry: Arc::new(entry), pool })
     }
-}
 
-/// The order of the layers is here alone.
-fn resolve(
-    hub: &Hub,
-    pool: &str,
-    limits: &Limits,
-    code: Option<&Settings>,
-    config: &Patch,
-) -> Result<Resolved, String> {
-    let layers = [(Layer::Config, config), (Layer::Environment, &hub.environment.patch(pool))];
-    Resolved::within(limits, code, &layers, hub.fleet_steps.read().get(pool).map_or(&[], Vec::as_slice))
+    /// The change log names the layer that all the new values are from, or else the config's source.
+    fn cause(&self, entry: &Entry, Tuning { settings, resolved, .. }: &Tuning) -> Cause {
+        let is_default_timing = |key| self.are_first && key == Key::TIMING && resolved.layer(key) == Layer::Default;
+        let changed = Patch::between(&entry.pool.settings(), settings).only(|key| !is_default_timing(key));
+        let only_from = |layer| changed.keys().all(|key| resolved.layer(key) == layer);
+        match self.source {
+            _ if self.are_first && only_from(Layer::Default) => Cause::new(Maker::Default, "default", ""),
+            _ if only_from(Layer::Fleet) => Cause::new(Maker::Fleet, fleet::AUTHOR, ""),
+            _ if only_from(Layer::Environment) => Cause::new(Maker::Layer, "environment", ""),
+            Some(source) => Cause::new(Maker::Layer, source.name(), &source.reason()),
+            // It only puts back what the program's code had set.
+            None => Cause::new(Maker::Layer, "registration", ""),
+        }
+    }
 }

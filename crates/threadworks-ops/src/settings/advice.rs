@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use threadworks::{Growth, PoolHandle, Rejection, Settings, Stats, ThreadPriority, WorkerInfo, WorkerState};
+use threadworks::{Growth, PoolHandle, Rejection, Settings, ThreadPriority, WorkerInfo, WorkerState};
+
+use crate::api::Counts;
 
 /// From this capacity up, callers have usually timed out long before the queue is full.
 const LONG_QUEUE: usize = 10_000;
 
 /// The most threads that a pool runs, whatever its maximum.
 pub const THREAD_LIMIT: usize = 10_000;
-
-pub const NEEDS_HANDLER: &str = "rejection = \"custom\" works only on a pool that code built with on_rejected";
 
 pub fn warnings(settings: &Settings) -> Vec<String> {
     let &Settings { core_threads, max_threads, queue_capacity, rejection, .. } = settings;
@@ -75,12 +75,20 @@ pub fn about_priority(pool: &PoolHandle) -> Option<String> {
     })
 }
 
-/// Says so if a higher maximum is no help to the tasks that arrive next. `stats` is from the time of the change.
-pub fn about_raised_maximum(before: &Settings, after: &Settings, stats: &Stats) -> Option<String> {
+/// The warnings that a change brings with it. `stats` is from the time of the change.
+pub fn about_change(before: &Settings, after: &Settings, stats: &Counts) -> Vec<String> {
+    let (known, mut new) = (warnings(before), warnings(after));
+    new.retain(|warning| !known.contains(warning));
+    new.extend(about_raised_maximum(before, after, stats));
+    new
+}
+
+/// Says so if a higher maximum is no help to the tasks that arrive next.
+pub fn about_raised_maximum(before: &Settings, after: &Settings, stats: &Counts) -> Option<String> {
     let &Settings { core_threads, max_threads, queue_capacity, .. } = after;
     let queues_first = after.growth == Growth::QueueFirst && queue_capacity > 0;
     let only_maximum_rose = max_threads > before.max_threads && core_threads <= before.core_threads;
-    let all_busy = stats.active >= core_threads.max(1) && stats.active >= stats.workers;
+    let all_busy = stats.active >= core_threads.max(1) as u64 && stats.active >= stats.workers;
     (queues_first && only_maximum_rose && all_busy).then(|| {
         format!(
             "every worker is busy, and new tasks queue behind them: max_threads starts a thread for one only when the \

@@ -1,18 +1,18 @@
-//! A pool's settings as keys and values, and the layers that they come in.
+//! A pool's settings as keys and values, and the layers and changes that they come from.
 
 pub mod advice;
 mod environment;
 mod layers;
-mod limits;
+mod overrides;
 mod patch;
-mod request;
-mod steps;
+mod problem;
 mod table;
+mod tuning;
 
 pub use environment::Environment;
-pub use layers::{Layer, Resolved};
-pub use limits::{Handler, Limits};
+pub use layers::Layers;
+pub use overrides::{Expected, Override, Scope, concerning, unhidden};
 pub use patch::Patch;
-pub use request::{BadRequest, ChangeRequest, Members};
-pub use steps::Step;
-pub use table::{Input, Key, write_settings};
+pub use problem::Problem;
+pub use table::{Input, Key};
+pub use tuning::{Tuning, Uptake};

@@ -1,12 +1,15 @@
 //! Values for some of a pool's settings: what a table of the config, a request or a change holds.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 use threadworks::{Growth, Settings};
 
+use super::overrides::Override;
+use super::problem::Problem;
 use super::table::{Key, THREADS};
+use crate::api::Values;
 
 /// Read once, since the default thread counts follow the CPUs, which can change while the program runs.
 pub(super) static DEFAULTS: LazyLock<Settings> = LazyLock::new(Settings::default);
@@ -41,9 +44,19 @@ impl Patch {
         Self::of(after, Key::all().filter(|key| key.differs(before, after)))
     }
 
-    /// Reads one key's value. The error names the key.
-    pub fn set(&mut self, key: Key, value: &Value) -> Result<(), String> {
-        self.read(key, value).map_err(|problem| format!("{key}: {problem}"))
+    /// The values of those overrides that give one.
+    pub(super) fn of_overrides(overrides: &BTreeMap<Key, &Override>) -> Result<Self, Problem> {
+        let mut patch = Self::default();
+        for (&key, it) in overrides.iter().filter(|(_, it)| !it.value.is_null()) {
+            patch.set(key, &it.value)?;
+        }
+        Ok(patch)
+    }
+
+    /// Reads one key's value, in place of any that it has.
+    pub fn set(&mut self, key: Key, value: &Value) -> Result<(), Problem> {
+        let outcome = key.read(value, &mut self.values).map(|()| _ = self.keys.insert(key));
+        outcome.map_err(|problem| Problem { message: format!("{key}: {problem}"), keys: vec![key] })
     }
 
     /// Reads a value for the name that a user has typed. The error gives that name.
@@ -80,14 +93,25 @@ impl Patch {
 
     /// The part of this that `settings` does not agree with.
     pub fn unlike(&self, settings: &Settings) -> Self {
-        Self::of(&self.values, self.keys().filter(|key| key.differs(&self.values, settings)))
+        self.only(|key| key.differs(&self.values, settings))
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.keys.is_empty()
+    pub fn only(&self, wanted: impl Fn(Key) -> bool) -> Self {
+        Self::of(&self.values, self.keys().filter(|&key| wanted(key)))
     }
 
-    pub fn to_json(&self) -> Map<String, Value> {
-        self.keys().map(|key| (key.to_string(), key.write(&self.values))).collect()
+    /// This, with the values of `lower` for the keys that it does not have.
+    pub fn over(&self, lower: &Self) -> Self {
+        let mut values = lower.values.clone();
+        self.apply_to(&mut values);
+        Self::of(&values, self.keys().chain(lower.keys()))
+    }
+
+    pub fn write(&self, key: Key) -> Value {
+        key.write(&self.values)
+    }
+
+    pub fn to_json(&self) -> Values {
+        self.keys().map(|key| (key.to_string(), self.write(key))).collect()
     }
 }

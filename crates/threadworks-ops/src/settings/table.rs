@@ -5,7 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 use threadworks::{Growth, Rate, Rejection, Settings, Shedding};
 
 use crate::spelling::{self, expected, quoted};
@@ -24,7 +24,7 @@ macro_rules! row {
     };
 }
 
-/// In the order of the form. [`Key`] has constants for the first two.
+/// In the order of the form. [`Key`] has constants for the first two and the last.
 const TABLE: &[Row] = &[
     row!(core_threads: usize, "Core threads"),
     row!(max_threads: usize, "Max threads"),
@@ -69,14 +69,20 @@ pub struct Key(usize);
 
 impl Key {
     pub const CORE_THREADS: Self = Self(0);
-    pub const SIZES: [Self; 2] = [Self::CORE_THREADS, Self(1)];
+    pub const MAX_THREADS: Self = Self(1);
+    pub const TIMING: Self = Self(TABLE.len() - 1);
+    pub const SIZES: [Self; 2] = [Self::CORE_THREADS, Self::MAX_THREADS];
 
     pub fn all() -> impl Iterator<Item = Self> {
         (0..TABLE.len()).map(Self)
     }
 
+    pub fn find(name: &str) -> Option<Self> {
+        Self::all().find(|key| key.name() == name)
+    }
+
     pub fn named(name: &str) -> Result<Self, String> {
-        Self::all().find(|key| key.name() == name).ok_or_else(|| {
+        Self::find(name).ok_or_else(|| {
             let names: Vec<_> = Self::all().map(Self::name).collect();
             format!("unknown key {}; the settings are {THREADS}, {}", quoted(name), names.join(", "))
         })
@@ -85,12 +91,6 @@ impl Key {
     /// The keys that a name which a user has typed stands for.
     pub fn meant_by(name: &str) -> Result<Vec<Self>, String> {
         Ok(if name == THREADS { Self::SIZES.into() } else { vec![Self::named(name)?] })
-    }
-
-    /// The keys that a message about settings names.
-    pub fn mentioned_in(message: &str) -> impl Iterator<Item = Self> {
-        let words = || message.split(|c: char| !c.is_ascii_alphabetic() && c != '_');
-        Self::all().filter(move |key| words().any(|word| word == key.name()))
     }
 
     pub fn name(self) -> &'static str {
@@ -127,10 +127,6 @@ impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
     }
-}
-
-pub fn write_settings(settings: &Settings) -> Map<String, Value> {
-    Key::all().map(|key| (key.to_string(), key.write(settings))).collect()
 }
 
 /// A type that settings have.

@@ -73,7 +73,7 @@ pub fn send(method: &str, url: &str, headers: &[(&str, &str)], body: &str) -> (u
 }
 
 pub fn get_text(ops: &Ops, route: &str) -> String {
-    let (status, body) = send("GET", &url(ops, route), &[], "");
+    let (status, body) = send("GET", &url(ops, route), &[BEARER], "");
     assert_eq!(status, 200, "{body}");
     body
 }

@@ -1,125 +1,147 @@
-//! The fleet's layer of settings: the changes that still matter, oldest first.
+//! The fleet's layer of settings: for each pool, the overrides that are in force.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::change::{Change, Part};
-use super::value::{Stamp, decode};
-use crate::fleet::time::StoreTime;
-use crate::settings::{Key, Step};
+use super::value::{Stored, decode, encode, version_of};
+use super::version_1;
+use crate::changes::{Change, InForce};
+use crate::fleet::store::LARGEST_VALUE;
+use crate::identity::Process;
+use crate::settings::{Override, Scope, unhidden};
 use crate::spelling::quoted;
+use crate::time::Timestamp;
 
-/// So many of a pool's replaced changes stay, for a replica that cannot take the later ones to fall back on.
-const FALLBACKS: usize = 8;
 const MOST_CHANGES_OF_A_POOL: usize = 200;
-/// Far above any real count, and exact in JavaScript.
-const HIGHEST_ID: u64 = 1 << 52;
+/// Far above any real count, and below the ids that a process gives its own changes.
+const HIGHEST_ID: u64 = 1 << 39;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct FleetLayer {
-    /// The stamp of the first change. Only the ids of layers with the same origin can be compared.
-    pub origin: Stamp,
-    /// The stamp of the last change.
-    pub stamp: Stamp,
     pub last_change: u64,
-    pub changes: Vec<Change>,
+    /// The time of the latest change.
+    pub changed_at: Timestamp,
+    /// When changes for replicas that were gone were last dropped to make room.
+    shed_at: Timestamp,
+    #[serde(rename = "pools")]
+    pub in_force: Arc<InForce>,
     #[serde(flatten)]
     unknown: Map<String, Value>,
+    /// The changes in force that the store's log may lack. They are written with the layer.
+    #[serde(skip)]
+    pub unlogged: BTreeSet<u64>,
+}
+
+impl Stored for FleetLayer {
+    const VERSION: u32 = 2;
+}
+
+pub fn decode_change(bytes: &[u8]) -> Result<Change, String> {
+    if version_of(bytes)? == 1 { decode(bytes).map(version_1::Change::upgrade) } else { decode(bytes) }
 }
 
 impl FleetLayer {
     pub fn decode(bytes: &[u8]) -> Result<Self, String> {
-        let mut layer: Self = decode(bytes)?;
+        let mut layer = if version_of(bytes)? == 1 {
+            let old: version_1::Layer = decode(bytes)?;
+            let (last_change, (in_force, changed_at)) = (old.last_change, old.upgrade());
+            let unlogged = in_force.changes.keys().copied().collect();
+            Self { last_change, changed_at, in_force: Arc::new(in_force), unlogged, ..Self::default() }
+        } else {
+            decode(bytes)?
+        };
         layer.unknown.remove("version");
-        let ids = layer.changes.iter().map(|change| change.id);
-        if layer.last_change > HIGHEST_ID || !ids.chain([layer.last_change + 1]).is_sorted_by(|one, next| one < next) {
+        let is_in_order = |overrides: &Vec<Override>| {
+            overrides.iter().map(|it| it.at).chain([layer.changed_at]).is_sorted()
+                && overrides.iter().all(|it| it.change <= layer.last_change)
+        };
+        if layer.last_change > HIGHEST_ID || !layer.in_force.pools.values().all(is_in_order) {
             return Err("its changes are out of order".to_owned());
         }
-        layer.check_counts().map(|()| layer)
+        Ok(layer)
     }
 
-    pub fn check_counts(&self) -> Result<(), String> {
-        let mut counts = BTreeMap::new();
-        for Change { pool, .. } in &self.changes {
-            let count: &mut usize = counts.entry(pool).or_default();
-            *count += 1;
-            if *count > MOST_CHANGES_OF_A_POOL {
+    pub fn overrides(&self) -> impl Iterator<Item = &Override> {
+        self.in_force.pools.values().flatten()
+    }
+
+    pub fn add(&mut self, change: Change, sets: impl IntoIterator<Item = Override>) {
+        (self.last_change, self.changed_at) = (self.last_change.max(change.id), self.changed_at.max(change.at));
+        let in_force = Arc::make_mut(&mut self.in_force);
+        let overrides = in_force.pools.entry(change.pool.clone()).or_default();
+        overrides.extend(sets);
+        overrides.sort_by_key(|it| it.at);
+        self.unlogged.insert(change.id);
+        in_force.changes.insert(change.id, Arc::new(change));
+    }
+
+    fn retain(&mut self, is_kept: impl Fn(&Override) -> bool) {
+        let InForce { pools, changes } = Arc::make_mut(&mut self.in_force);
+        pools.values_mut().for_each(|overrides| overrides.retain(&is_kept));
+        pools.retain(|_, overrides| !overrides.is_empty());
+        let ids: BTreeSet<_> = pools.values().flatten().map(|it| it.change).collect();
+        changes.retain(|id, _| ids.contains(id));
+    }
+
+    /// Drops what has expired or been delivered, and the changes of `pool` that later ones have replaced, unless they
+    /// are still `in_use` on a replica that cannot take those.
+    pub fn prune(&mut self, pool: &str, in_use: &BTreeSet<u64>, is_delivered: impl Fn(&Override) -> bool) {
+        let (now, overrides) = (self.changed_at, self.in_force.of(pool));
+        let needed: BTreeSet<_> = unhidden(overrides).map(|it| it.change).chain(in_use.iter().copied()).collect();
+        let needless: BTreeSet<_> = overrides.iter().map(|it| it.change).filter(|id| !needed.contains(id)).collect();
+        self.retain(|it| !it.has_expired(now) && !needless.contains(&it.change) && !is_delivered(it));
+    }
+
+    /// If it is past a limit, it drops the overrides whose replicas are all gone. The error says that this was not enough.
+    pub fn make_room(&mut self, is_known: impl Fn(&str) -> bool) -> Result<(), String> {
+        if self.check_room().is_err() {
+            self.retain(|it| !matches!(&it.scope, Scope::Instances(names) if !names.iter().any(|name| is_known(name))));
+            self.shed_at = self.changed_at;
+        }
+        self.check_room()
+    }
+
+    fn check_room(&self) -> Result<(), String> {
+        for (pool, overrides) in &self.in_force.pools {
+            if overrides.chunk_by(|one, next| one.change == next.change).count() > MOST_CHANGES_OF_A_POOL {
                 return Err(format!("pool {} has more than {MOST_CHANGES_OF_A_POOL} changes in force", quoted(pool)));
             }
+        }
+        if encode(self).len() > LARGEST_VALUE {
+            return Err(format!("the fleet's changes in force are over {} MiB", LARGEST_VALUE >> 20));
         }
         Ok(())
     }
 
-    /// Whether this is a later state of `other`, so that a store which holds `other` has lost changes.
-    pub fn is_ahead_of(&self, other: &Self) -> bool {
-        self.last_change > other.last_change && (other.last_change == 0 || self.origin == other.origin)
-    }
-
-    pub fn change(&self, id: u64) -> Option<&Change> {
-        self.changes.iter().find(|change| change.id == id)
-    }
-
-    fn changes_of(&self, pool: &str) -> impl Iterator<Item = &Change> {
-        self.changes.iter().filter(move |change| change.pool == pool)
-    }
-
-    /// What it asks now of one pool of one replica. Settings that this release does not have are left out.
-    pub fn steps(&self, pool: &str, instance: &str, now: StoreTime) -> Vec<Step> {
-        let step = |change: &Change| {
-            let values = change.values_for(instance, now).into_iter();
-            let known = values.filter_map(|(name, value)| Some((Key::named(name).ok()?, value.clone())));
-            Step { change: change.id, values: known.collect() }
-        };
-        self.changes_of(pool).map(step).filter(|step| !step.values.is_empty()).collect()
-    }
-
-    /// Its stamp, and how many parts have expired. The [`steps`](Self::steps) change only with these.
-    pub fn edition(&self, now: StoreTime) -> (Stamp, usize) {
-        let parts = self.changes.iter().flat_map(|change| &change.parts);
-        (self.stamp, parts.filter(|part| part.has_expired(now)).count())
-    }
-
-    /// What it says now of the keys and replicas of `part`.
-    pub fn replaced_by(&self, pool: &str, part: &Part, now: StoreTime) -> Vec<Part> {
-        let all = self.changes_of(pool).flat_map(|change| &change.parts).filter(|it| !it.has_expired(now));
-        let all: Vec<_> = all.filter_map(|it| it.within(part)).collect();
-        let mut visible = all.clone();
-        for (place, part) in visible.iter_mut().enumerate() {
-            part.values.retain(|key, _| !all[place + 1..].iter().any(|later| later.hides(&all[place], key)));
+    /// Puts back those changes of an `earlier` layer that this one has lost, and returns whether it has changed.
+    ///
+    /// A change leaves a layer only when it expires, is replaced or is shed, so any other that is missing was lost. If
+    /// its id has been given out again meanwhile, it gets a new one.
+    pub fn restore(&mut self, earlier: &Self, own: &Process, now: Timestamp) -> bool {
+        let (last_stored, mut lost) = (self.last_change, Vec::new());
+        for (pool, overrides) in &earlier.in_force.pools {
+            let stored = self.in_force.of(pool);
+            let is_lost = |it: &Override| {
+                let may_be_shed = it.scope != Scope::All && it.at <= self.shed_at && !it.scope.includes(own);
+                let is_accounted_for =
+                    stored.iter().any(|other| other.at == it.at || (other.at > it.at && other.hides(it)));
+                !(it.has_expired(now) || it.scope.is_process() || may_be_shed || is_accounted_for)
+            };
+            let changes = overrides.chunk_by(|one, next| one.change == next.change);
+            lost.extend(changes.filter(|sets| sets.iter().any(is_lost)).map(|sets| (pool, sets)));
         }
-        visible.retain(|part| !part.values.is_empty());
-        visible
-    }
-
-    /// Whether any value of a change has neither expired nor been replaced for good.
-    pub fn is_in_force(&self, change: &Change, now: StoreTime) -> bool {
-        let later = || self.changes_of(&change.pool).filter(|it| it.id > change.id).flat_map(|it| &it.parts);
-        let shows = |part: &Part| part.values.keys().any(|key| !later().any(|it| it.hides(part, key)));
-        self.change(change.id).is_some() && change.parts.iter().any(|part| !part.has_expired(now) && shows(part))
-    }
-
-    /// Adds the next change, and drops those of its pool that no longer matter. Replicas rest on those `in_use`.
-    pub fn with(&self, change: Change, in_use: &BTreeSet<u64>) -> Self {
-        let (pool, now) = (change.pool.clone(), change.at);
-        let origin = if self.last_change == 0 { change.stamp } else { self.origin };
-        let mut next = Self { origin, stamp: change.stamp, last_change: change.id, ..self.clone() };
-        next.changes.push(change);
-        next.changes.retain(|change| !change.has_expired(now));
-        let replaced = next.changes_of(&pool).filter(|change| !next.is_in_force(change, now));
-        let mut needless: Vec<_> = replaced.map(|change| change.id).collect();
-        needless.truncate(needless.len().saturating_sub(FALLBACKS));
-        next.changes.retain(|change| in_use.contains(&change.id) || !needless.contains(&change.id));
-        next
-    }
-
-    /// Makes room, by dropping the replaced changes that are not `in_use`, and those whose replicas are all gone.
-    pub fn shed(&mut self, in_use: &BTreeSet<u64>, is_known: impl Fn(&str) -> bool, now: StoreTime) {
-        let is_needed = |change: &Change| {
-            let has_replica = change.instances().is_none_or(|names| names.iter().any(|name| is_known(name)));
-            change.id == self.last_change || in_use.contains(&change.id) || has_replica && self.is_in_force(change, now)
-        };
-        self.changes = self.changes.iter().filter(|change| is_needed(change)).cloned().collect();
+        self.last_change = last_stored.max(earlier.last_change);
+        self.changed_at = self.changed_at.max(earlier.changed_at);
+        for &(pool, sets) in &lost {
+            let Override { change: old_id, at, .. } = sets[0];
+            let id = if old_id > last_stored { old_id } else { self.last_change + 1 };
+            let change = earlier.in_force.changes.get(&old_id).map(|it| Change::clone(it)).unwrap_or_default();
+            let sets = sets.iter().map(|it| Override { change: id, ..it.clone() });
+            self.add(Change { id, at, pool: pool.clone(), ..change }, sets);
+        }
+        !lost.is_empty() || self.last_change > last_stored
     }
 }

@@ -5,15 +5,14 @@
 //! kept when it is written back.
 
 mod buckets;
-mod change;
 mod layer;
 mod snapshot;
 mod timings;
 mod value;
+mod version_1;
 
 pub use buckets::Buckets;
-pub use change::{Change, Effect, Part};
-pub use layer::FleetLayer;
-pub use snapshot::{Basis, Decoder, PoolSnapshot, Receipt, Snapshot};
+pub use layer::{FleetLayer, decode_change};
+pub use snapshot::{Decoder, Handler, PoolSnapshot, Profile, Snapshot};
 pub use timings::{PoolTimings, Timings};
-pub use value::{Stamp, decode, encode};
+pub use value::{Stored, decode, encode};

@@ -1,6 +1,6 @@
 //! One replica at one moment, as it shows itself to the others.
 //!
-//! It is stored as lines of JSON: the snapshot, and then each pool's basis, in order of name. A basis is most of the
+//! It is stored as lines of JSON: the snapshot, and then each pool's profile, in order of name. A profile is most of the
 //! text and is the same on most replicas, so a reader can recognise its line without parsing it. The lines are one LZ4
 //! block, after their length in four bytes, least significant first.
 
@@ -8,15 +8,14 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 
 use super::buckets::Buckets;
-use super::value::{Stamp, decode, encode};
+use super::value::{Stored, decode, encode};
+use crate::api::{Activity, Setup, Values, Worker};
 use crate::fleet::store::LARGEST_VALUE;
-use crate::pool_view::{Activity, Setup};
-use crate::settings::Handler;
+use crate::settings::Uptake;
 use crate::spelling::{MOST_POOLS, check_name};
-use crate::worker_view::WorkerView;
+use crate::stamp::Stamp;
 
 /// The most JSON in one snapshot, and in all that are read together.
 const LARGEST_TEXT: usize = 8 << 20;
@@ -29,6 +28,9 @@ pub struct Snapshot {
     pub console_url: Option<String>,
     /// The last change of the layer that the replica has acted on.
     pub last_change: u64,
+    /// The id of the last entry of its own log.
+    #[serde(default)]
+    pub last_own_change: u64,
     pub warnings: Vec<String>,
     pub pools: BTreeMap<String, PoolSnapshot>,
 }
@@ -36,51 +38,51 @@ pub struct Snapshot {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct PoolSnapshot {
     #[serde(skip, default = "placeholder")]
-    pub basis: Arc<Basis>,
+    pub profile: Arc<Profile>,
     pub activity: Activity,
     /// The waits that `activity.recent` covers.
     pub recent_waits: Buckets,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub long_tasks: Vec<WorkerView>,
+    pub long_tasks: Vec<Worker>,
 }
 
 /// Stands in until the pool's own line is read.
-fn placeholder() -> Arc<Basis> {
-    static EMPTY: LazyLock<Arc<Basis>> = LazyLock::new(Arc::default);
+fn placeholder() -> Arc<Profile> {
+    static EMPTY: LazyLock<Arc<Profile>> = LazyLock::new(Arc::default);
     Arc::clone(&EMPTY)
 }
 
 /// A pool's settings, and all that another replica needs in order to tell whether it could take a change.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Basis {
-    pub setup: Setup,
+pub struct Profile {
+    pub setup: Arc<Setup>,
     /// What each layer below the fleet's contributes, by the layer's name.
-    pub layers: BTreeMap<String, Map<String, Value>>,
+    pub layers: BTreeMap<String, Values>,
     pub handler: Handler,
-    /// For the changes that the pool rests on or cannot take, by id.
-    pub receipts: BTreeMap<u64, Receipt>,
+    /// For the changes that are in force on it, by id.
+    #[serde(rename = "receipts")]
+    pub uptake: BTreeMap<u64, Uptake>,
 }
 
-/// What a replica has done with a change.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "outcome", rename_all = "lowercase")]
-pub enum Receipt {
-    Applied,
-    Refused {
-        cause: String,
-    },
-    /// From a later release.
+/// Whether a pool has the handler that `rejection = "custom"` needs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Handler {
+    Missing,
+    #[default]
     #[serde(other)]
-    Unknown,
+    Present,
 }
+
+impl Stored for Snapshot {}
 
 impl Snapshot {
     pub fn encode(&self) -> Result<Vec<u8>, String> {
         let mut text = encode(self);
         for pool in self.pools.values() {
             text.push(b'\n');
-            serde_json::to_writer(&mut text, &*pool.basis).map_err(|error| error.to_string())?;
+            serde_json::to_writer(&mut text, &*pool.profile).map_err(|error| error.to_string())?;
         }
         let bytes = lz4_flex::compress_prepend_size(&text);
         if text.len() > LARGEST_TEXT || bytes.len() > LARGEST_VALUE {
@@ -91,10 +93,10 @@ impl Snapshot {
     }
 }
 
-/// Reads many snapshots. Each distinct basis is parsed and held once.
+/// Reads many snapshots. Each distinct profile is parsed and held once.
 #[derive(Default)]
 pub struct Decoder {
-    bases: BTreeMap<String, Arc<Basis>>,
+    profiles: BTreeMap<String, Arc<Profile>>,
     text_read: usize,
 }
 
@@ -118,19 +120,19 @@ impl Decoder {
         }
         for (name, pool) in &mut snapshot.pools {
             check_name("pool", name)?;
-            pool.basis = self.basis(lines.next().unwrap_or_default())?;
+            pool.profile = self.profile(lines.next().unwrap_or_default())?;
         }
         // A page may make a link of it.
         snapshot.console_url.take_if(|url| !url.starts_with("http://") && !url.starts_with("https://"));
         Ok(snapshot)
     }
 
-    fn basis(&mut self, line: &str) -> Result<Arc<Basis>, String> {
-        if let Some(basis) = self.bases.get(line) {
-            return Ok(Arc::clone(basis));
+    fn profile(&mut self, line: &str) -> Result<Arc<Profile>, String> {
+        if let Some(profile) = self.profiles.get(line) {
+            return Ok(Arc::clone(profile));
         }
-        let basis = Arc::new(serde_json::from_str(line).map_err(|_| "the settings of a pool are damaged")?);
-        self.bases.insert(line.to_owned(), Arc::clone(&basis));
-        Ok(basis)
+        let profile = Arc::new(serde_json::from_str(line).map_err(|_| "the settings of a pool are damaged")?);
+        self.profiles.insert(line.to_owned(), Arc::clone(&profile));
+        Ok(profile)
     }
 }

@@ -6,11 +6,14 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::buckets::Buckets;
+use super::value::Stored;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Timings {
     pub pools: BTreeMap<String, PoolTimings>,
 }
+
+impl Stored for Timings {}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct PoolTimings {

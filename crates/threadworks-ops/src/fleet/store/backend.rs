@@ -3,7 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::fleet::time::StoreTime;
+use crate::stamp::Stamp;
+use crate::time::Timestamp;
 
 /// A read gives a larger value as empty. It does the same with every value past [`LARGEST_READ`].
 pub const LARGEST_VALUE: usize = 1 << 20;
@@ -18,16 +19,18 @@ pub enum Shelf {
     Layer,
     /// Changes, by id.
     Log,
-    /// What each replica did with the change that has this stamp.
-    Receipts(String),
+    /// The requests and actions that were for one process, by id.
+    ProcessLog,
+    /// The latest change that code has made to each pool of each replica.
+    CodeLog,
+    /// From version 1: what each replica did with the change that has this stamp.
+    Receipts(Stamp),
     /// Snapshots, by replica.
     Instances,
     /// Histograms, by replica.
     Timings,
     /// For each alarm, what was last announced.
     Announced,
-    /// For each alarm, a record that is written again and again while it fires anywhere.
-    Pulses,
     /// The replicas on which this alarm fires.
     Firing(String),
     /// When the records of replicas that are gone were last removed.
@@ -37,7 +40,7 @@ pub enum Shelf {
 impl Shelf {
     /// Whether its records must outlive a crash of the store. Replicas write the others again within seconds.
     pub(super) fn is_lasting(&self) -> bool {
-        matches!(self, Self::Layer | Self::Log | Self::Receipts(_))
+        matches!(self, Self::Layer | Self::Log | Self::ProcessLog | Self::CodeLog | Self::Receipts(_))
     }
 }
 
@@ -46,11 +49,12 @@ impl fmt::Display for Shelf {
         match self {
             Self::Layer => f.write_str("layer"),
             Self::Log => f.write_str("log"),
+            Self::ProcessLog => f.write_str("process-log"),
+            Self::CodeLog => f.write_str("code-log"),
             Self::Receipts(stamp) => write!(f, "receipts:{stamp}"),
             Self::Instances => f.write_str("instances"),
             Self::Timings => f.write_str("timings"),
             Self::Announced => f.write_str("announced"),
-            Self::Pulses => f.write_str("pulses"),
             Self::Firing(alarm) => write!(f, "firing:{alarm}"),
             Self::Sweep => f.write_str("sweep"),
         }
@@ -68,13 +72,13 @@ pub struct Record {
     /// The place of its shelf among those that were asked for.
     pub shelf: usize,
     pub key: String,
-    pub written_at: StoreTime,
+    pub written_at: Timestamp,
     pub value: Vec<u8>,
 }
 
 #[derive(Debug)]
 pub struct Found {
-    pub now: StoreTime,
+    pub now: Timestamp,
     /// In no particular order.
     pub records: Vec<Record>,
 }

@@ -11,7 +11,6 @@ use super::backend::{
     Backend, Condition, Found, Keys, LARGEST_READ, LARGEST_VALUE, MOST_RECORDS, Put, Record, Shelf, StoreError, Written,
 };
 use super::postgres_schema;
-use crate::fleet::time::StoreTime;
 
 const NOW: &str = "(extract(epoch FROM clock_timestamp()) * 1000)::int8";
 
@@ -82,9 +81,9 @@ impl Backend for Postgres {
         let rows = self.query(first_shelf, statement, &[(&shelves, Type::TEXT_ARRAY), (&keys, Type::TEXT_ARRAY)])?;
         let record = |row: &Row| {
             let shelf = row.get::<_, Option<i32>>(1)? as usize;
-            Some(Record { shelf, key: row.get(2), written_at: StoreTime::from_millis(row.get(3)), value: row.get(4) })
+            Some(Record { shelf, key: row.get(2), written_at: row.get::<_, i64>(3).into(), value: row.get(4) })
         };
-        Ok(Found { now: StoreTime::from_millis(rows[0].get(0)), records: rows.iter().filter_map(record).collect() })
+        Ok(Found { now: rows[0].get::<_, i64>(0).into(), records: rows.iter().filter_map(record).collect() })
     }
 
     fn write(&mut self, condition: Condition<'_>, records: &[Put]) -> Result<Written, StoreError> {

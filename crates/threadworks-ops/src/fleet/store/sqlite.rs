@@ -10,7 +10,7 @@ use threadworks_connect::sqlite::{Address, create_private};
 use super::backend::{
     Backend, Condition, Found, Keys, LARGEST_READ, LARGEST_VALUE, MOST_RECORDS, Put, Record, Shelf, StoreError, Written,
 };
-use crate::fleet::time::StoreTime;
+use crate::time::Timestamp;
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -96,11 +96,11 @@ impl Backend for Sqlite {
                     let value = row.get_ref(2)?.as_bytes()?;
                     bytes += value.len();
                     let value = if bytes <= LARGEST_READ { value.to_vec() } else { Vec::new() };
-                    let written_at = StoreTime::from_millis(row.get(1)?);
+                    let written_at = Timestamp::from(row.get::<_, i64>(1)?);
                     records.push(Record { shelf: place, key: row.get(0)?, written_at, value });
                 }
             }
-            Ok(Found { now: StoreTime::of_this_host(), records })
+            Ok(Found { now: Timestamp::of_this_host(), records })
         })
     }
 
@@ -120,7 +120,7 @@ impl Backend for Sqlite {
                     return Ok(Written::Nothing);
                 }
             }
-            let now = StoreTime::of_this_host().millis();
+            let now = Timestamp::of_this_host().millis();
             for Put { shelf, key, value } in records {
                 let mut insert = transaction.prepare_cached(
                     "INSERT INTO threadworks_fleet VALUES (?1, ?2, ?3, ?4, ?5)
@@ -137,7 +137,7 @@ impl Backend for Sqlite {
             "DELETE FROM threadworks_fleet WHERE service = ?1 AND shelf = ?2 AND {} AND written_at <= ?4",
             key_filter(keys)
         );
-        let latest = age.map_or(i64::MAX, |age| StoreTime::of_this_host().millis() - age.as_millis() as i64);
+        let latest = age.map_or(i64::MAX, |age| Timestamp::of_this_host().millis() - age.as_millis() as i64);
         self.run(|connection, service| {
             connection.execute(&statement, params![service, shelf.to_string(), key_list(keys), latest]).map(drop)
         })

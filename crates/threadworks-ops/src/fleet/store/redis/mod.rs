@@ -10,7 +10,7 @@ use threadworks_connect::redis::{Address, Client};
 use super::backend::{
     Backend, Condition, Found, Keys, LARGEST_READ, LARGEST_VALUE, MOST_RECORDS, Put, Record, Shelf, StoreError, Written,
 };
-use crate::fleet::time::StoreTime;
+use crate::time::Timestamp;
 
 /// What is escaped in a service's name, so that no service's keys begin with another's prefix.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
@@ -65,9 +65,9 @@ impl Backend for Redis {
         let (now, places, keys, times, values): Columns = self.run(&call)?;
         let records = places.into_iter().zip(keys).zip(times).zip(values).map(|(((shelf, key), time), value)| {
             let key = String::from_utf8_lossy(&key).into_owned();
-            Record { shelf, key, written_at: StoreTime::from_millis(time), value }
+            Record { shelf, key, written_at: Timestamp::from(time), value }
         });
-        Ok(Found { now: StoreTime::from_millis(now), records: records.collect() })
+        Ok(Found { now: Timestamp::from(now), records: records.collect() })
     }
 
     fn write(&mut self, condition: Condition<'_>, records: &[Put]) -> Result<Written, StoreError> {

@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::spelling::quoted;
 
-/// Anyone can read the change log, so an action holds no job's payload or error.
-#[derive(Debug, Serialize)]
+/// The change log may be public, so an action holds no job's payload or error.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Action {
     /// A running task was asked to cancel.
@@ -27,7 +27,7 @@ pub enum Action {
 }
 
 /// The dead letters that an action was about.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Letters {
     /// `None` for all of the queue's.
     pub job: Option<String>,

@@ -1,6 +1,4 @@
-//! A worker at one moment, as a plain value. The API answers with it, and a fleet's replicas show their stuck ones.
-//!
-//! It is part of the fleet's stored format, so a field may be added if it has a default, and none may change.
+//! A worker at one moment.
 
 use std::cmp::Reverse;
 use std::time::Duration;
@@ -8,16 +6,16 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use threadworks::{PoolHandle, WorkerInfo};
 
-use crate::pool_view::accuracy;
+use super::accuracy;
 use crate::thread_state::{OsState, Wait, os_state, waits_in};
 
 /// A replica shares this many tasks of each pool, of those that have run for this long.
 const MOST_LONG_TASKS: usize = 3;
 const LONG: Duration = Duration::from_secs(2);
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct WorkerView {
+pub struct Worker {
     name: String,
     state: String,
     completed: u64,
@@ -34,7 +32,7 @@ pub struct WorkerView {
     waits_in: Option<Wait>,
 }
 
-impl WorkerView {
+impl Worker {
     pub fn of(worker: WorkerInfo) -> Self {
         let os_state = worker.os_thread_id.and_then(os_state);
         Self {
@@ -47,32 +45,25 @@ impl WorkerView {
             group: worker.group,
             cancel_requested: worker.cancel_requested,
             running_seconds: worker.running_for.map(|age| age.as_secs_f64()),
-            running_accuracy: accuracy(worker.running_for, worker.running_for_accuracy).map(str::to_owned),
+            running_accuracy: accuracy(worker.running_for, worker.running_for_accuracy),
             os_thread_id: worker.os_thread_id,
             priority: Some(worker.priority.to_string()),
             os_state,
             waits_in: worker.os_thread_id.filter(|_| os_state == Some(OsState::Blocked)).and_then(waits_in),
         }
     }
-}
 
-/// The workers that have a task, the longest-running first.
-pub fn running(pool: &PoolHandle) -> Vec<WorkerInfo> {
-    let mut workers = pool.workers();
-    workers.retain(|worker| worker.task_id.is_some());
-    workers.sort_by_key(|worker| Reverse(worker.running_for));
-    workers
-}
-
-/// What a replica shows the others of the tasks that may be stuck. Without timing, none is known to be.
-pub fn long_tasks(pool: &PoolHandle) -> Vec<WorkerView> {
-    if !pool.settings().timing {
-        return Vec::new();
+    /// Those of a pool that have a task, the longest-running first.
+    pub(crate) fn running(pool: &PoolHandle) -> Vec<WorkerInfo> {
+        let mut workers = pool.workers();
+        workers.retain(|worker| worker.task_id.is_some());
+        workers.sort_by_key(|worker| Reverse(worker.running_for));
+        workers
     }
-    running(pool)
-        .into_iter()
-        .take(MOST_LONG_TASKS)
-        .filter(|it| it.running_for >= Some(LONG))
-        .map(WorkerView::of)
-        .collect()
+
+    /// What a replica shows the others of the tasks that may be stuck.
+    pub(crate) fn with_long_tasks(pool: &PoolHandle) -> Vec<Self> {
+        let longest = Self::running(pool).into_iter().take(MOST_LONG_TASKS);
+        longest.filter(|worker| worker.running_for >= Some(LONG)).map(Self::of).collect()
+    }
 }

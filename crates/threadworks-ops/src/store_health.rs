@@ -1,19 +1,17 @@
-//! What the rest of the crate sees of the fleet: how its store is, and a place to leave notices for it.
+//! How the fleet's store is.
 
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
-use serde_json::{Value, json};
 
-use crate::outbox::Outbox;
+use crate::api;
 use crate::spelling::write_time;
 
 #[derive(Debug)]
-pub struct Membership {
+pub struct StoreHealth {
     /// Without its password.
     address: String,
     health: Mutex<Health>,
-    pub outbox: Outbox,
 }
 
 #[derive(Debug, Default)]
@@ -23,9 +21,9 @@ struct Health {
     warnings: Vec<String>,
 }
 
-impl Membership {
+impl StoreHealth {
     pub fn new(address: String) -> Self {
-        Self { address, health: Mutex::default(), outbox: Outbox::default() }
+        Self { address, health: Mutex::default() }
     }
 
     /// Takes in how the last exchange with the store went. Trouble is logged when it begins and when it ends.
@@ -69,19 +67,14 @@ impl Membership {
         self.health.lock().trouble.clone()
     }
 
-    /// Why the store cannot be used now, as a sentence.
-    pub fn trouble(&self) -> Option<String> {
-        self.health.lock().trouble.as_deref().map(|trouble| self.describe(trouble))
-    }
-
     pub fn warnings(&self) -> Vec<String> {
-        let mut warnings = Vec::from_iter(self.trouble());
-        warnings.extend_from_slice(&self.health.lock().warnings);
-        warnings
+        let Health { trouble, warnings, .. } = &*self.health.lock();
+        trouble.iter().map(|trouble| self.describe(trouble)).chain(warnings.clone()).collect()
     }
 
-    pub fn to_json(&self) -> Value {
+    pub fn view(&self) -> api::Store {
         let Health { reached_at, trouble, .. } = &*self.health.lock();
-        json!({ "address": self.address, "up": trouble.is_none(), "reached_at": reached_at.map(write_time), "error": trouble })
+        let (address, reached_at) = (self.address.clone(), reached_at.map(write_time));
+        api::Store { address, up: trouble.is_none(), reached_at, error: trouble.clone() }
     }
 }
