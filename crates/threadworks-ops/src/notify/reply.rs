@@ -73,8 +73,10 @@ fn error_code(text: &str, format: &Format) -> Option<Failure> {
     let lark = || pair("code", "msg").filter(|(code, _)| is_larks(code));
     let (code, message) = pair("errcode", "errmsg").or_else(lark).filter(|(code, _)| *code != 0)?;
     let retry = match code {
-        130_101 | 410_100 | 45_009 => Retry::After(RATE_WINDOW),
-        11_232 => Retry::After(SHORT_RATE_WINDOW),
+        // These are DingTalk's three limits by the minute, and WeCom's.
+        130_101 | 410_100 | 660_026 | 45_009 => Retry::After(RATE_WINDOW),
+        // The first is WeCom's limit on posts at once, and the rest are Lark's limits.
+        45_033 | 11_232 | 11_233 | 11_247 | 230_020 | 99_991_400 => Retry::After(SHORT_RATE_WINDOW),
         9499 if message.contains("too many") => Retry::After(SHORT_RATE_WINDOW),
         // The service is busy.
         -1 => Retry::Soon,
@@ -122,6 +124,9 @@ mod tests {
         for (status, body, pause) in [
             (200, r#"{"errcode":130101,"errmsg":"send too fast"}"#, RATE_WINDOW),
             (200, r#"{"errcode":45009,"errmsg":"api freq out of limit"}"#, RATE_WINDOW),
+            (200, r#"{"errcode":660026,"errmsg":"sending too many messages per minute"}"#, RATE_WINDOW),
+            (200, r#"{"errcode":45033,"errmsg":"api concurrent out of limit"}"#, SHORT_RATE_WINDOW),
+            (200, r#"{"code":11233,"msg":"create message chat trigger rate limit"}"#, SHORT_RATE_WINDOW),
             (200, r#"{"code":11232,"msg":"frequency limited"}"#, SHORT_RATE_WINDOW),
             (400, r#"{"code":9499,"msg":"too many request"}"#, SHORT_RATE_WINDOW),
             (200, "Microsoft Teams endpoint returned HTTP error 429 with ContextId 1", SHORT_RATE_WINDOW),
