@@ -69,7 +69,7 @@ impl Thread {
             let _running = running;
             body();
         });
-        started.map_err(|cause| Error::io(format_args!("start the thread {name}"), &cause))?;
+        started.map_err(|cause| Error::io(format_args!("start the thread {name}"), cause))?;
         Ok(Self { ended: Mutex::new(ended) })
     }
 

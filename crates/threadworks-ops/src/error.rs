@@ -4,39 +4,41 @@ use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 /// Why [`OpsBuilder::start`](crate::OpsBuilder::start) or a registration failed. It never holds a secret.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// A name, token, alarm, webhook or address cannot be used. The text says which, and why.
+    #[error("{0}")]
     Invalid(String),
     /// The config cannot be read, or cannot be used.
+    #[error(transparent)]
     Config(FileError),
-    /// The address could not be resolved or bound.
+    /// The address could not be resolved or bound. The system's error is the source.
+    #[error(transparent)]
     Listen(io::Error),
-    /// The change log's file could not be opened, or a thread could not be started.
+    /// The change log's file could not be opened, or a thread could not be started. The system's error is the source.
+    #[error(transparent)]
     Io(io::Error),
 }
 
 impl Error {
-    pub(crate) fn io(doing: impl fmt::Display, cause: &io::Error) -> Self {
-        Self::Io(io::Error::new(cause.kind(), format!("cannot {doing}: {cause}")))
+    pub(crate) fn io(action: impl fmt::Display, cause: io::Error) -> Self {
+        Self::Io(cannot(action, cause))
     }
 }
 
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Invalid(message) => f.write_str(message),
-            Self::Config(error) => error.fmt(f),
-            Self::Listen(error) | Self::Io(error) => error.fmt(f),
-        }
-    }
-}
+/// An error of the same kind as `cause`, which says what failed and has `cause` as its source.
+pub fn cannot(action: impl fmt::Display, cause: io::Error) -> io::Error {
+    #[derive(Debug, thiserror::Error)]
+    #[error("cannot {0}")]
+    struct Cannot(String, #[source] io::Error);
 
-impl std::error::Error for Error {}
+    io::Error::new(cause.kind(), Cannot(action.to_string(), cause))
+}
 
 /// Why a config cannot be used. It displays as `pools.toml, line 3: ...`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}{}: {message}", path.display(), line.map(|line| format!(", line {line}")).unwrap_or_default())]
 pub struct FileError {
     path: PathBuf,
     line: Option<usize>,
@@ -63,15 +65,3 @@ impl FileError {
         &self.message
     }
 }
-
-impl fmt::Display for FileError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.path.display())?;
-        if let Some(line) = self.line {
-            write!(f, ", line {line}")?;
-        }
-        write!(f, ": {}", self.message)
-    }
-}
-
-impl std::error::Error for FileError {}

@@ -24,7 +24,7 @@ pub struct ChangeFile {
 impl ChangeFile {
     pub fn open(path: &Path, log: Arc<ChangeLog>) -> Result<Self, Error> {
         let opened = end_last_line(path).and_then(|()| std::path::absolute(path));
-        let path = opened.map_err(|cause| Error::io(format_args!("open the change log {}", path.display()), &cause))?;
+        let path = opened.map_err(|cause| Error::io(format_args!("open the change log {}", path.display()), cause))?;
         Ok(Self { path, log, written: 0, failure: None })
     }
 

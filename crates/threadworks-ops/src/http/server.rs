@@ -20,7 +20,7 @@ use super::access::{Access, HostCheck};
 use super::routes;
 use super::site::Site;
 use crate::background::{Deadline, Thread};
-use crate::error::Error;
+use crate::error::{Error, cannot};
 
 /// Past this the oldest connection is closed, so idle clients can use up neither the process's files nor the places.
 const MOST_CONNECTIONS: usize = 256;
@@ -30,9 +30,7 @@ const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
 const CONNECTION_LIFE: Duration = Duration::from_secs(60);
 
 pub fn bind(addresses: io::Result<Vec<SocketAddr>>, access: &Access) -> Result<TcpListener, Error> {
-    let failure = |place: String, cause: io::Error| {
-        Error::Listen(io::Error::new(cause.kind(), format!("cannot listen on {place}: {cause}")))
-    };
+    let failure = |place: String, cause| Error::Listen(cannot(format_args!("listen on {place}"), cause));
     let addresses = addresses.map_err(|cause| failure("that address, which must be HOST:PORT".to_owned(), cause))?;
     if let Some(exposed) = addresses.iter().find(|address| access.is_read_only() && !is_loopback(address)) {
         return Err(Error::Invalid(format!("without a token the server binds to loopback only, not to {exposed}")));
@@ -54,7 +52,7 @@ pub struct Server {
 
 impl Server {
     pub fn start(listener: TcpListener, mut site: Site) -> Result<Self, Error> {
-        let failure = |cause| Error::io("start the server", &cause);
+        let failure = |cause| Error::io("start the server", cause);
         let address = listener.local_addr().map_err(failure)?;
         listener.set_nonblocking(true).map_err(failure)?;
         if is_loopback(&address) {
