@@ -55,7 +55,9 @@ impl Hub {
     /// What is amiss with the program as a whole.
     pub fn warnings(&self) -> Vec<String> {
         let fleet = self.membership.as_ref().map(|membership| membership.warnings()).unwrap_or_default();
-        [self.panics.warnings(), fleet, self.environment_warnings(), self.alarms_without_subject()].concat()
+        let queues = self.registry.job_queues();
+        let of_queues = queues.iter().flat_map(|queue| self.rules.read().job_queue_warnings(&queue.name)).collect();
+        [self.panics.warnings(), fleet, self.environment_warnings(), self.alarms_without_subject(), of_queues].concat()
     }
 
     pub fn environment_warnings(&self) -> Vec<String> {

@@ -16,7 +16,8 @@ pub struct JobQueueStats {
     pub dead_letters: u64,
     /// How long the longest-waiting job that could run now has waited. The alarm and the alert rule read this.
     pub oldest_due_age: Option<Duration>,
-    /// When the newest dead letter was given up on.
+    /// When the newest dead letter was given up on. With it, the alarm also sees a dead letter that came just before
+    /// the queue was registered, or while others were purged.
     pub last_dead_letter_at: Option<SystemTime>,
     /// How the runs of jobs in this process have ended.
     pub outcomes: Option<JobOutcomes>,

@@ -45,7 +45,7 @@ impl JobQueue {
     ) -> Result<Self, Error> {
         let latest = Arc::new(Mutex::new(Latest { at: Instant::now(), answer: None }));
         let (slot, own_panics) = (Arc::clone(&latest), Arc::clone(panics));
-        let mut reader = JobReader::default();
+        let mut reader = JobReader::start();
         let poller = Ticker::start(THREAD, POLL_PERIOD, panics, move || {
             let answer = own_panics.survive(THREAD, &mut read).unwrap_or_else(|| Err("reading it panicked".to_owned()));
             let look = reader.look(&answer);

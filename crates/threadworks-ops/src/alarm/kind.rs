@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::spelling::{expected, quoted, read_count, read_duration};
+use crate::spelling::{expected, read_count, read_duration};
 
 /// What an alarm watches. It displays as its name in the config file, such as `queue_wait`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -17,11 +17,11 @@ pub enum AlarmKind {
     Backlog,
     /// Tasks refused or discarded in the last ten seconds.
     Refusals,
-    /// The age of the oldest task that is queued or waits for room. It needs the pool's timing on.
+    /// The age of the oldest task that is queued or waits for room.
     QueueWait,
-    /// How long the longest-running task has run so far. It needs the pool's timing on.
+    /// How long the longest-running task has run so far.
     LongTask,
-    /// A job queue's new dead letters in the last ten minutes.
+    /// A job queue's dead letters of the last ten minutes.
     DeadLetters,
     /// How long a job that is due has waited in a job queue.
     JobWait,
@@ -47,16 +47,8 @@ impl AlarmKind {
         }
     }
 
-    pub(crate) fn named(name: &str) -> Result<Self, String> {
-        let all = || Self::OF_POOLS.into_iter().chain(Self::OF_JOB_QUEUES);
-        all().find(|kind| kind.name() == name).ok_or_else(|| {
-            let names: Vec<_> = all().map(Self::name).collect();
-            format!("unknown alarm {}; the alarms are {}", quoted(name), names.join(", "))
-        })
-    }
-
-    pub(crate) fn needs_timing(self) -> bool {
-        matches!(self, Self::QueueWait | Self::LongTask)
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        Self::OF_POOLS.into_iter().chain(Self::OF_JOB_QUEUES)
     }
 
     pub(super) fn is_of_job_queues(self) -> bool {

@@ -3,6 +3,7 @@
 mod job_reading;
 mod kind;
 mod notice;
+mod obstacle;
 mod pool_reading;
 mod reading;
 mod rule;

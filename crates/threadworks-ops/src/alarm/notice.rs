@@ -11,14 +11,17 @@ use super::reading::{Reading, counted};
 use crate::identity::Identity;
 use crate::spelling::{listed, quoted, write_time};
 
-/// Whether a [`Notice`] reports trouble or its end. It displays as `firing` or `recovered`.
+/// Whether a [`Notice`] reports trouble or its end. It displays as `firing`, `recovered` or `closed`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum AlarmStatus {
     /// The alarm began to fire, or still fires after its silence period.
     Firing,
-    /// The measure is back under the threshold, or the pool or job queue is no longer watched.
+    /// The measure is back under the threshold.
     Recovered,
+    /// The alarm has ended though the trouble may last: its pool or job queue is no longer watched, or the alarm was
+    /// disabled or can no longer be measured.
+    Closed,
 }
 
 impl fmt::Display for AlarmStatus {
@@ -26,6 +29,7 @@ impl fmt::Display for AlarmStatus {
         f.pad(match self {
             Self::Firing => "firing",
             Self::Recovered => "recovered",
+            Self::Closed => "closed",
         })
     }
 }
@@ -82,7 +86,7 @@ impl Notice {
     }
 
     /// The replicas that it speaks for, in order of name. In a fleet, they are those on which the alarm fires, and
-    /// for a recovery those on which it fired. Otherwise there is only [`instance`](Self::instance).
+    /// for its end those on which it fired. Otherwise there is only [`instance`](Self::instance).
     pub fn instances(&self) -> impl Iterator<Item = &str> {
         self.instances.iter().map(String::as_str)
     }
@@ -97,7 +101,7 @@ impl Notice {
         self.kind
     }
 
-    /// Whether it fires or has recovered.
+    /// Whether it fires, has recovered or was closed.
     pub fn status(&self) -> AlarmStatus {
         self.status
     }

@@ -5,7 +5,8 @@ use std::time::Duration;
 use threadworks::{Accuracy, PoolHandle, Settings, Stats};
 
 use super::kind::{AlarmKind, Threshold};
-use super::reading::{Reading, RecentRise, counted};
+use super::obstacle::Obstacle;
+use super::reading::{NoReading, Reading, RecentCount, counted};
 use crate::settings::advice::THREAD_LIMIT;
 use crate::spelling::quoted;
 
@@ -13,16 +14,19 @@ const REFUSAL_WINDOW: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
 pub struct PoolReader {
-    refusals: RecentRise,
+    refusals: u64,
+    recent: RecentCount,
 }
 
 impl PoolReader {
     pub fn new(stats: &Stats) -> Self {
-        Self { refusals: RecentRise::new(REFUSAL_WINDOW, stats.rejected + stats.discarded) }
+        Self { refusals: stats.rejected + stats.discarded, recent: RecentCount::default() }
     }
 
     pub fn look<'a>(&mut self, pool: &'a PoolHandle, settings: &'a Settings, stats: &'a Stats) -> PoolLook<'a> {
-        PoolLook { pool, settings, stats, recent_refusals: self.refusals.advance(stats.rejected + stats.discarded) }
+        let earlier = std::mem::replace(&mut self.refusals, stats.rejected + stats.discarded);
+        let recent_refusals = self.recent.add(self.refusals.saturating_sub(earlier), REFUSAL_WINDOW);
+        PoolLook { pool, settings, stats, recent_refusals }
     }
 }
 
@@ -36,7 +40,10 @@ pub struct PoolLook<'a> {
 }
 
 impl PoolLook<'_> {
-    pub fn read(&self, kind: AlarmKind, threshold: Threshold) -> Option<Reading> {
+    pub fn read(&self, kind: AlarmKind, threshold: Threshold) -> Result<Reading, NoReading> {
+        if let Some(obstacle) = Obstacle::to_measuring(kind, threshold, self.settings) {
+            return Err(NoReading::RuledOut(obstacle.cause));
+        }
         let &Stats { active, queued, .. } = self.stats;
         let max_threads = self.settings.max_threads.min(THREAD_LIMIT);
         let (value, detail) = match kind {
@@ -52,34 +59,30 @@ impl PoolLook<'_> {
             }
             AlarmKind::QueueWait => self.oldest_queued(),
             AlarmKind::LongTask => self.longest_running(),
-            AlarmKind::DeadLetters | AlarmKind::JobWait | AlarmKind::StoreDown => return None,
+            AlarmKind::DeadLetters | AlarmKind::JobWait | AlarmKind::StoreDown => return Err(NoReading::Unknown),
         };
         let whole = if kind == AlarmKind::Activity { max_threads } else { self.settings.queue_capacity };
-        Some(Reading { value, threshold: threshold.value(whole), detail })
+        Ok(Reading { value, threshold: threshold.value(whole), detail })
     }
 
     fn oldest_queued(&self) -> (f64, String) {
         let tasks_wait = self.stats.queued > 0 || self.stats.blocked > 0;
-        let timings = (self.settings.timing && tasks_wait).then(|| self.pool.timings());
+        let timings = tasks_wait.then(|| self.pool.timings());
         let Some((age, accuracy)) = timings.and_then(|it| Some((it.oldest_queued?, it.oldest_queued_accuracy))) else {
-            return self.nothing("no task is waiting");
+            return (0.0, "no task is waiting".to_owned());
         };
         (age.as_secs_f64(), format!("the oldest queued or blocked task has waited {}", seconds(age, accuracy)))
     }
 
     fn longest_running(&self) -> (f64, String) {
-        let workers = if self.settings.timing && self.stats.active > 0 { self.pool.workers() } else { Vec::new() };
+        let workers = if self.stats.active > 0 { self.pool.workers() } else { Vec::new() };
         let running = workers.iter().filter_map(|worker| Some((worker.running_for?, worker)));
         let Some((age, worker)) = running.max_by_key(|&(age, _)| age) else {
-            return self.nothing("no task is running");
+            return (0.0, "no task is running".to_owned());
         };
         let task = worker.task.as_deref().map_or_else(|| "a task".to_owned(), |name| format!("task {}", quoted(name)));
         let time = seconds(age, worker.running_for_accuracy);
         (age.as_secs_f64(), format!("{task} has run for {time} on {}", quoted(&worker.name)))
-    }
-
-    fn nothing(&self, detail: &str) -> (f64, String) {
-        (0.0, if self.settings.timing { detail } else { "timing is off" }.to_owned())
     }
 }
 

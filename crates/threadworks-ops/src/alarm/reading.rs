@@ -1,6 +1,5 @@
 //! What the readings of pools and of job queues have in common.
 
-use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 /// A measure beside its threshold, both as a count or both in seconds.
@@ -18,26 +17,25 @@ impl Reading {
     }
 }
 
-/// Turns a total into how much it has risen lately. A fall in the total takes nothing off.
 #[derive(Debug)]
-pub struct RecentRise {
-    window: Duration,
-    total: u64,
-    rises: VecDeque<(Instant, u64)>,
+pub enum NoReading {
+    /// The measure is unknown for now, so the alarm stays as it is.
+    Unknown,
+    /// The settings rule the measure out, for this cause, so the alarm is closed.
+    RuledOut(String),
 }
 
-impl RecentRise {
-    pub fn new(window: Duration, total: u64) -> Self {
-        Self { window, total, rises: VecDeque::new() }
-    }
+/// Counts events, each until it expires.
+#[derive(Debug, Default)]
+pub struct RecentCount(Vec<(Instant, u64)>);
 
-    pub fn advance(&mut self, total: u64) -> u64 {
-        if total > self.total {
-            self.rises.push_back((Instant::now(), total - self.total));
-        }
-        self.total = total;
-        self.rises.retain(|(at, _)| at.elapsed() < self.window);
-        self.rises.iter().fold(0, |sum, &(_, rise)| sum.saturating_add(rise))
+impl RecentCount {
+    /// Adds events that count for `life`, and returns how many count now.
+    pub fn add(&mut self, events: u64, life: Duration) -> u64 {
+        let now = Instant::now();
+        self.0.push((now + life, events));
+        self.0.retain(|&(expiry, events)| events > 0 && expiry > now);
+        self.0.iter().fold(0, |sum, &(_, events)| sum.saturating_add(events))
     }
 }
 

@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde_json::Value;
+use threadworks::Settings;
 
 use super::kind::{AlarmKind, Rule, Threshold};
+use super::obstacle::Obstacle;
 use crate::spelling::{quoted, read_duration, read_switch};
 
 /// New values for part of a [`Rule`].
@@ -18,16 +20,17 @@ pub struct RulePatch {
 }
 
 impl RulePatch {
-    /// Reads one key's value. The error names the key.
-    pub fn set(&mut self, kind: AlarmKind, key: &str, value: &Value) -> Result<(), String> {
-        let outcome = match key {
+    pub const KEYS: [&str; 4] = ["threshold", "hold", "silence", "enabled"];
+
+    /// Reads one key's value. Returns `None` if the key is not one of [`KEYS`](Self::KEYS).
+    pub fn set(&mut self, kind: AlarmKind, key: &str, value: &Value) -> Option<Result<(), String>> {
+        Some(match key {
             "enabled" => read_switch(value).map(|enabled| self.enabled = Some(enabled)),
             "threshold" => kind.read_threshold(value).map(|threshold| self.threshold = Some(threshold)),
             "hold" => read_duration(value).map(|hold| self.hold = Some(hold)),
             "silence" => read_duration(value).map(|silence| self.silence = Some(silence)),
-            _ => return Err(format!("unknown key {}; an alarm has threshold, hold, silence and enabled", quoted(key))),
-        };
-        outcome.map_err(|problem| format!("{key}: {problem}"))
+            _ => return None,
+        })
     }
 
     fn over(self, earlier: Self) -> Self {
@@ -78,13 +81,10 @@ impl Rules {
         *earlier = patch.over(*earlier);
     }
 
-    fn patch(&self, name: &str, kind: AlarmKind) -> RulePatch {
-        let own = self.by_name.get(name).and_then(|scope| scope.get(&kind));
-        own.copied().unwrap_or_default().over(self.all.get(&kind).copied().unwrap_or_default())
-    }
-
     pub fn rule(&self, name: &str, kind: AlarmKind) -> Rule {
-        let (patch, default) = (self.patch(name, kind), kind.default_rule());
+        let own = self.by_name.get(name).and_then(|scope| scope.get(&kind));
+        let patch = own.copied().unwrap_or_default().over(self.all.get(&kind).copied().unwrap_or_default());
+        let default = kind.default_rule();
         Rule {
             enabled: patch.enabled.unwrap_or(default.enabled),
             threshold: patch.threshold.unwrap_or(default.threshold),
@@ -101,19 +101,25 @@ impl Rules {
         self.by_name.iter().flat_map(|(name, alarms)| alarms.keys().map(move |kind| scope(name, kind))).collect()
     }
 
-    /// Warns of alarms that someone chose a threshold for and that cannot fire under these settings.
-    pub fn warnings(&self, pool: &str, settings: &threadworks::Settings) -> Vec<String> {
-        let warning = |kind: AlarmKind| {
-            let patch = self.patch(pool, kind);
-            let cause = match (kind, patch.threshold.filter(|_| patch.enabled != Some(false))?) {
-                _ if kind.needs_timing() && !settings.timing => "timing is off",
-                (AlarmKind::Backlog, Threshold::Percent(_)) if settings.queue_capacity == usize::MAX => {
-                    "its threshold is a share of an unbounded queue"
-                }
-                _ => return None,
-            };
-            Some(format!("the {kind} alarm cannot fire, as {cause}"))
+    /// Warns of each alarm of a pool that is enabled and cannot fire under these settings.
+    pub fn warnings(&self, pool: &str, settings: &Settings) -> Vec<String> {
+        let warning = |kind| {
+            let rule = self.rule(pool, kind);
+            let obstacle = Obstacle::to_measuring(kind, rule.threshold, settings)
+                .or_else(|| Obstacle::in_rule(&rule))
+                .or_else(|| Obstacle::to_reaching(kind, rule.threshold, settings));
+            Some(obstacle.filter(|_| rule.enabled)?.warning(kind))
         };
         AlarmKind::OF_POOLS.into_iter().filter_map(warning).collect()
+    }
+
+    /// Warns of each alarm of a job queue that is enabled and cannot fire.
+    pub fn job_queue_warnings(&self, queue: &str) -> Vec<String> {
+        let warning = |kind| {
+            let rule = self.rule(queue, kind);
+            let obstacle = Obstacle::in_rule(&rule).filter(|_| rule.enabled)?;
+            Some(format!("job queue {}: {}", quoted(queue), obstacle.warning(kind)))
+        };
+        AlarmKind::OF_JOB_QUEUES.into_iter().filter_map(warning).collect()
     }
 }

@@ -9,6 +9,7 @@ use super::rule::{RulePatch, Rules, Scope};
 ///
 /// All the alarms are on from the start; this changes one. It fires when its measure has been at or above the
 /// threshold for the hold time. What is not set here keeps its default, and the config file can override either.
+/// An alarm that cannot fire, such as `long_task` on a pool whose timing is switched off, is a warning.
 ///
 /// ```
 /// use std::time::Duration;
@@ -60,12 +61,12 @@ impl Alarm {
         Self::at(AlarmKind::Refusals, Threshold::Count(tasks))
     }
 
-    /// A task has waited this long, for room and in the queue. The default is 5 s, held for 10 s. It needs timing on.
+    /// A task has waited this long, for room and in the queue. The default is 5 s, held for 10 s.
     pub fn queue_wait(wait: Duration) -> Self {
         Self::at(AlarmKind::QueueWait, Threshold::Time(wait))
     }
 
-    /// A task has run this long and still runs. The default is 5 minutes, with no hold. It needs timing on.
+    /// A task has run this long and still runs. The default is 5 minutes, with no hold.
     pub fn long_task(running_for: Duration) -> Self {
         Self::at(AlarmKind::LongTask, Threshold::Time(running_for))
     }

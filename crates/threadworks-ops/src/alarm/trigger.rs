@@ -32,7 +32,6 @@ impl Trigger {
     }
 
     pub fn step(&mut self, now: Instant, high: bool, rule: &Rule) -> Option<AlarmStatus> {
-        let high = high && rule.enabled;
         let firing = self.phase != Phase::Quiet;
         self.crossed = (high != firing).then(|| self.crossed.unwrap_or(now));
         let needed = if firing { rule.hold.min(LONGEST_CALM) } else { rule.hold };
@@ -64,7 +63,7 @@ mod tests {
         let (start, mut trigger) = (Instant::now(), Trigger::default());
         let draw = |(second, reading)| match trigger.step(start + Duration::from_secs(second), reading == '#', &rule) {
             Some(AlarmStatus::Firing) => 'F',
-            Some(AlarmStatus::Recovered) => 'R',
+            Some(AlarmStatus::Recovered | AlarmStatus::Closed) => 'R',
             None => '.',
         };
         (0..).zip(readings.chars()).map(draw).collect()

@@ -1,4 +1,7 @@
 //! A config's tables, each value with its line.
+//!
+//! The text may be a file of secrets that was given by mistake. So a message repeats a key only if it is a known one or
+//! a misspelling of one, and a value only if its key is known.
 
 use std::collections::BTreeMap;
 
@@ -9,8 +12,14 @@ use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 use super::{Fault, shape, syntax};
 use crate::alarm::{AlarmKind, RulePatch, Rules, Scope};
-use crate::settings::{Key, Patch};
+use crate::settings::{Key, Patch, THREADS};
 use crate::spelling::{MOST_POOLS, check_name, quoted};
+
+pub(super) const TABLES: [&str; 3] = ["pools", "alarms", "job_queues"];
+
+pub(super) fn setting_names() -> impl Iterator<Item = &'static str> {
+    [THREADS].into_iter().chain(Key::all().map(Key::name))
+}
 
 #[derive(Debug)]
 pub struct PoolTable {
@@ -56,9 +65,9 @@ impl Document {
                 "pools" => item.children()?.iter().try_for_each(|pool| document.read_pool(pool))?,
                 "alarms" => document.read_alarms(&Scope::All, &item)?,
                 "job_queues" => item.children()?.iter().try_for_each(|queue| document.read_job_queue(queue))?,
-                key => {
-                    let tables = "[pools.NAME], [alarms.NAME] and [job_queues.NAME]";
-                    return Err(item.fault(format!("unknown key {}; the file holds {tables} tables", quoted(key))));
+                _ => {
+                    let hint = "the file holds [pools.NAME], [alarms.NAME] and [job_queues.NAME] tables";
+                    return Err(item.unknown("key", TABLES, hint));
                 }
             }
         }
@@ -66,19 +75,27 @@ impl Document {
     }
 
     fn read_pool(&mut self, pool: &Item<'_>) -> Result<(), Fault> {
+        let items = pool.children()?;
         check_name("pool", pool.key).map_err(|problem| pool.fault(problem))?;
         if self.pools.len() == MOST_POOLS {
             return Err(pool.fault(format!("the file names more than {MOST_POOLS} pools")));
         }
         let (mut patch, mut key_lines) = (Patch::default(), BTreeMap::new());
-        for item in pool.children()? {
+        for item in items {
             if item.key == "alarms" {
                 self.read_alarms(&Scope::Pool(pool.key.to_owned()), &item)?;
                 continue;
             }
             let at_item = |problem: String| item.fault(about_pool(pool.key, &problem));
+            let Ok(keys) = Key::meant_by(item.key) else {
+                let hint = format!("the settings are {}", setting_names().collect::<Vec<_>>().join(", "));
+                let names = || setting_names().chain(["alarms"]);
+                let fault = item.unknown("key", names(), &hint);
+                // Under a bare `[pools]`, the first half of someone's dotted key would pass for a pool's name.
+                return Err(if item.resembles(names()) { at_item(fault.message) } else { fault });
+            };
             patch.set_named(item.key, &item.value()).map_err(at_item)?;
-            key_lines.extend(Key::meant_by(item.key).map_err(at_item)?.into_iter().map(|key| (key, item.line())));
+            key_lines.extend(keys.into_iter().map(|key| (key, item.line())));
         }
         self.places.insert(pool.key.to_owned(), self.pools.len());
         self.pools.push(PoolTable { name: pool.key.to_owned(), patch, line: pool.line(), key_lines });
@@ -86,10 +103,11 @@ impl Document {
     }
 
     fn read_job_queue(&mut self, queue: &Item<'_>) -> Result<(), Fault> {
+        let items = queue.children()?;
         check_name("job queue", queue.key).map_err(|problem| queue.fault(problem))?;
-        for item in queue.children()? {
+        for item in items {
             if item.key != "alarms" {
-                return Err(item.fault(format!("unknown key {}; a job queue has only alarms", quoted(item.key))));
+                return Err(item.unknown("key", ["alarms"], "a job queue has only alarms"));
             }
             self.read_alarms(&Scope::JobQueue(queue.key.to_owned()), &item)?;
         }
@@ -98,12 +116,18 @@ impl Document {
 
     fn read_alarms(&mut self, scope: &Scope, alarms: &Item<'_>) -> Result<(), Fault> {
         for alarm in alarms.children()? {
-            let kind = AlarmKind::named(alarm.key).map_err(|problem| alarm.fault(problem))?;
+            let Some(kind) = AlarmKind::all().find(|kind| kind.name() == alarm.key) else {
+                let names: Vec<_> = AlarmKind::all().map(AlarmKind::name).collect();
+                let hint = format!("the alarms are {}", names.join(", "));
+                return Err(alarm.unknown("alarm", names, &hint));
+            };
             scope.check(kind).map_err(|problem| alarm.fault(problem))?;
             let mut patch = RulePatch::default();
             for item in alarm.children()? {
-                let set = patch.set(kind, item.key, &item.value());
-                set.map_err(|problem| item.fault(format!("alarm {kind}: {problem}")))?;
+                let unknown =
+                    || item.unknown("key", RulePatch::KEYS, "an alarm has threshold, hold, silence and enabled");
+                let outcome = patch.set(kind, item.key, &item.value()).ok_or_else(unknown)?;
+                outcome.map_err(|problem| item.fault(format!("alarm {kind}: {}: {problem}", item.key)))?;
             }
             self.alarms.push((scope.clone(), kind, patch));
         }
@@ -164,14 +188,23 @@ impl Item<'_> {
         Fault::at(self.line(), message)
     }
 
+    fn resembles(&self, names: impl IntoIterator<Item = &'static str>) -> bool {
+        let key = self.key.to_lowercase();
+        // The lengths are compared first, since a key can be a megabyte long.
+        let is_near = |name: &str| key.len() <= 2 * name.len() && strsim::osa_distance(&key, name) <= name.len() / 3;
+        names.into_iter().any(is_near)
+    }
+
+    /// The fault of a key that is none of `names`.
+    fn unknown(&self, what: &str, names: impl IntoIterator<Item = &'static str>, hint: &str) -> Fault {
+        let key = if self.resembles(names) { format!(" {}", quoted(self.key)) } else { String::new() };
+        self.fault(format!("unknown {what}{key}; {hint}"))
+    }
+
     fn children(&self) -> Result<Vec<Item<'_>>, Fault> {
         match self.value.get_ref() {
             DeValue::Table(table) => Ok(items(self.source, table)),
-            other => Err(self.fault(format!(
-                "{} must be a table such as [pools.NAME] or [alarms.NAME], not this {}",
-                quoted(self.key),
-                other.type_str()
-            ))),
+            _ => Err(self.fault("this must be a table, such as [pools.NAME] or [alarms.NAME]".to_owned())),
         }
     }
 

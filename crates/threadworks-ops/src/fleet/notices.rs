@@ -89,7 +89,7 @@ impl Notices {
             }
             let to_send = match notice.status() {
                 AlarmStatus::Firing => self.begin(&mut connection.turn()?, notice)?,
-                AlarmStatus::Recovered => self.withdraw(&mut connection.turn()?, notice)?,
+                AlarmStatus::Recovered | AlarmStatus::Closed => self.withdraw(&mut connection.turn()?, notice)?,
             };
             // If the store took too long, the notice has been sent alone meanwhile.
             if self.membership.outbox.remove(serial)

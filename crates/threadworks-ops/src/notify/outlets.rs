@@ -90,7 +90,7 @@ impl Outlets {
         let (pool, alarm) = (notice.pool(), notice.kind().name());
         self.panics.survive(THREAD, || match notice.status() {
             AlarmStatus::Firing => tracing::warn!(?pool, alarm, "{notice}"),
-            AlarmStatus::Recovered => tracing::info!(?pool, alarm, "{notice}"),
+            AlarmStatus::Recovered | AlarmStatus::Closed => tracing::info!(?pool, alarm, "{notice}"),
         });
         let mut recent = self.recent.lock();
         recent.truncate(RECENT_KEPT - 1);

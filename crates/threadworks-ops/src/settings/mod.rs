@@ -15,4 +15,4 @@ pub use limits::{Handler, Limits};
 pub use patch::Patch;
 pub use request::{BadRequest, ChangeRequest, Members};
 pub use steps::Step;
-pub use table::{Input, Key, write_settings};
+pub use table::{Input, Key, THREADS, write_settings};

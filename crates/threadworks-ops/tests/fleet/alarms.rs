@@ -90,6 +90,6 @@ fn a_replica_that_joins_late_is_named_in_the_repeat_and_the_last_to_leave_closes
     drop(a.ops);
     assert!(notices.try_iter().all(|notice| notice.status() == AlarmStatus::Firing));
     drop(b.ops);
-    eventually("the closing notice", || next(&notices).0 == AlarmStatus::Recovered);
+    eventually("the closing notice", || next(&notices).0 == AlarmStatus::Closed);
     drop((first, second));
 }

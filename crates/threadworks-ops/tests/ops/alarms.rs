@@ -133,8 +133,28 @@ fn a_firing_alarm_is_closed_once_when_its_pool_is_no_longer_watched() {
         }
         drop(ops);
         let rest: Vec<_> = notices.iter().collect();
-        assert_eq!(rest.iter().map(|notice| notice.status()).collect::<Vec<_>>(), [AlarmStatus::Recovered], "{cause}");
+        assert_eq!(rest.iter().map(|notice| notice.status().to_string()).collect::<Vec<_>>(), ["closed"], "{cause}");
         assert!(rest[0].to_string().contains(cause), "{}", rest[0]);
+    }
+}
+
+#[test]
+fn an_alarm_that_is_blinded_while_the_trouble_lasts_is_closed_and_fires_again_afterwards() {
+    for (alarm, line, cause) in [
+        (Alarm::long_task(MOMENT), "alarms.long_task.enabled = false", "was disabled"),
+        (Alarm::long_task(MOMENT), "timing = false", "timing is off"),
+        (Alarm::backlog_percent(50).hold(MOMENT), "queue_capacity = 'unbounded'", "unbounded queue"),
+    ] {
+        let pool = pool("a");
+        let (builder, notices) = with_notices(served().pool(&pool).alarm(alarm));
+        let (ops, _stuck) = (builder.start().unwrap(), [Stuck::on(&pool), Stuck::on(&pool)]);
+        let next = || notices.recv_timeout(DEADLINE).unwrap();
+        assert_eq!(next().status(), AlarmStatus::Firing);
+        ops.apply_config(format!("[pools.a]\n{line}\n")).unwrap();
+        let notice = next().to_string();
+        assert!(notice.contains("alarm closed") && notice.contains(cause), "{notice}");
+        ops.apply_config("[pools.a]\n").unwrap();
+        assert_eq!(next().status(), AlarmStatus::Firing);
     }
 }
 
@@ -167,6 +187,7 @@ fn waits_from_before_timing_was_on_are_unknown_or_marked_as_lower_bounds() {
     let pool = threadworks::ThreadPool::builder().name("a").threads(1).build().unwrap();
     let (builder, notices) = with_notices(served().pool(&pool).alarm(Alarm::queue_wait(MOMENT).hold(MOMENT)));
     let ops = builder.start().unwrap();
+    ops.apply_config("pools.a.timing = false").unwrap();
     let _stuck = [Stuck::on(&pool), Stuck::on(&pool)];
     eventually("the first task to start", || get(&ops, "/api/pools/a/workers")[0]["task"] == ODD_NAME);
     assert_eq!(patch(&ops, "a", r#"{"timing": true}"#).0, 200);

@@ -31,7 +31,7 @@ fn background_threads_outlive_a_panic_and_show_it() {
     let _stuck = Stuck::on(&pool);
     notices.recv_timeout(DEADLINE).unwrap();
 
-    file.write(&format!("[{BREAKS_THE_LOG}]\n"));
+    file.write(&format!("[pools.{BREAKS_THE_LOG}]\nmax_threads = -1\n"));
     eventually("the fault", || get_text(&file.ops, "/metrics").contains("threadworks_config_ok 0"));
     file.write("[pools.a]\nmax_threads = 3\n");
     file.await_max(3);

@@ -1,9 +1,11 @@
 //! What people really type is accepted, or refused with its cause.
 
+use std::error::Error;
+
 use serde_json::json;
 
 use crate::fixture::*;
-use crate::followed::check;
+use crate::followed::{Followed, check};
 
 #[test]
 fn a_count_with_separators_or_a_suffix_is_read_or_its_fault_is_named() {
@@ -64,4 +66,95 @@ fn an_alarm_for_a_name_that_nothing_has_is_warned_of() {
     ops.apply_config("job_queues.mial.alarms.job_wait.threshold = '1m'").unwrap();
     let warning = |subject| format!("an alarm is set for {subject}, which is not registered");
     assert_eq!(get(&ops, "/api/instance")["warnings"], json!(["pool \"order\"", "job queue \"mial\""].map(warning)));
+}
+
+/// Each holds `DB_PASS` or `hunter2`, and the first line of each is at fault.
+const SECRET_FILES: [&str; 16] = [
+    "DB_PASSWORD=hunter2\n",
+    "export DB_PASSWORD=hunter2\n",
+    "DB_PASSWORD=\"hunter2\"\n",
+    "DB_PASSWORD=“hunter2”\n",
+    "DB_PASSWORD=hunter2\rthreads=4\r",
+    "DB_PASS.hunter2 = 'x'\n",
+    "DB_PASS.hold=hunter2\n",
+    "DB_PASS = { hunter2 = 1 }\n",
+    "DB_PASSWORD: hunter2\n",
+    "{\"DB_PASSWORD\": \"hunter2\"}\n",
+    "-----BEGIN DB_PASS KEY-----\nhunter2==\n",
+    "hunter2\n",
+    "hunter2AAAA=\n",
+    "postgres://shop:hunter2@db/shop?sslmode=require\n",
+    "<!DOCTYPE html><input name=\"csrf\" value=\"hunter2\">\n",
+    "[DB_PASS]\nkey = 'hunter2'\n",
+];
+
+#[test]
+fn a_line_that_sets_no_known_key_is_named_by_its_number_alone() {
+    let long_key = format!("{} = 1\n", "hunter2".repeat(50));
+    for header in ["", "[pools]", "[pools.a]", "[alarms]", "[alarms.backlog]", "[job_queues]", "[job_queues.a]"] {
+        for secrets in SECRET_FILES.into_iter().chain([long_key.as_str()]) {
+            let error = check(format!("{header}\n{secrets}")).unwrap_err();
+            let shows_text = error.contains("DB_PASS") || error.contains("hunter2");
+            assert!(error.contains("line 2: ") && !shows_text, "{header} {secrets}: {error}");
+        }
+    }
+}
+
+#[test]
+fn a_secrets_file_in_place_of_the_config_reaches_neither_the_api_nor_the_log() {
+    let file = Followed::new("[pools.a]\n");
+    file.write("# The shop's secrets.\nDB_PASSWORD=swordfish\n");
+    eventually("the fault", || get(&file.ops, "/api/config")["error"]["line"] == 2);
+    eventually("the fault to be logged", || log().contains(&format!("{}, line 2", file.path.display())));
+    let shown = get_text(&file.ops, "/api/config") + &log();
+    assert!(!shown.contains("DB_PASSWORD") && !shown.contains("swordfish"));
+}
+
+#[test]
+fn a_near_miss_of_a_key_is_named_without_its_value_or_its_comment() {
+    for (text, cause) in [
+        ("[pools.a]\nmax_thread = 'hunter2'", "pool \"a\": unknown key \"max_thread\"; the settings are threads, "),
+        ("[pools.a]\nmaxThreads = 'hunter2'", "unknown key \"maxThreads\""),
+        ("[pools.a]\nalarm = 'hunter2'", "unknown key \"alarm\""),
+        ("[alarms.backlog]\ntreshold = 'hunter2'", "unknown key \"treshold\"; an alarm has threshold, "),
+        ("[pools.a]\nkeep_alive = 60s # hunter2", "needs quotes"),
+    ] {
+        let error = check(text).unwrap_err();
+        assert!(error.contains(cause) && !error.contains("hunter2"), "{error}");
+    }
+}
+
+#[test]
+fn an_alarm_that_cannot_fire_is_warned_of_unless_it_is_disabled() {
+    let warnings = |lines: &str| check(format!("[pools.a]\n{lines}\n")).unwrap()["pools"][0]["warnings"].to_string();
+    for (lines, alarm, way_out) in [
+        ("timing = false", "long_task", "set timing = true"),
+        ("timing = false", "queue_wait", "set timing = true"),
+        ("queue_capacity = 'unbounded'", "backlog", "a number of tasks"),
+        ("queue_capacity = 0", "backlog", "raise queue_capacity"),
+        ("queue_capacity = 10\nalarms.backlog.threshold = 11", "backlog", "lower the threshold"),
+        ("threads = 4\nalarms.activity.threshold = 5", "activity", "lower the threshold"),
+        ("core_threads = 2\nmax_threads = 8\nqueue_capacity = 'unbounded'", "activity", "lower the threshold"),
+        ("alarms.refusals.threshold = 'unbounded'", "refusals", "lower the threshold"),
+        ("timing = true\nalarms.long_task.threshold = 'never'", "long_task", "lower the threshold"),
+        ("alarms.activity.hold = 'never'", "activity", "shorten the hold"),
+    ] {
+        let (enabled, warning) = (warnings(lines), format!("the {alarm} alarm cannot fire"));
+        assert!(enabled.contains(&warning) && enabled.contains(way_out), "{lines}: {enabled}");
+        assert!(!warnings(&format!("{lines}\nalarms.{alarm}.enabled = false")).contains(&warning), "{lines}");
+    }
+    let at_the_limits = "threads = 4\nqueue_capacity = 9\nalarms.activity.threshold = 4\nalarms.backlog.threshold = 9";
+    assert_eq!(warnings(&format!("timing = true\n{at_the_limits}")), "[]");
+    assert_eq!(warnings("timing = true"), "[]");
+}
+
+#[test]
+fn an_error_from_the_system_is_the_source_and_is_not_repeated_in_the_message() {
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    for builder in [served().listen(taken.local_addr().unwrap()), served().change_log_file(folder.path())] {
+        let error = builder.start().unwrap_err();
+        let cause = error.source().and_then(|cause| cause.downcast_ref::<std::io::Error>()).unwrap();
+        assert!(error.to_string().starts_with("cannot ") && !error.to_string().contains(&cause.to_string()), "{error}");
+    }
 }
