@@ -21,6 +21,9 @@ use super::snippet::PoolName;
 use super::units::{count, threads, time};
 
 pub const EXAMPLES: &str = "\
+This is a load test: a command is really run, thousands of times and up to 64 at once. Point it at nothing that this
+could harm, or lower --max-threads.
+
 Examples:
   threadworks tune -- redis-cli -e GET greeting
   threadworks tune --cpu 1ms --wait 9ms --backend-slots 4 --report tune.html
@@ -30,20 +33,22 @@ Exits with 0 if it recommends a size, 130 if interrupted, and otherwise with 1 o
 
 const MADE_UP: &str = "A made-up task, in place of a command";
 const GOAL: &str = "A goal, in place of the best throughput";
+/// Below the 100 connections that PostgreSQL allows by default. A made-up task harms nothing, so it may have more.
+const MOST_COMMANDS: usize = 64;
 /// What a shell reports for a command ended by Ctrl-C.
 const INTERRUPTED: u8 = 130;
 
 #[derive(Debug, clap::Args)]
 pub struct Tune {
-    /// Command to run as each task, with no shell; it must exit with 0
+    /// Command to run as each task, up to --max-threads at once, with no shell; it must exit with 0
     #[arg(last = true)]
     command: Vec<OsString>,
     /// Most time that the test may take
     #[arg(long, value_name = "TIME", value_parser = parse_duration, allow_hyphen_values = true, default_value = "30s")]
     budget: Duration,
-    /// Largest size to try
-    #[arg(long, value_name = "N", allow_hyphen_values = true, default_value_t = 512)]
-    max_threads: usize,
+    /// Most tasks to run at once, and so the largest size to try [default: 64 for a command, else 512]
+    #[arg(long, value_name = "N", allow_hyphen_values = true)]
+    max_threads: Option<usize>,
     /// Longest acceptable wait in the queue [default: 1s, or what --p99 leaves]
     #[arg(long, value_name = "TIME", value_parser = parse_duration, allow_hyphen_values = true)]
     max_wait: Option<Duration>,
@@ -94,11 +99,16 @@ impl Tune {
 
         let report = match task {
             Task::MadeUp(task) => test.run(move || task.run()),
-            Task::Command { program, args } => test.run_command(move || {
-                let mut command = Command::new(&program);
-                command.args(&args);
-                command
-            }),
+            Task::Command { program, args } => {
+                let most = self.max_threads.unwrap_or(MOST_COMMANDS);
+                let note = format!("note: this runs the command over and over, up to {most} at once (--max-threads)");
+                let _ = writeln!(io::stderr(), "{note}");
+                test.max_threads(most).run_command(move || {
+                    let mut command = Command::new(&program);
+                    command.args(&args);
+                    command
+                })
+            }
         }?;
 
         // Neither output is lost because the other failed.
@@ -141,7 +151,10 @@ impl Tune {
     }
 
     fn load_test(&self) -> anyhow::Result<LoadTest> {
-        let mut test = LoadTest::new().budget(self.budget).max_threads(self.max_threads);
+        let mut test = LoadTest::new().budget(self.budget);
+        if let Some(most) = self.max_threads {
+            test = test.max_threads(most);
+        }
         if let Some(wait) = self.max_wait {
             test = test.max_wait(wait);
         }
@@ -180,7 +193,7 @@ fn show_progress(budget: Duration) -> anyhow::Result<impl FnMut(Progress) + Send
             bar.set_message(doing);
             bar.enable_steady_tick(Duration::from_millis(200));
         } else if progress.threads.is_some() {
-            // Not before the task has run, so that one which cannot leaves nothing but the error.
+            // Not before the task has run, so that one which cannot leaves no progress before the error.
             let _ = writeln!(io::stderr(), "{:5.1} s  {doing}", progress.elapsed.as_secs_f64());
         }
     })

@@ -45,6 +45,19 @@ fn interrupt(child: &Child) {
 }
 
 #[test]
+fn the_help_and_the_first_line_say_how_many_commands_run_at_once() {
+    for flag in ["tune -h", "tune --help"] {
+        let output = threadworks(flag).output().unwrap();
+        assert!(stdout(&output).contains("up to 64 at once"), "{output:?}");
+    }
+    for (options, most) in [("", 64), ("--max-threads 3", 3)] {
+        let dir = tempdir().unwrap();
+        let stderr = String::from_utf8(tune(options, "exit 1", &dir).output().unwrap().stderr).unwrap();
+        assert!(stderr.lines().next().unwrap().contains(&format!("up to {most} at once (--max-threads)")), "{stderr}");
+    }
+}
+
+#[test]
 fn a_command_that_hangs_is_killed_when_its_time_is_up() {
     let dir = tempdir().unwrap();
     assert_refused(&mut tune("--budget 4s", HANG, &dir), "no task finished");
@@ -57,7 +70,8 @@ fn ctrl_c_reports_the_runs_so_far_and_leaves_no_child() {
     let script = format!("sleep 0.01; test -e hang || exit 0; {HANG}");
     let mut child = tune("--budget 20s --max-threads 4 --json --report page.html", &script, &dir).spawn().unwrap();
     let mut progress = BufReader::new(child.stderr.take().unwrap()).lines();
-    progress.nth(1).unwrap().unwrap();
+    // The note comes first, and then a line as each run begins.
+    progress.nth(2).unwrap().unwrap();
     fs::write(dir.path().join("hang"), "").unwrap();
     eventually(|| !noted(&dir).is_empty());
     interrupt(&child);

@@ -22,11 +22,12 @@ fn json(output: &Output) -> serde_json::Value {
     serde_json::from_slice(&output.stdout).unwrap_or_else(|error| panic!("{error}: {output:?}"))
 }
 
-/// Checks that the command failed with one line and nothing else, and that the line holds `cause`.
+/// Checks that the command failed with one line, which holds `cause`, and nothing else but a note before it.
 #[track_caller]
 fn assert_refused(command: &mut Command, cause: &str) {
     let output = command.output().unwrap();
     let stderr = String::from_utf8_lossy(&output.stderr);
     assert!(matches!(output.status.code(), Some(1 | 2)) && output.stdout.is_empty(), "{command:?}: {output:?}");
-    assert!(stderr.lines().count() == 1 && stderr.contains(cause), "{command:?}: {stderr}");
+    let lines: Vec<_> = stderr.lines().skip_while(|line| line.starts_with("note: ")).collect();
+    assert!(lines.len() == 1 && lines[0].contains(cause), "{command:?}: {stderr}");
 }
