@@ -107,7 +107,8 @@ impl Ops {
         self.reconciler.check(&config::decode(text.as_ref())).map_err(|fault| fault.in_file("the config"))
     }
 
-    /// The metrics in the Prometheus text format, version 0.0.4, to add to a `/metrics` page of your own.
+    /// The metrics in the Prometheus text format, version 0.0.4, to append to a page of your own in that format.
+    /// Appended to an OpenMetrics page they make the whole scrape fail: use [`open_metrics`](Self::open_metrics) there.
     ///
     /// Every name starts with `threadworks_`. With hundreds of pools it takes milliseconds, on the calling thread.
     pub fn metrics(&self) -> String {
