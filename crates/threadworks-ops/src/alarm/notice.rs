@@ -19,8 +19,8 @@ pub enum AlarmStatus {
     Firing,
     /// The measure is back under the threshold.
     Recovered,
-    /// The alarm has ended though the trouble may last: its pool or job queue is no longer watched, or the alarm was
-    /// disabled or can no longer be measured.
+    /// The alarm has ended though the trouble may last: its pool was shut down, its pool or job queue is no longer
+    /// watched, or the alarm was disabled or can no longer be measured.
     Closed,
 }
 

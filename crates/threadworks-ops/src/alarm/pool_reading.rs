@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use threadworks::{Accuracy, PoolHandle, Settings, Stats};
+use threadworks::{Accuracy, PoolHandle, RunState, Settings, Stats};
 
 use super::kind::{AlarmKind, Threshold};
 use super::obstacle::Obstacle;
@@ -62,7 +62,12 @@ impl PoolLook<'_> {
             AlarmKind::DeadLetters | AlarmKind::JobWait | AlarmKind::StoreDown => return Err(NoReading::Unknown),
         };
         let whole = if kind == AlarmKind::Activity { max_threads } else { self.settings.queue_capacity };
-        Ok(Reading { value, threshold: threshold.value(whole), detail })
+        let reading = Reading { value, threshold: threshold.value(whole), detail };
+        // A pool that is shut down goes on refusing tasks, so that alarm keeps its silence and recovers as usual.
+        if !reading.is_high() && kind != AlarmKind::Refusals && self.pool.state() != RunState::Running {
+            return Err(NoReading::RuledOut("the pool was shut down".to_owned()));
+        }
+        Ok(reading)
     }
 
     fn oldest_queued(&self) -> (f64, String) {

@@ -21,7 +21,7 @@ impl Reading {
 pub enum NoReading {
     /// The measure is unknown for now, so the alarm stays as it is.
     Unknown,
-    /// The settings rule the measure out, for this cause, so the alarm is closed.
+    /// The measure has lost its meaning, for this cause, so the alarm is closed.
     RuledOut(String),
 }
 

@@ -199,3 +199,13 @@ fn waits_from_before_timing_was_on_are_unknown_or_marked_as_lower_bounds() {
     assert!(get_text(&ops, "/metrics").contains("threadworks_ages_are_lower_bounds{pool=\"a\"} 1"));
     assert!(notices.recv_timeout(DEADLINE).unwrap().to_string().contains("has waited at least "));
 }
+
+#[test]
+fn an_alarm_that_ends_because_its_pool_was_stopped_is_closed() {
+    let pool = pool("a");
+    let (builder, notices) = with_notices(served().pool(&pool).alarm(Alarm::backlog(1).hold(MOMENT)));
+    let (_ops, _stuck) = (builder.start().unwrap(), [Stuck::on(&pool), Stuck::on(&pool)]);
+    assert_eq!(notices.recv_timeout(DEADLINE).unwrap().status(), AlarmStatus::Firing);
+    drop(pool.shutdown_now());
+    assert_eq!(notices.recv_timeout(DEADLINE).unwrap().status(), AlarmStatus::Closed);
+}
