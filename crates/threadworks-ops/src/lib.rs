@@ -58,6 +58,7 @@
 //! | `webhooks` | notices to chat services and other receivers | yes |
 //! | `config-url` | a config that is polled from a URL | yes |
 //! | `durable` | `Ops::register_store`, for a `threadworks-durable` store | no |
+//! | `prometheus-client` | `Ops::collector`, for a registry of that crate | no |
 //! | `fleet-sqlite`, `fleet-redis`, `fleet-postgres` | `OpsBuilder::fleet`, which operates all replicas as one | no |
 
 #![forbid(unsafe_code)]

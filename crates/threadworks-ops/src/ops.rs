@@ -16,7 +16,7 @@ use crate::fleet::Membership;
 use crate::http::Http;
 use crate::job_stats::JobQueueStats;
 use crate::jobs::JobQueue;
-use crate::metrics;
+use crate::metrics::{self, Format};
 use crate::monitor::Monitor;
 use crate::status::Status;
 
@@ -108,11 +108,40 @@ impl Ops {
         self.status.reconciler.check(text.as_ref())
     }
 
-    /// The metrics in the Prometheus text format, version 0.0.4, to add to a `/metrics` page of your own.
+    /// The metrics in the Prometheus text format, version 0.0.4, to append to a page of your own in that format.
+    /// Appended to an OpenMetrics page they make the whole scrape fail: use [`open_metrics`](Self::open_metrics) there.
     ///
     /// Every name starts with `threadworks_`. With hundreds of pools it takes milliseconds, on the calling thread.
     pub fn metrics(&self) -> String {
-        metrics::render(&self.status)
+        metrics::render(&self.status, Format::Prometheus)
+    }
+
+    /// The metrics for a page in the OpenMetrics format. Put them before the page's own text, which ends in `# EOF`.
+    ///
+    /// ```
+    /// # let ops = threadworks_ops::Ops::builder().start()?;
+    /// # let own_page = "# EOF\n";
+    /// let page = ops.open_metrics() + own_page;
+    /// # Ok::<(), threadworks_ops::Error>(())
+    /// ```
+    pub fn open_metrics(&self) -> String {
+        metrics::render(&self.status, Format::OpenMetrics)
+    }
+
+    /// The metrics as a collector for a registry of `prometheus-client` 0.26. With any other version of that crate, use
+    /// [`open_metrics`](Self::open_metrics).
+    ///
+    /// It does not keep the pools alive, and gives nothing once this `Ops` and its routers have been dropped.
+    ///
+    /// ```
+    /// let ops = threadworks_ops::Ops::builder().start()?;
+    /// let mut registry = prometheus_client::registry::Registry::default();
+    /// registry.register_collector(ops.collector());
+    /// # Ok::<(), threadworks_ops::Error>(())
+    /// ```
+    #[cfg(feature = "prometheus-client")]
+    pub fn collector(&self) -> Box<dyn prometheus_client::collector::Collector> {
+        Box::new(metrics::OpsCollector(Arc::downgrade(&self.status)))
     }
 
     /// Shows a job queue's figures in the metrics, the API and the console, and watches them with alarms.

@@ -107,6 +107,9 @@ impl Status {
             warnings.push(format!("the config is not applied: {line}{}", error.message()));
         }
         warnings.extend(self.environment_warnings());
+        for queue in self.registry.job_queues() {
+            warnings.extend(self.alarms.rules.read().job_queue_warnings(&queue.name));
+        }
         let scopes = self.alarms.rules.read().scopes();
         for scope in scopes {
             let (of, name) = match &scope {

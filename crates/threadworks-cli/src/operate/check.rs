@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde_json::{Value, json};
+use threadworks_ops::api::{ConfigFault, Verdict};
 
 use super::client::Client;
-use super::render::{list, say, say_warnings, text};
+use super::render::{assignments, plain, say, say_json, say_warnings};
 
 /// The most that a program takes.
 const LARGEST_FILE: u64 = 1 << 20;
@@ -28,35 +28,24 @@ pub struct Check {
 
 impl Check {
     pub fn run(self) -> Result<ExitCode> {
-        let verdict = match &self.url {
+        let verdict: Verdict = match &self.url {
             Some(url) => Client::new(url)?.post("config/check", &self.read()?)?,
-            None => self.check_alone(),
+            None => threadworks_ops::check_file(&self.file).into(),
         };
-        let is_valid = verdict["ok"] == true;
         if self.json {
-            say(format_args!("{verdict:#}"));
-            return Ok(if is_valid { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+            say_json(&verdict)?;
+            return Ok(if verdict.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE });
         }
-        if !is_valid {
-            let line = verdict["error"]["line"].as_u64().map(|line| format!(", line {line}")).unwrap_or_default();
-            bail!("{}{line}: {}", self.file.display(), text(&verdict["error"]["message"]));
+        if let Some(ConfigFault { line, message }) = verdict.error {
+            let line = line.map(|line| format!(", line {line}")).unwrap_or_default();
+            bail!("{}{line}: {}", self.file.display(), plain(&message));
         }
-        for pool in list(&verdict["pools"]) {
-            let settings = pool["settings"].as_object().into_iter().flatten();
-            let settings: Vec<_> = settings.map(|(key, value)| format!("{key}={}", text(value))).collect();
-            say(format_args!("{}: {}", text(&pool["name"]), settings.join(" ")));
-            say_warnings(pool);
+        for pool in verdict.pools.iter().flatten() {
+            say(format_args!("{}: {}", plain(&pool.name), assignments(&pool.settings)));
+            say_warnings(&pool.name, &pool.warnings);
         }
         say(format_args!("{} is valid", self.file.display()));
         Ok(ExitCode::SUCCESS)
-    }
-
-    /// Answers in the form that a running program does.
-    fn check_alone(&self) -> Value {
-        match threadworks_ops::check_file(&self.file) {
-            Ok(checked) => json!({ "ok": true, "pools": json!(checked)["pools"] }),
-            Err(error) => json!({ "ok": false, "error": { "line": error.line(), "message": error.message() } }),
-        }
     }
 
     fn read(&self) -> Result<Vec<u8>> {

@@ -1,21 +1,22 @@
 //! `set`.
 
 use anyhow::{Result, ensure};
-use serde_json::{Map, Value};
+use serde_json::Value;
+use threadworks_ops::api::{ChangeRequest, Changed, Instance, Values};
 
 use super::client::{self, Client, Server};
-use super::fleet;
-use super::render::{plain, say, say_warnings, text};
+use super::render::{plain, say, say_json, say_warnings};
+use super::{changes, fleet};
 
 #[derive(Debug, clap::Args)]
-#[command(group = clap::ArgGroup::new("fleet").args(["all", "instance"]))]
+#[command(group = clap::ArgGroup::new("scope").args(["all", "instance", "this_process"]))]
 pub struct Set {
     /// The pool's name
     pool: String,
     /// Settings such as threads=8, max_threads=32 or keep_alive=60s; they apply together or not at all
     #[arg(required_unless_present = "unset", value_name = "KEY=VALUE", value_parser = assignment)]
     settings: Vec<(String, String)>,
-    /// Change nothing unless a setting still has this value; may be repeated
+    /// Change nothing unless every replica that would be altered still has this value; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
     expect: Vec<(String, String)>,
     /// Why, for the change log
@@ -27,11 +28,14 @@ pub struct Set {
     /// Change only this replica of the fleet, through restarts too; may be repeated
     #[arg(long, value_name = "NAME")]
     instance: Vec<String>,
-    /// Undo the fleet's change after this long, such as 30m
-    #[arg(long, value_name = "DURATION", requires = "fleet")]
+    /// Change only the process that answers, until it ends; this works while the fleet's store is away
+    #[arg(long)]
+    this_process: bool,
+    /// Undo the change after this long, such as 30m
+    #[arg(long, value_name = "DURATION")]
     expires_in: Option<String>,
-    /// Take a setting out of the fleet's hands, so that the code, config and environment decide; may be repeated
-    #[arg(long, value_name = "KEY", requires = "fleet")]
+    /// Take back what changes have set for a key, so that the lower layers decide; may be repeated
+    #[arg(long, value_name = "KEY")]
     unset: Vec<String>,
     #[command(flatten)]
     server: Server,
@@ -44,73 +48,50 @@ fn assignment(argument: &str) -> Result<(String, String), &'static str> {
 
 impl Set {
     pub fn run(self) -> Result<()> {
-        let (body, token) = (self.body()?, client::required_token()?);
-        let client = Client::new(&self.server.url)?;
-        if self.all || !self.instance.is_empty() {
-            self.change_fleet(&client, &token, &body)
+        let (request, client) = (self.request()?, Client::with_required_token(&self.server.url)?);
+        let change = if self.all || !self.instance.is_empty() {
+            let change = changes::settled(&client, client.patch(&fleet::pool_route(&self.pool), &request)?);
+            if self.server.json {
+                return say_json(&change);
+            }
+            change
         } else {
-            self.change_process(&client, &token, &body)
-        }
+            ensure!(
+                self.this_process || client.get::<Instance>("instance")?.fleet.is_none(),
+                "this program is one replica of a fleet, and a load balancer picks it by chance; add --all, \
+                 --instance NAME or --this-process"
+            );
+            let changed: Changed = client.patch(&client::pool_route(&self.pool), &request)?;
+            if self.server.json {
+                return say_json(&changed);
+            }
+            let is_older = |warning: &&String| !changed.change.warnings.iter().flatten().any(|new| new == *warning);
+            say_warnings(&self.pool, changed.pool.iter().flat_map(|pool| &pool.setup.warnings).filter(is_older));
+            changed.change
+        };
+        changes::say_change(&change);
+        say(format_args!("to undo it: threadworks revert {}", change.id));
+        Ok(())
     }
 
-    fn body(&self) -> Result<Value> {
+    fn request(&self) -> Result<ChangeRequest> {
         let as_json = |(key, value): &(String, String)| (key.clone(), Value::from(value.as_str()));
-        let mut members: Vec<_> = self.settings.iter().map(as_json).collect();
-        members.extend(self.unset.iter().map(|key| (key.clone(), Value::Null)));
-        for (name, text) in [("reason", &self.reason), ("expires_in", &self.expires_in)] {
-            members.extend(text.as_deref().map(|text| (name.to_owned(), text.into())));
-        }
-        if !self.instance.is_empty() {
-            members.push(("instances".to_owned(), self.instance.clone().into()));
-        }
-        if !self.expect.is_empty() {
-            members.push(("expect".to_owned(), object(self.expect.iter().map(as_json))?));
-        }
-        object(members.into_iter())
-    }
-
-    fn change_fleet(&self, client: &Client, token: &str, body: &Value) -> Result<()> {
-        let change = fleet::settled(client, client.patch(&fleet::pool_route(&self.pool), token, body)?);
-        if self.server.json {
-            say(format_args!("{change:#}"));
-        } else {
-            fleet::say_change(&change);
-            say(format_args!("to undo it: threadworks revert {}", change["id"]));
-        }
-        Ok(())
-    }
-
-    fn change_process(&self, client: &Client, token: &str, body: &Value) -> Result<()> {
-        let route = client::pool_route(&self.pool);
-        let before = client.get(&route)?;
-        let after = client.patch(&route, token, body)?;
-        if self.server.json {
-            say(format_args!("{after:#}"));
-            return Ok(());
-        }
-        let keys = self.settings.iter().flat_map(|(key, _)| match key.as_str() {
-            "threads" => vec!["core_threads", "max_threads"],
-            key => vec![key],
-        });
-        for key in keys {
-            let [from, to] = [&before, &after].map(|pool| text(&pool["settings"][key]));
-            say(format_args!("{}: {key} {from} -> {to}", plain(&self.pool)));
-        }
-        say_warnings(&after);
-        // A program built with an earlier release has no such route.
-        let program = client.get("instance").unwrap_or_default();
-        if program["fleet"].is_object() {
-            let instance = text(&program["instance"]);
-            say(format_args!("warning: only {instance} has changed, until it restarts; --all changes its whole fleet"));
-        }
-        Ok(())
+        let unset = self.unset.iter().map(|key| (key.clone(), Value::Null));
+        Ok(ChangeRequest {
+            settings: values(self.settings.iter().map(as_json).chain(unset))?,
+            reason: self.reason.clone().unwrap_or_default(),
+            expect: values(self.expect.iter().map(as_json))?,
+            instances: (!self.instance.is_empty()).then(|| self.instance.clone()),
+            expires_in: self.expires_in.clone(),
+            confirm: None,
+        })
     }
 }
 
-fn object(members: impl Iterator<Item = (String, Value)>) -> Result<Value> {
-    let mut object = Map::new();
+fn values(members: impl Iterator<Item = (String, Value)>) -> Result<Values> {
+    let mut values = Values::new();
     for (key, value) in members {
-        ensure!(object.insert(key.clone(), value).is_none(), "{} is given twice", plain(&key));
+        ensure!(values.insert(key.clone(), value).is_none(), "{} is given twice", plain(&key));
     }
-    Ok(object.into())
+    Ok(values)
 }

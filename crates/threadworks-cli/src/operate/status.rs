@@ -2,17 +2,18 @@
 
 use anyhow::Result;
 use serde_json::Value;
+use threadworks_ops::api::{Fleet, Instance, Layer, LogEntry, Pool, Provenance};
 
 use super::client::{Client, Server};
-use super::fleet;
-use super::render::{list, load_cells, plain, say, say_warnings, table, text};
+use super::render::{load_cells, plain, say, say_json, say_warnings, table, text};
+use super::{changes, fleet};
 
 #[derive(Debug, clap::Args)]
 pub struct Status {
     /// List every setting, also those that are as the program's code or the defaults have them
     #[arg(long)]
     settings: bool,
-    /// Show all replicas of the program's fleet, and its latest changes
+    /// Show all replicas of the program, and the latest changes
     #[arg(long)]
     all: bool,
     #[command(flatten)]
@@ -22,83 +23,87 @@ pub struct Status {
 impl Status {
     pub fn run(self) -> Result<()> {
         let client = Client::new(&self.server.url)?;
-        if self.all {
-            return self.show_fleet(&client);
-        }
-        let pools = client.get("pools")?;
+        let program: Instance = client.get("instance")?;
+        let shows_fleet = self.all && program.fleet.is_some();
         if self.server.json {
-            say(format_args!("{pools:#}"));
-            return Ok(());
+            return say_json(&client.get::<Value>(if shows_fleet { "fleet" } else { "pools" })?);
         }
+        // If the log cannot be read, the warnings say why.
+        let log = if self.all { client.get("fleet/changes?limit=10").unwrap_or_default() } else { Vec::new() };
+        if shows_fleet {
+            self.show_fleet(&client.get(fleet::BRIEF_VIEW)?, &log);
+        } else {
+            self.show_process(&client.get::<Vec<Pool>>("pools")?, &log, &program);
+        }
+        Ok(())
+    }
+
+    fn show_process(&self, pools: &[Pool], log: &[LogEntry], program: &Instance) {
         let header =
             ["POOL", "STATE", "BUSY", "THREADS", "QUEUED", "BLOCKED", "DONE/S", "WAIT P99", "REJECTED", "ALARMS"];
-        say(table(header, list(&pools).map(status_row)));
-        let mut rows: Vec<_> = list(&pools).flat_map(provenance_rows).collect();
-        rows.retain(|[.., from, _]| self.settings || !matches!(from.as_str(), "code" | "default"));
+        say(table(header, pools.iter().map(status_row)));
+        let mut rows = Vec::new();
+        for pool in pools {
+            let is_shown =
+                |it: &Provenance| self.settings || it.by_hand || !matches!(it.layer, Layer::Code | Layer::Default);
+            let shown = pool.setup.provenance.iter().filter(|(_, source)| is_shown(source));
+            rows.extend(shown.map(|(key, source)| provenance_row(pool, key, source)));
+        }
         if !rows.is_empty() {
             say(format_args!("\n{}\n", table(["POOL", "SETTING", "VALUE", "FROM", "CEILING"], rows)));
         }
-        list(&pools).for_each(say_warnings);
-        let fault = &client.get("config")?["error"];
-        if !fault.is_null() {
-            let line = fault["line"].as_u64().map(|line| format!("line {line}: ")).unwrap_or_default();
-            say(format_args!("warning: the config is not applied: {line}{}", text(&fault["message"])));
+        changes::say_log(log);
+        for pool in pools {
+            say_warnings(&pool.name, &pool.setup.warnings);
         }
-        // A program built with an earlier release has no such route.
-        for warning in list(&client.get("instance").unwrap_or_default()["warnings"]) {
-            say(format_args!("warning: {}", text(warning)));
+        for warning in &program.warnings {
+            say(format_args!("warning: {}", plain(warning)));
         }
-        Ok(())
     }
 
-    fn show_fleet(&self, client: &Client) -> Result<()> {
-        if self.server.json {
-            say(format_args!("{:#}", client.get("fleet")?));
-            return Ok(());
-        }
-        let view = client.get(fleet::BRIEF_VIEW)?;
-        fleet::say_view(&view);
+    fn show_fleet(&self, view: &Fleet, log: &[LogEntry]) {
+        fleet::say_view(view);
         if self.settings {
-            let rows = list(&view["pools"]).flat_map(|pool| {
-                let settings = pool["settings"].as_object().into_iter().flatten();
-                settings.map(|(key, value)| [text(&pool["name"]), plain(key), text(value)])
-            });
+            let rows = view
+                .pools
+                .iter()
+                .flat_map(|pool| pool.settings.iter().map(|(key, value)| [plain(&pool.name), plain(key), text(value)]));
             say(format_args!("\n{}", table(["POOL", "SETTING", "ON MOST REPLICAS"], rows)));
         }
-        // If the log cannot be read, the view's warnings say why.
-        fleet::say_log(&client.get("fleet/changes?limit=10").unwrap_or_default());
-        fleet::say_view_warnings(&view);
-        Ok(())
+        changes::say_log(log);
+        fleet::say_view_warnings(view);
     }
 }
 
-fn status_row(pool: &Value) -> [String; 10] {
-    let (stats, [blocked, finished, wait, rejected]) = (&pool["stats"], load_cells(pool));
+pub fn setting(pool: &Pool, key: &str) -> String {
+    pool.setup.settings.get(key).map(text).unwrap_or_default()
+}
+
+fn status_row(pool: &Pool) -> [String; 10] {
+    let stats = &pool.activity.stats;
+    let [blocked, finished, wait, rejected] = load_cells(stats, &pool.activity.recent);
     [
-        text(&pool["name"]),
-        text(&pool["state"]),
-        text(&stats["active"]),
-        format!("{}/{}", text(&stats["workers"]), text(&pool["settings"]["max_threads"])),
-        format!("{}/{}", text(&stats["queued"]), text(&pool["settings"]["queue_capacity"])),
+        plain(&pool.name),
+        plain(&pool.setup.state),
+        stats.active.to_string(),
+        format!("{}/{}", stats.workers, setting(pool, "max_threads")),
+        format!("{}/{}", stats.queued, setting(pool, "queue_capacity")),
         blocked,
         finished,
         wait,
         rejected,
-        list(&pool["alarms"]).map(text).collect::<Vec<_>>().join(", "),
+        plain(&pool.activity.alarms.join(", ")),
     ]
 }
 
-/// Each setting, with the layer that it is from or with who made it differ from the layers.
-fn provenance_rows(pool: &Value) -> impl Iterator<Item = [String; 5]> {
-    pool["provenance"].as_object().into_iter().flatten().map(move |(key, source)| {
-        let layer = text(&source["layer"]);
-        let from = if source["by_hand"] == true {
-            let author = if source["changed_by"].is_null() { "hand".to_owned() } else { text(&source["changed_by"]) };
-            format!("changed by {author}; {layer} says {}", text(&source["value"]))
-        } else {
-            layer
-        };
-        let ceiling = Some(&pool["ceilings"][key]).filter(|ceiling| !ceiling.is_null()).map(text);
-        [text(&pool["name"]), plain(key), text(&pool["settings"][key]), from, ceiling.unwrap_or_default()]
-    })
+/// A setting, with the layer that it is from or with who made it differ from the layers.
+fn provenance_row(pool: &Pool, key: &str, source: &Provenance) -> [String; 5] {
+    let from = if source.by_hand {
+        let author = plain(source.changed_by.as_deref().unwrap_or("hand"));
+        format!("changed by {author}; {} says {}", source.layer, text(&source.value))
+    } else {
+        source.layer.to_string()
+    };
+    let ceiling = pool.setup.ceilings.get(key).and_then(Option::as_ref).map(text);
+    [plain(&pool.name), plain(key), setting(pool, key), from, ceiling.unwrap_or_default()]
 }

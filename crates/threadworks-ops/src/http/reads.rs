@@ -13,10 +13,11 @@ use super::site::Site;
 use super::views;
 use crate::api::Verdict;
 use crate::config::LARGEST_DOCUMENT;
+use crate::metrics::{self, Format};
 
 pub async fn metrics(State(site): State<Site>) -> Response {
     let content_type = [(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")];
-    site.answer(|site| (content_type, crate::metrics::render(&site.status))).await
+    site.answer(|site| (content_type, metrics::render(&site.status, Format::Prometheus))).await
 }
 
 pub async fn pools(State(site): State<Site>) -> Response {

@@ -65,6 +65,9 @@ pub struct Limits {
 
 impl Limits {
     /// Checks that a pool with these limits can have these settings.
+    ///
+    /// # Errors
+    /// They are impossible, need a handler that it lacks, or are above a ceiling.
     pub fn check(&self, settings: &Settings) -> Result<(), ConfigError> {
         settings.validate()?;
         if settings.rejection == Rejection::Custom && !self.has_handler {

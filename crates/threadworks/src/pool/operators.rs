@@ -11,6 +11,9 @@ pub use crate::settings::Maker;
 use crate::settings::{Change, ConfigError, Settings};
 
 /// As [`PoolHandle::reconfigure_as`], for any kind of maker.
+///
+/// # Errors
+/// As there.
 pub fn reconfigure(
     pool: &PoolHandle,
     maker: Maker,

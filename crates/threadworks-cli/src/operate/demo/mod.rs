@@ -11,10 +11,12 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::sync::mpsc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use threadworks_ops::api::{Instance, Pool};
 
 use super::client::{self, pool_route};
-use super::render::{say, say_warnings, text};
+use super::render::{plain, say, say_warnings};
+use super::status::setting;
 use replica::{ORDERS_PER_SECOND, Replica, Setup};
 use trouble::Trouble;
 
@@ -26,7 +28,7 @@ pub struct Demo {
     /// A config file to follow; it may tune `orders` and `reports`
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// Keep the load going until Ctrl-C, and leave the re-tuning to you (set THREADWORKS_TOKEN for that)
+    /// Keep the load going until Ctrl-C, and leave the re-tuning to you
     #[arg(long)]
     stay: bool,
     /// Add a stuck task, a noisy tenant and a few dead letters to find in the console; it implies --stay
@@ -45,20 +47,16 @@ pub struct Demo {
 
 impl Demo {
     pub fn run(self) -> Result<()> {
-        let stays = self.stay || self.trouble;
         let given = client::token()?;
-        // A token that nobody is shown, for the demo's own change. It never opens the server beyond loopback.
-        let own = || format!("{:x}{:x}", RandomState::new().hash_one(0), RandomState::new().hash_one(1));
-        if given.is_none()
-            && let Some(Ok(address)) = self.listen.as_deref().map(std::net::ToSocketAddrs::to_socket_addrs)
-        {
-            let local = address.into_iter().all(|address| address.ip().is_loopback());
-            anyhow::ensure!(local, "without THREADWORKS_TOKEN the demo listens on loopback only");
-        }
+        ensure!(
+            given.is_some() || self.listen.as_deref().is_none_or(replica::is_loopback),
+            "without THREADWORKS_TOKEN the demo listens on loopback only"
+        );
+        let made_up = || format!("{:016x}{:016x}", RandomState::new().hash_one(0), RandomState::new().hash_one(1));
         let needs_store = self.replicas.is_some() && self.fleet.is_none();
         let folder = needs_store.then(tempfile::tempdir).transpose().context("cannot make a temporary folder")?;
         let fleet = self.fleet.or(folder.as_ref().map(|folder| folder.path().join("fleet.db").into()));
-        let setup = Setup { token: given.or_else(|| (!stays).then(own)), config: self.config, fleet };
+        let setup = Setup { token: given.clone().unwrap_or_else(made_up), config: self.config, fleet };
 
         let first_name = self.replicas.map(|_| Replica::name(1)).or(self.instance);
         let mut replicas = vec![Replica::start(&setup, first_name, self.listen.as_deref())?];
@@ -70,13 +68,22 @@ impl Demo {
         let _trouble = self.trouble.then(|| Trouble::start(&replicas[0].ops)).transpose()?;
 
         let (address, all) = (replicas[0].address, if setup.fleet.is_some() { " --all" } else { "" });
-        match &setup.token {
-            None => stay("The console is read-only. To re-tune, start again with a secret in THREADWORKS_TOKEN."),
-            Some(_) if stays => stay(&format!(
-                "Re-tune in the console, or: threadworks set orders core_threads=16{all} --url {address}"
-            )),
-            Some(token) if replicas.len() > 1 => fleet_story::tell(&setup, token, &replicas),
-            Some(token) => story::tell(token, &replicas[0], &loads[0].orders),
+        if self.stay || self.trouble {
+            // Only a token that the demo has made up is printed.
+            let (link, variable) = match given {
+                Some(_) => (String::new(), String::new()),
+                None => (
+                    format!(" at http://{address}/#token={}", setup.token),
+                    format!("THREADWORKS_TOKEN={} ", setup.token),
+                ),
+            };
+            stay(&format!(
+                "Re-tune in the console{link}\nor with: {variable}threadworks set orders core_threads=16{all} --url {address}"
+            ))
+        } else if replicas.len() > 1 {
+            fleet_story::tell(&setup, &replicas)
+        } else {
+            story::tell(&replicas[0], &loads[0].orders)
         }
     }
 }
@@ -86,14 +93,14 @@ fn introduce(replicas: &[Replica]) -> Result<()> {
     if replicas.len() > 1 {
         say(format_args!("{} replicas run as one fleet. On each of them:", replicas.len()));
     }
-    let described = replicas[0].client.get(&pool_route("orders"))?;
-    let [core, max, queue] = ["core_threads", "max_threads", "queue_capacity"].map(|key| &described["settings"][key]);
-    say(format_args!("`orders` has {core} core threads, a maximum of {max} and a queue of {}.", text(queue)));
+    let orders: Pool = replicas[0].client.get(&pool_route("orders"))?;
+    let [core, max, queue] = ["core_threads", "max_threads", "queue_capacity"].map(|key| setting(&orders, key));
+    say(format_args!("`orders` has {core} core threads, a maximum of {max} and a queue of {queue}."));
     say(format_args!("{ORDERS_PER_SECOND} orders arrive each second and take 20 ms. Callers wait 1 s at most."));
     say(format_args!("An order that has not started after {} s expires.", load::EXPIRY.as_secs()));
-    say_warnings(&described);
-    if let Some(trouble) = replicas[0].client.get("instance")?["fleet"].get("error").filter(|error| !error.is_null()) {
-        say(format_args!("warning: the fleet's store cannot be used: {}", text(trouble)));
+    say_warnings(&orders.name, &orders.setup.warnings);
+    if let Some(trouble) = replicas[0].client.get::<Instance>("instance")?.fleet.and_then(|store| store.error) {
+        say(format_args!("warning: the fleet's store cannot be used: {}", plain(&trouble)));
     }
     Ok(())
 }

@@ -40,8 +40,8 @@ pub struct Trouble<'ops> {
 
 impl<'ops> Trouble<'ops> {
     pub fn start(ops: &'ops Ops) -> Result<Self> {
-        let exports = ThreadPool::builder().name("exports").threads(4).group_threads(2).timing(true).build()?;
-        let mailers = ThreadPool::builder().name("mail").threads(1).timing(true).build()?;
+        let exports = ThreadPool::builder().name("exports").threads(4).group_threads(2).build()?;
+        let mailers = ThreadPool::builder().name("mail").threads(1).build()?;
         let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
         let store = Store::open(folder.path().join("mail.db"))?;
         ops.register(&exports)?;
