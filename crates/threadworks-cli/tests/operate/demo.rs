@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use serde_json::Value;
 
-use crate::{Running, TOKEN, eventually, threadworks};
+use crate::{Running, TOKEN, eventually, run, threadworks};
 
 #[test]
 fn the_outage_waits_to_be_fixed_beside_a_stuck_task_a_noisy_tenant_and_dead_letters() {
@@ -38,4 +38,15 @@ fn the_outage_waits_to_be_fixed_beside_a_stuck_task_a_noisy_tenant_and_dead_lett
     // Orders expire, so the queue cannot fill, which alone would start more threads.
     eventually("orders to expire", || call("GET", "pools/orders")["stats"]["expired"] != 0);
     assert_eq!(call("GET", "pools/orders")["stats"]["largest"], 2);
+}
+
+#[test]
+fn with_no_token_given_the_demo_is_open_to_read_and_prints_a_link_that_can_change_it() {
+    let mut command = threadworks(&["demo", "--stay", "--listen", "127.0.0.1:0"]);
+    let mut demo = Running(command.env_remove("THREADWORKS_TOKEN").stdout(Stdio::piped()).spawn().unwrap());
+    let mut lines = BufReader::new(demo.0.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
+    let link = lines.find_map(|line| Some(line.strip_prefix("Re-tune in the console at ")?.to_owned())).unwrap();
+    let (url, token) = link.split_once("#token=").unwrap();
+    run(threadworks(&["status", "--url", url]).env_remove("THREADWORKS_TOKEN"), 0);
+    run(threadworks(&["set", "orders", "core_threads=8", "--url", url]).env("THREADWORKS_TOKEN", token), 0);
 }

@@ -20,7 +20,8 @@ fn set_status_and_revert_work_on_all_replicas() {
     let await_max =
         |sizes| eventually("the sizes", || replicas.each_ref().map(|it| it.1.settings().max_threads) == sizes);
 
-    assert!(run(&mut command("set orders max_threads=5"), 0).contains("only a has changed"));
+    assert!(run(&mut command("set orders max_threads=5"), 1).contains("--all, --instance NAME or --this-process"));
+    assert!(run(&mut command("set orders max_threads=5 --this-process"), 0).contains("4 -> 5 on a, until it ends"));
     eventually("the flag", || run(&mut command("status --all"), 0).contains("orders: max_threads=5"));
 
     let printed = run(&mut command("set orders max_threads=12 --all --reason peak"), 0);
@@ -30,7 +31,10 @@ fn set_status_and_revert_work_on_all_replicas() {
     assert!(run(&mut command("status --all"), 0).contains("peak"));
     assert!(run(&mut command("set orders max_threads=99 --all"), 1).contains("no live replica could take"));
 
-    assert!(run(&mut command("revert 1"), 0).contains("change 2: orders: max_threads 12 -> 4"));
+    let preview = run(&mut command("revert 1 --dry-run"), 0);
+    assert!(preview.contains("max_threads 12 -> 4") && preview.contains("on small: max_threads 4 -> 4"), "{preview}");
+    let printed = run(&mut command("revert 1"), 0);
+    assert!(printed.starts_with(&preview) && printed.contains("change 2: orders: max_threads 12 -> 4"), "{printed}");
     await_max([4, 4, 4]);
     assert!(run(&mut command("revert 9"), 1).contains("no change 9"));
 
@@ -44,8 +48,19 @@ fn set_status_and_revert_work_on_all_replicas() {
     await_max([3, 3, 3]);
     run(&mut command("set orders --unset threads --all"), 0);
     await_max([4, 4, 4]);
-    assert!(run(&mut command("set orders threads=4"), 0).contains("orders: max_threads 4 -> 4"));
-    assert!(run(&mut command("set orders max_threads=6 --expires-in 1h"), 2).contains("--all"));
+    assert!(run(&mut command("set orders max_threads=6 --expires-in 1h"), 1).contains("--all"));
+
+    let by_hand = json(&mut command("set orders max_threads=7 --this-process"), 0)["change"]["id"].take();
+    run(&mut command("set orders queue_capacity=9 --all"), 0);
+    run(&mut command(&format!("revert {by_hand}")), 0);
+    await_max([4, 4, 4]);
+    assert_eq!(replicas[0].1.settings().queue_capacity, 9, "no other change is undone");
+
+    let (release, held) = std::sync::mpsc::channel::<()>();
+    replicas[0].1.execute(move || _ = held.recv()).unwrap();
+    let printed = run(&mut command("set orders max_threads=8 --all"), 0);
+    assert!(printed.contains("warning: orders: every worker is busy"), "{printed}");
+    drop(release);
     assert_eq!(json(&mut command("status --all"), 0)["instances"][2]["pools"][0]["name"], "orders");
 }
 

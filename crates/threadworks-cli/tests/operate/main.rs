@@ -71,6 +71,25 @@ fn set_changes_a_pool_and_status_shows_it() {
 }
 
 #[test]
+fn a_lone_process_has_expiry_unset_and_revert_and_is_read_with_the_token() {
+    let pool = ThreadPool::builder().name("a").threads(1).build().unwrap();
+    let ops = Ops::builder().pool(&pool).token("alice", TOKEN).listen("127.0.0.1:0").start().unwrap();
+    let url = ops.local_addr().unwrap().to_string();
+    let command = |line: &str| threadworks(&[&line.split(' ').collect::<Vec<_>>()[..], &["--url", &url]].concat());
+    assert!(run(command("status").env("THREADWORKS_TOKEN", ""), 1).contains("THREADWORKS_TOKEN"));
+    for (line, max_threads) in [
+        ("set a max_threads=8 --reason peak", 8),
+        ("set a max_threads=16 --all --expires-in 1h", 16),
+        ("revert 2", 8),
+        ("set a --unset max_threads", 1),
+    ] {
+        run(&mut command(line), 0);
+        assert_eq!(pool.settings().max_threads, max_threads, "{line}");
+    }
+    assert!(run(&mut command("status --all"), 0).contains("peak"));
+}
+
+#[test]
 fn a_durable_store_shows_as_a_job_queue() {
     let (folder, ops) = (tempfile::TempDir::new().unwrap(), Ops::builder().listen("127.0.0.1:0").start().unwrap());
     let store = threadworks_durable::Store::open(folder.path().join("jobs.db")).unwrap();

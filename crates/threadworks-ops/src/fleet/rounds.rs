@@ -1,7 +1,7 @@
 //! What a replica does twice a second, and once more when it leaves.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::format::{Decoder, encode};
 use super::log;
@@ -43,8 +43,8 @@ impl Last {
 pub struct Rounds {
     member: Arc<Member>,
     notices: Notices,
-    /// The ids of the fleet's last change and of this process's own, as of the last snapshot.
-    shown: (u64, u64),
+    /// As of the last snapshot: the ids of the fleet's last change and of this process's own, and the config's time.
+    shown: (u64, u64, Option<SystemTime>),
     snapshot: Last,
     snapshot_fault: Option<String>,
     timings: Last,
@@ -57,7 +57,17 @@ impl Rounds {
     pub fn new(member: &Arc<Member>) -> Self {
         let [snapshot, timings, name_check, namesake, sweep] = Default::default();
         let (member, notices) = (Arc::clone(member), Notices::default());
-        Self { member, notices, shown: (0, 0), snapshot, snapshot_fault: None, timings, name_check, namesake, sweep }
+        Self {
+            member,
+            notices,
+            shown: (0, 0, None),
+            snapshot,
+            snapshot_fault: None,
+            timings,
+            name_check,
+            namesake,
+            sweep,
+        }
     }
 
     /// Returns whether the store has served the whole round.
@@ -97,7 +107,8 @@ impl Rounds {
 
     fn show_self(&mut self) -> Result<(), StoreError> {
         let (member, connection) = (&self.member, &self.member.connection);
-        let latest = (member.last_change(), self.publish_changes()?);
+        let config_loaded_at = member.status.reconciler.config_status().and_then(|config| config.loaded_at);
+        let latest = (member.last_change(), self.publish_changes()?, config_loaded_at);
         if latest == self.shown && self.snapshot.is_within(SNAPSHOT_PERIOD) {
             return Ok(());
         }

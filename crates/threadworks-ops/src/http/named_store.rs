@@ -1,4 +1,4 @@
-//! The durable store that a route's path names.
+//! The durable store that a route's path names, for the holder of a token.
 
 use axum::extract::{FromRequestParts, Path};
 use axum::http::StatusCode;
@@ -23,6 +23,7 @@ impl FromRequestParts<Site> for NamedStore {
         struct Parameters {
             threadworks_queue: String,
         }
+        site.access.authorize(&parts.headers)?;
         let name = Path::<Parameters>::from_request_parts(parts, site).await?.0.threadworks_queue;
         let problem = match site.status.registry.job_queue(&name).map(|queue| queue.store.clone()) {
             Some(Some(store)) => return Ok(Self { name, store }),

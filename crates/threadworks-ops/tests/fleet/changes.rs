@@ -24,7 +24,8 @@ fn a_change_reaches_all_replicas_and_outlives_them(start: Start) {
     await_max([&a, &b], [12, 12]);
     let source = &b.get("/api/pools/orders")["provenance"]["max_threads"];
     assert_eq!((&source["layer"], &source["change"]), (&json!("fleet"), &json!(1)));
-    assert_eq!(b.get("/api/changes")[0]["reason"], format!("change 1, by api:alice: {ODD_NAME}"));
+    assert_eq!(b.get("/api/changes").as_array().unwrap().len(), 1, "it stands in the log once");
+    assert_eq!(b.pool.changes_since(0)[0].reason, format!("change 1, by api:alice: {ODD_NAME}"));
     drop((a, b));
 
     let began = Instant::now();
@@ -33,7 +34,7 @@ fn a_change_reaches_all_replicas_and_outlives_them(start: Start) {
     await_max([&c], [12]);
     eventually("the others to have left", || c.get("/api/fleet")["instances"].as_array().unwrap().len() == 1);
     let entry = c.logged(&change);
-    assert_eq!((&entry["applied"], &entry["reason"]), (&json!(["a", ODD_NAME, "c"]), &json!(ODD_NAME)));
+    assert_eq!((&entry["applied"], &entry["reason"]), (&json!(["c"]), &json!(ODD_NAME)));
 }
 
 fn changes_made_at_once_are_all_kept_and_one_expectation_wins(start: Start) {
@@ -187,7 +188,7 @@ fn a_replica_that_cannot_take_a_change_keeps_its_settings_and_says_why() {
     assert!(small.get("/api/pools/orders")["warnings"].to_string().contains("change 16 is not applied"));
     assert!(small.ops.metrics().contains("threadworks_fleet_changes_refused{pool=\"orders\"} 1\n"));
     let layer: serde_json::Value = serde_json::from_slice(&place.get("layer", "layer").unwrap()).unwrap();
-    assert_eq!(layer["changes"].as_array().unwrap().len(), 10, "the newest, eight before it, and the one in use");
+    assert_eq!(layer["pools"]["orders"].as_array().unwrap().len(), 3, "the newest two values, and the one in use");
     assert_eq!(large.get("/api/fleet")["pools"][0]["differing"].as_array().unwrap().len(), 1);
 
     drop(small);
@@ -227,10 +228,12 @@ fn the_limits_of_groups_and_of_the_rate_are_settings_of_the_fleet() {
 fn a_missing_handler_is_a_refusal_like_any_other() {
     let place = Place::sqlite();
     let a = Replica::start(&place, "a");
+    assert_refused(a.try_change(json!({ "rejection": "custom", "max_threads": 8 })), 422, "needs a handler");
+    let with_handler = orders().on_rejected(|_, _| unreachable!()).rejection(threadworks::Rejection::Abort);
+    let b = Replica::of(member(&place.address(), "b"), with_handler);
     let change = a.change(json!({ "rejection": "custom", "max_threads": 8 }));
     assert!(change["refused"][0]["cause"].as_str().unwrap().contains("needs a handler"), "{change}");
-    assert_eq!(a.max(), 4);
-    assert_refused(a.try_change(json!({ "rejection": "custom" })), 422, "needs a handler");
+    await_max([&a, &b], [4, 8]);
 }
 
 #[test]

@@ -49,7 +49,7 @@ impl Process {
     }
 
     fn get(&self, route: &str) -> Value {
-        serde_json::from_str(&send("GET", &format!("{}{route}", self.url), &[], "").1).unwrap()
+        serde_json::from_str(&send("GET", &format!("{}{route}", self.url), &[BEARER], "").1).unwrap()
     }
 }
 

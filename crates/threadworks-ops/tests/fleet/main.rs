@@ -23,11 +23,13 @@ mod chaos;
 #[allow(dead_code, reason = "the other suite uses the rest")]
 #[path = "../ops/fixture.rs"]
 mod fixture;
+mod one_log;
 mod outages;
 mod place;
 #[allow(dead_code, reason = "the other suite uses the rest")]
 #[path = "../ops/program.rs"]
 mod program;
+mod random;
 mod replica;
 mod requests;
 mod stored;

@@ -11,6 +11,7 @@ use crate::replica::*;
 on_every_store! {
     pools_run_on_while_the_store_is_away_and_all_catches_up,
     a_store_that_loses_its_data_gets_the_settings_back,
+    settings_outlast_a_store_that_comes_back_empty_and_takes_a_change_before_they_are_put_back,
 }
 
 fn pools_run_on_while_the_store_is_away_and_all_catches_up(start: Start) {
@@ -50,6 +51,28 @@ fn a_store_that_loses_its_data_gets_the_settings_back(start: Start) {
     assert_eq!(b.revert(&change)["id"], 2);
 }
 
+fn settings_outlast_a_store_that_comes_back_empty_and_takes_a_change_before_they_are_put_back(start: Start) {
+    let (place, emptied) = (start(), Place::sqlite());
+    let a = Replica::start(&place, "a");
+    a.change(json!({ "queue_capacity": 77, "reason": "before the loss" }));
+    a.change(json!({ "max_threads": 12 }));
+    a.change(json!({ "keep_alive": "5s", "instances": ["a"] }));
+    // What a new replica would write to an empty store is made elsewhere, so that `a` cannot get in first.
+    let newest = Replica::start(&emptied, "new").change(json!({ "max_threads": 20 }));
+    for (shelf, key) in [("log", "1"), ("layer", "layer"), ("layer", "stamp")] {
+        place.put(shelf, key, &emptied.get(shelf, key).unwrap(), Duration::ZERO);
+    }
+    await_max([&a], [20]);
+    let b = Replica::start(&place, "b");
+    let of = |it: &Replica| (it.max(), it.pool.settings().queue_capacity, it.pool.settings().keep_alive.as_secs());
+    assert_eq!([of(&a), of(&b)], [(20, 77, 5), (20, 77, 60)]);
+
+    assert_eq!(b.logged(&newest)["changes"], newest["changes"]);
+    let put_back = b.logged(&json!({ "id": 4 }));
+    assert_eq!(put_back["reason"], "before the loss");
+    assert_eq!((b.revert(&put_back)["id"].take(), of(&b)), (json!(5), (20, 10, 60)));
+}
+
 #[test]
 #[ignore = "needs redis-server and PostgreSQL"]
 fn the_rights_that_the_manual_lists_are_enough() {
@@ -66,9 +89,10 @@ fn the_rights_that_the_manual_lists_are_enough() {
         let [a, b] = ["a", "b"].map(|name| Replica::of(member(&address, name), orders()));
         let change = a.change(json!({ "max_threads": 8 }));
         await_max([&a, &b], [8, 8]);
+        eventually("both to say so", || a.logged(&change)["applied"] == json!(["a", "b"]));
+        let by_hand = b.change_here(json!({ "max_threads": 9 }));
         drop(b);
-        eventually("it to have left", || a.sees("b").is_null());
-        assert_eq!(a.logged(&change)["applied"], json!(["a", "b"]));
+        eventually("it to have left", || a.sees("b").is_null() && a.logged(&by_hand)["state"] == "ended");
     }
 }
 

@@ -148,7 +148,7 @@ fn hash(shelf: &str) -> String {
 }
 
 fn table(shelf: &str) -> &'static str {
-    let is_lasting = matches!(shelf, "layer" | "log") || shelf.starts_with("receipts:");
+    let is_lasting = matches!(shelf, "layer" | "log" | "process-log" | "code-log") || shelf.starts_with("receipts:");
     if is_lasting { "threadworks_fleet.threadworks_fleet" } else { "threadworks_fleet.threadworks_fleet_live" }
 }
 

@@ -1,6 +1,6 @@
 //! A replica in this process, with one pool.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use threadworks::{Builder, ThreadPool};
 use threadworks_ops::{Ops, OpsBuilder};
 
@@ -71,6 +71,21 @@ impl Replica {
     #[track_caller]
     pub fn change(&self, body: Value) -> Value {
         succeeded(self.try_change(body))
+    }
+
+    /// For its process alone.
+    #[track_caller]
+    pub fn change_here(&self, body: Value) -> Value {
+        succeeded(self.ask("PATCH", "/api/pools/orders", &body.to_string()))["change"].take()
+    }
+
+    pub fn preview(&self, change: &Value) -> Value {
+        self.get(&format!("/api/changes/{}/revert", change["id"]))
+    }
+
+    pub fn confirm_revert(&self, change: &Value, preview: &Value) -> (u16, Value) {
+        let body = json!({ "confirm": preview["confirm"] }).to_string();
+        self.ask("POST", &format!("/api/changes/{}/revert", change["id"]), &body)
     }
 
     pub fn try_revert(&self, change: &Value) -> (u16, Value) {

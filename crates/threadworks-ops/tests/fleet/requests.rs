@@ -55,7 +55,7 @@ fn a_bad_address_is_an_error_that_holds_no_password() {
 #[test]
 fn a_program_outside_a_fleet_says_so() {
     let ops = served().start().unwrap();
-    let (status, answer) = send("GET", &url(&ops, "/api/fleet"), &[], "");
+    let (status, answer) = send("GET", &url(&ops, "/api/fleet"), &[BEARER], "");
     assert!(status == 404 && answer.contains("not in a fleet"), "{answer}");
     assert_eq!(get(&ops, "/api/instance")["fleet"], json!(null));
 }

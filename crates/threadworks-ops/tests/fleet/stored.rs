@@ -10,6 +10,7 @@ use crate::replica::*;
 
 on_every_store! {
     a_store_of_version_1_opens_whole,
+    a_store_of_version_2_opens_whole,
     a_snapshot_that_cannot_be_read_spoils_only_its_own_entry,
     a_layer_that_cannot_be_read_changes_nothing_and_is_left_alone,
 }
@@ -27,23 +28,42 @@ fn stored_layer(place: &Place) -> Value {
     serde_json::from_slice(&place.get("layer", "layer").unwrap()).unwrap()
 }
 
+fn load(place: &Place, fixture: &str, is_wanted: impl Fn(&str) -> bool) {
+    for line in fixture.lines() {
+        let record: Value = serde_json::from_str(line).unwrap();
+        let [shelf, key] = ["shelf", "key"].map(|field| record[field].as_str().unwrap());
+        let value = match &record["value"] {
+            Value::String(text) => text.clone().into_bytes(),
+            snapshot if shelf == "instances" => packed(snapshot),
+            other => other.to_string().into_bytes(),
+        };
+        if is_wanted(shelf) {
+            put(place, shelf, key, &value);
+        }
+    }
+}
+
+fn a_store_of_version_2_opens_whole(start: Start) {
+    let place = start();
+    drop(Replica::start(&place, "new"));
+    load(&place, include_str!("../fixtures/fleet-version-2.jsonl"), |_| true);
+    let a = Replica::start(&place, "a");
+    let small = Replica::of(member(&place.address(), "small"), orders().thread_ceiling(16));
+    assert_eq!([&a, &small].map(|it| (it.max(), it.pool.settings().queue_capacity)), [(32, 50), (8, 10)]);
+    assert_eq!(a.sees("b")["pools"][0]["provenance"]["keep_alive"]["reason"], "by hand");
+    let log = a.get("/api/fleet/changes");
+    let reasons = Value::from_iter(log.as_array().unwrap().iter().map(|change| change["reason"].clone()));
+    assert_eq!(reasons, json!(["evening peak", "for a", "by hand", "by code", "sale"]));
+    a.revert(&log[4]);
+    assert_eq!(a.max(), 8);
+}
+
 fn a_store_of_version_1_opens_whole(start: Start) {
+    const FIXTURE: &str = include_str!("../fixtures/fleet-version-1.jsonl");
     let place = start();
     // It makes the tables.
     drop(Replica::start(&place, "new"));
-    let load = || {
-        for line in include_str!("../fixtures/fleet-version-1.jsonl").lines() {
-            let record: Value = serde_json::from_str(line).unwrap();
-            let [shelf, key] = ["shelf", "key"].map(|field| record[field].as_str().unwrap());
-            let value = match &record["value"] {
-                Value::String(text) => text.clone().into_bytes(),
-                snapshot if shelf == "instances" => packed(snapshot),
-                other => other.to_string().into_bytes(),
-            };
-            put(&place, shelf, key, &value);
-        }
-    };
-    load();
+    load(&place, FIXTURE, |_| true);
     let [a, new] = ["a", "new"].map(|name| Replica::start(&place, name));
     assert_eq!([&a, &new].map(|it| (it.max(), it.pool.settings().queue_capacity)), [(32, 50), (32, 10)]);
     let b = new.sees("b");
@@ -57,11 +77,28 @@ fn a_store_of_version_1_opens_whole(start: Start) {
     assert_eq!((&log[0]["reason"], &log[4]["refused"][0]["instance"]), (&json!("evening peak"), &json!("b")));
     let later_setting = json!({ "rate_limit": "5/s", "instances": ["b"] });
     eventually("b to be live", || {
-        load();
+        load(&place, FIXTURE, |shelf| shelf == "instances");
         new.try_change(later_setting.clone()).1["error"].to_string().contains("its release has no setting")
     });
+    assert_eq!(log[3]["applied"], json!(["a", "b", "new"]));
+    let small = Replica::of(member(&place.address(), "small"), orders().thread_ceiling(16));
+    assert_eq!((small.max(), &stored_layer(&place)["version"]), (8, &json!(1)), "reading it changes nothing");
+
+    // The first change writes version 2, even if the log has long lost a change that is in force.
+    put(&place, "log", "2", b"");
     new.revert(&log[4]);
-    assert_eq!(new.max(), 8);
+    assert_eq!((new.max(), &stored_layer(&place)["version"]), (8, &json!(2)));
+    drop((a, new, small));
+    let a = Replica::start(&place, "a");
+    assert_eq!((a.max(), a.pool.settings().queue_capacity), (8, 50));
+    let lasting =
+        |change: &Value| ["id", "at", "author", "reason", "changes", "instances"].map(|it| change[it].clone());
+    for change in log.as_array().unwrap() {
+        assert_eq!(lasting(&a.logged(change)), lasting(change));
+    }
+    assert_eq!(a.logged(&log[2])["applied"], json!(["a", "b"]));
+    a.revert(&log[1]);
+    assert_eq!(a.pool.settings().queue_capacity, 10);
 }
 
 fn a_snapshot_that_cannot_be_read_spoils_only_its_own_entry(start: Start) {
@@ -100,7 +137,7 @@ fn a_layer_that_cannot_be_read_changes_nothing_and_is_left_alone(start: Start) {
     let mut disordered = stored_layer(&place);
     disordered["last_change"] = u64::MAX.into();
     for (layer, words) in [
-        (br#"{"version": 2, "shape": "new"}"#.to_vec(), "version 2"),
+        (br#"{"version": 3, "shape": "new"}"#.to_vec(), "version 3"),
         (br#"{"version":1,"chan"#.to_vec(), "damaged"),
         (vec![b' '; 2 << 20], "too large"),
         (disordered.to_string().into_bytes(), "out of order"),
@@ -122,8 +159,11 @@ fn what_a_later_release_adds_is_ignored_and_kept() {
     a.change(json!({ "max_threads": 8 }));
     let mut layer = stored_layer(&place);
     layer["owner"] = "new".into();
-    layer["changes"][0]["ticket"] = 7.into();
-    layer["changes"][0]["parts"][0]["values"] = json!({ "max_threads": 9, "stack_size": 1024 });
+    let mut known = layer["pools"]["orders"][0].take();
+    (known["ticket"], known["value"]) = (7.into(), 9.into());
+    let mut unknown = known.clone();
+    unknown["key"] = "stack_size".into();
+    layer["pools"]["orders"] = json!([known, unknown]);
     put_layer(&place, layer.to_string().as_bytes());
     let mut snapshot = unpacked(&place.get("instances", "a").unwrap());
     snapshot["zone"] = "north".into();
@@ -135,9 +175,11 @@ fn what_a_later_release_adds_is_ignored_and_kept() {
 
     a.change(json!({ "queue_capacity": 20 }));
     assert_eq!((a.max(), &a.sees("later")["error"], &a.sees("a")["differs"]), (9, &json!(null), &json!(false)));
-    eventually("a warning", || a.warnings().contains("which this release ignores"));
+    eventually("a warning", || {
+        a.get("/api/pools/orders")["warnings"].to_string().contains("which this release ignores")
+    });
     let kept = stored_layer(&place);
-    assert_eq!((&kept["owner"], &kept["changes"][0]), (&layer["owner"], &layer["changes"][0]));
+    assert_eq!((&kept["owner"], &kept["pools"]["orders"][1]), (&layer["owner"], &unknown));
 }
 
 #[test]
@@ -145,11 +187,9 @@ fn a_bad_value_in_the_layer_is_refused_like_one_in_a_request() {
     let place = Place::sqlite();
     let a = Replica::start(&place, "a");
     a.change(json!({ "max_threads": 8 }));
-    let change = a.change(json!({ "max_threads": 9 }));
+    let change = a.change(json!({ "max_threads": 9, "expires_in": "1h" }));
     let mut layer = stored_layer(&place);
-    layer["stamp"] = "1".into();
-    layer["changes"][1]["at"] = i64::MAX.into();
-    layer["changes"][1]["parts"][0]["values"]["max_threads"] = (-1).into();
+    layer["pools"]["orders"][1]["value"] = (-1).into();
     put_layer(&place, layer.to_string().as_bytes());
     await_max([&a], [8]);
     assert!(a.logged(&change)["refused"][0]["cause"].to_string().contains("expected a whole number"));
@@ -162,24 +202,26 @@ fn a_full_layer_sheds_the_changes_of_replicas_that_are_gone_or_else_refuses() {
     a.change(json!({ "max_threads": 8, "expires_in": "1h" }));
     let fill = |vary: &dyn Fn(&mut Value, i64)| {
         let mut layer = stored_layer(&place);
-        let (template, last) = (layer["changes"][0].clone(), layer["last_change"].as_i64().unwrap());
-        let change = |id: i64| {
-            let mut change = template.clone();
-            change["id"] = id.into();
-            vary(&mut change["parts"][0], id);
-            change
-        };
-        layer["changes"] = (last + 1..=last + 200).map(change).collect();
-        (layer["last_change"], layer["stamp"]) = ((last + 200).into(), last.to_string().into());
+        let mut overrides = layer["pools"]["orders"].as_array().unwrap().clone();
+        let [last, at] = ["last_change", "changed_at"].map(|field| layer[field].as_i64().unwrap());
+        for number in 1..200 {
+            let mut next = overrides[0].clone();
+            (next["change"], next["at"]) = ((last + number).into(), (at + number).into());
+            vary(&mut next, number);
+            overrides.push(next);
+        }
+        layer["pools"]["orders"] = overrides.into();
+        (layer["last_change"], layer["changed_at"]) = ((last + 199).into(), (at + 199).into());
         put_layer(&place, layer.to_string().as_bytes());
     };
     // Each ends before the one before it, so none replaces another.
-    fill(&|part, id| part["expires_at"] = (part["expires_at"].as_i64().unwrap() - id).into());
+    fill(&|it, number| it["expires_at"] = (it["expires_at"].as_i64().unwrap() - number).into());
     assert_refused(a.try_change(json!({ "queue_capacity": 5 })), 422, "more than 200 changes in force");
     a.change(json!({ "max_threads": 9 }));
 
-    fill(&|part, id| part["instances"] = json!([format!("gone-{id}")]));
-    eventually("it to rest on none of them", || a.max() == 4);
+    fill(&|it, number| it["scope"] = json!({ "instances": [format!("gone-{number}")] }));
+    let b = Replica::start(&place, "b");
     a.change(json!({ "queue_capacity": 5 }));
-    assert_eq!(stored_layer(&place)["changes"].as_array().unwrap().len(), 1);
+    eventually("the other to follow", || b.pool.settings().queue_capacity == 5);
+    assert_eq!(stored_layer(&place)["pools"]["orders"].as_array().unwrap().len(), 2, "nobody puts them back");
 }

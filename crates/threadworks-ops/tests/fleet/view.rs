@@ -43,7 +43,7 @@ fn the_odd_replica_is_flagged_until_a_change_brings_it_into_line() {
     assert_eq!([&c.sees("a")["differs"], &c.sees("b")["differs"]], [true, false]);
     eventually("its pools to be as it gives them itself", || c.sees("a")["pools"] == a.get("/api/pools"));
 
-    c.change(json!({ "max_threads": 6, "expect": { "max_threads": 6 } }));
+    c.change(json!({ "max_threads": 6, "expect": { "max_threads": 12 } }));
     await_max([&a, &b, &c], [6; 3]);
     eventually("the flag to go", || c.sees("a")["differs"] == false);
 }

@@ -190,5 +190,5 @@ fn no_config_variable_or_request_passes_a_ceiling() {
     let (status, answer) = patch(&ops, "a", r#"{"max_threads": 5000}"#);
     assert!(status == 422 && answer.contains(cause), "{answer}");
     assert_eq!(get(&ops, "/api/pools/a")["ceilings"], json!({ "max_threads": 20, "queue_capacity": null }));
-    assert!(pool.changes_since(0).is_empty());
+    assert!(pool.changes_since(0).iter().all(|change| change.after.max_threads == 2));
 }

@@ -73,7 +73,8 @@ fn a_group_limit_that_cannot_work_is_warned_of() {
     };
     assert!(warnings("group_threads = 5").contains("never reached"));
     assert!(warnings("queue_capacity = 50\ngroup_queue_capacity = 50").contains("fill the whole queue"));
-    assert_eq!(warnings("queue_capacity = 'unbounded'\ngroup_queue_capacity = 50\nrejection = 'block'"), "[]");
+    let unbounded = "queue_capacity = 'unbounded'\nalarms.backlog.threshold = 500";
+    assert_eq!(warnings(&format!("{unbounded}\ngroup_queue_capacity = 50\nrejection = 'block'")), "[]");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The ops crate as a program and its operators use it.
 
+mod access;
 mod alarms;
 mod api;
 mod change_log;
@@ -11,6 +12,7 @@ mod harm;
 mod job_queues;
 mod layers;
 mod limits;
+mod lone_changes;
 mod metrics;
 mod mistakes;
 mod program;

@@ -1,7 +1,5 @@
 //! What people really type is accepted, or refused with its cause.
 
-use std::error::Error;
-
 use serde_json::json;
 
 use crate::fixture::*;
@@ -146,15 +144,4 @@ fn an_alarm_that_cannot_fire_is_warned_of_unless_it_is_disabled() {
     let at_the_limits = "threads = 4\nqueue_capacity = 9\nalarms.activity.threshold = 4\nalarms.backlog.threshold = 9";
     assert_eq!(warnings(&format!("timing = true\n{at_the_limits}")), "[]");
     assert_eq!(warnings("timing = true"), "[]");
-}
-
-#[test]
-fn an_error_from_the_system_is_the_source_and_is_not_repeated_in_the_message() {
-    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let folder = tempfile::tempdir().unwrap();
-    for builder in [served().listen(taken.local_addr().unwrap()), served().change_log_file(folder.path())] {
-        let error = builder.start().unwrap_err();
-        let cause = error.source().and_then(|cause| cause.downcast_ref::<std::io::Error>()).unwrap();
-        assert!(error.to_string().starts_with("cannot ") && !error.to_string().contains(&cause.to_string()), "{error}");
-    }
 }

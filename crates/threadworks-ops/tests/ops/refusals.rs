@@ -27,14 +27,16 @@ fn each_refused_request_says_why_and_changes_nothing() {
     refused("OPTIONS", a, &[("Origin", "http://other.test")], "", 405, "method");
     refused("POST", a, &[BEARER], CHANGE, 405, "method");
     refused("PATCH", "/api/pools/b", &[BEARER], CHANGE, 404, "no pool named");
-    refused("GET", "/api/changes?after=x", &[], "", 400, "after");
+    refused("GET", "/api/changes?after=x", &[BEARER], "", 400, "after");
     refused("PATCH", a, &[BEARER], "{", 400, "JSON");
     for (body, cause) in [
         ("[]", "object"),
         (r#"{"max_threads": 4, "core_threads": 8}"#, "exceeds"),
         (r#"{"max_threads": 4, "max_threads": 5}"#, "twice"),
         (r#"{"max_threads": 4, "colour": 1}"#, "colour"),
-        (r#"{"max_threads": null}"#, "max_threads"),
+        (r#"{"max_threads": 4, "threads": null}"#, "twice"),
+        (r#"{"max_threads": 4, "instances": ["a"]}"#, "for one process"),
+        (r#"{"max_threads": 4, "expect_on": {"a": 4}}"#, "expect_on: expected"),
         (r#"{"queue_capacity": 18446744073709552000}"#, "unbounded"),
         (r#"{"rejection": "drop"}"#, "caller-runs"),
         (r#"{"reason": "a", "reason": "b"}"#, "twice"),
