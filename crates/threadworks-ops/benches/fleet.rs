@@ -16,7 +16,7 @@ use threadworks_ops::{Ops, OpsBuilder};
 use place::{Place, SERVICE, Start, buckets, packed, unpacked, versioned};
 
 const POOLS: usize = 20;
-const TOKEN: &str = "bench";
+const TOKEN: &str = "a-token-for-the-bench";
 const STORES: [(&str, Start); 3] = [("sqlite", Place::sqlite), ("redis", Place::redis), ("postgres", Place::postgres)];
 
 fn main() {
@@ -66,7 +66,8 @@ impl Replica {
             prepare();
             sleep(Duration::from_millis(550));
             let (time, answer) = self.ask("GET", route, "");
-            assert!(str::from_utf8(&answer).unwrap().contains(r#""instance_count":500"#), "some replicas were stale");
+            let whole = if route.contains("changes") { "replica-499" } else { r#""instance_count":500"# };
+            assert!(str::from_utf8(&answer).unwrap().contains(whole), "some replicas were stale");
             times.push(time);
             size = answer.len();
         }
@@ -104,7 +105,12 @@ fn time_the_view(start: Start) {
     }
     let timings = place.get("timings", "replica-1").unwrap();
     println!("  a snapshot is {} bytes, and timings are {}", snapshots[0].1.len(), timings.len());
-    for route in ["/api/fleet", "/api/fleet?pool=pool-0", "/api/fleet/pools/pool-0/timings"] {
+    for size in 5..105 {
+        asked.ask("PATCH", "/api/fleet/pools/pool-0", &json!({ "max_threads": size }).to_string());
+    }
+    for route in
+        ["/api/fleet", "/api/fleet?pool=pool-0", "/api/fleet/changes?limit=100", "/api/fleet/pools/pool-0/timings"]
+    {
         asked.time_view(route, || {
             snapshots.iter().for_each(|(replica, value)| place.put("instances", replica, value, Duration::ZERO));
         });

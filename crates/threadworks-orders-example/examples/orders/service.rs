@@ -61,7 +61,7 @@ pub async fn run() -> anyhow::Result<()> {
     let arguments = Arguments::parse();
 
     // Each tenant may run two queries on a replica and have four waiting, so one tenant's flood fills nothing else.
-    let pool = |name: &str| ThreadPool::builder().name(name).timing(true);
+    let pool = |name: &str| ThreadPool::builder().name(name);
     let queries = pool("database").threads(6).group_threads(2).group_queue_capacity(4).build()?;
     // Pricing gives way to the threads that answer requests. One tenant's orders may need a quarter of its memory.
     let cpu = pool("cpu").thread_priority(ThreadPriority::Background).group_queue_capacity(64);
