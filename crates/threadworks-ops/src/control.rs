@@ -116,7 +116,7 @@ impl Control {
     fn draft_here(&self, order: &Order, entry: &Entry, id: u64, tuning: &Tuning) -> Result<Draft, NotDone> {
         let (setup, counts) = (Arc::new(self.status.setup(entry)), Counts::of(&entry.pool.stats()));
         let now = self.status.reconciler.clock.now();
-        order.draft(id, now, &[], &[Holder { tuning: tuning.clone(), setup, counts }])
+        order.draft((id, now), now, &[], &[Holder { tuning: tuning.clone(), setup, counts }])
     }
 
     pub fn pool(&self, name: &str) -> Result<Arc<Entry>, NotDone> {

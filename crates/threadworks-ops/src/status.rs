@@ -71,8 +71,8 @@ impl Status {
         warnings.extend(self.alarms.rules.read().warnings(entry.pool.name(), &settings));
         warnings.extend(entry.origin_warning().map(str::to_owned));
         entry.peek(|tuning| {
-            for (change, problem) in &tuning.resolved.refused {
-                warnings.push(format!("the fleet's change {change} is not applied: {}", problem.message));
+            for (change, cause) in tuning.refusals() {
+                warnings.push(format!("the fleet's change {change} is not applied: {cause}"));
             }
             for it in tuning.ignored() {
                 let (change, key) = (it.change, quoted(&it.key));

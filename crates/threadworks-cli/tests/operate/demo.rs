@@ -45,7 +45,8 @@ fn with_no_token_given_the_demo_is_open_to_read_and_prints_a_link_that_can_chang
     let mut command = threadworks(&["demo", "--stay", "--listen", "127.0.0.1:0"]);
     let mut demo = Running(command.env_remove("THREADWORKS_TOKEN").stdout(Stdio::piped()).spawn().unwrap());
     let mut lines = BufReader::new(demo.0.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
-    let link = lines.find_map(|line| Some(line.strip_prefix("Re-tune in the console at ")?.to_owned())).unwrap();
+    let hint = lines.find(|line| line.starts_with("Re-tune") || line.starts_with("Ctrl-C")).unwrap();
+    let link = hint.strip_prefix("Re-tune in the console at ").unwrap();
     let (url, token) = link.split_once("#token=").unwrap();
     run(threadworks(&["status", "--url", url]).env_remove("THREADWORKS_TOKEN"), 0);
     run(threadworks(&["set", "orders", "core_threads=8", "--url", url]).env("THREADWORKS_TOKEN", token), 0);

@@ -72,23 +72,37 @@ struct Step<'a> {
 }
 
 impl Order {
-    /// The change with this id and time. `fleet` has the fleet's overrides for the pool, and `holders` are live.
-    pub fn draft(&self, id: u64, at: Timestamp, fleet: &[Override], holders: &[Holder]) -> Result<Draft, NotDone> {
-        let expires_at = self.request.expires_in.map(|life| at.plus(life));
-        let sets = self.overrides(at, expires_at)?.into_iter().map(|it| Override { change: id, at, ..it });
+    /// The change with this id and time, which is later than `now` if the clock has gone back since the last one.
+    /// `fleet` has the fleet's overrides for the pool, and `holders` are live.
+    pub fn draft(
+        &self,
+        (id, at): (u64, Timestamp),
+        now: Timestamp,
+        fleet: &[Override],
+        holders: &[Holder],
+    ) -> Result<Draft, NotDone> {
+        let expires_at = self.request.expires_in.map(|life| now.plus(life));
+        let sets = self.overrides(now, expires_at)?.into_iter().map(|it| Override { change: id, at, ..it });
         let mut sets: Vec<_> = sets.collect();
         let keys: BTreeSet<_> = sets.iter().map(|it| it.key.clone()).collect();
         let concerned = holders.iter().filter(|holder| self.scope.includes(&holder.tuning.process));
-        let steps: Vec<_> = concerned.map(|holder| Step::new(holder, &sets, at)).collect();
+        let steps: Vec<_> = concerned.map(|holder| Step::new(holder, &sets, now)).collect();
+        let replaced = match &steps[..] {
+            [only] if self.scope.is_process() => {
+                let by_hand = concerning(only.holder.tuning.by_hand(), &keys, &Scope::All, now);
+                by_hand.into_iter().map(|it| Override { scope: self.scope.clone(), ..it }).collect()
+            }
+            _ => concerning(fleet, &keys, &self.scope, now),
+        };
 
-        self.check_expected(&steps)?;
+        self.check_expected(&steps, &replaced)?;
         let preview = self.preview(&steps, &keys);
         let warnings = self.warnings(&steps)?;
         if self.request.confirm.as_ref().is_some_and(|confirm| *confirm != preview.confirm) {
             return Err(NotDone::Outdated(preview));
         }
         for set in sets.iter_mut().filter(|set| self.request.depends_on(&set.key)) {
-            set.expected = expected(&set.key, fleet, &steps);
+            set.expected = expected(&set.key, &steps);
         }
 
         let effect = |key: &String| {
@@ -105,10 +119,7 @@ impl Order {
             scope: self.scope.clone(),
             effects: keys.iter().map(effect).collect(),
             released: released(&sets),
-            replaced: match &steps[..] {
-                [only] if self.scope.is_process() => only.holder.tuning.by_hand(&keys, at),
-                _ => concerning(fleet, &keys, &self.scope, at),
-            },
+            replaced,
             expires_at,
             reverts: if let Intent::Revert(change) = &self.intent { Some(change.id) } else { None },
             ..Change::default()
@@ -132,23 +143,30 @@ impl Order {
         Ok(releases.chain(change.replaced.iter().filter(|it| !it.has_expired(now)).cloned()).collect())
     }
 
-    /// On the replicas that the change would alter, or else on all that it is for.
-    fn check_expected(&self, steps: &[Step<'_>]) -> Result<(), NotDone> {
-        let alters_any = steps.iter().any(Step::alters);
-        let (mut current, mut details) = (BTreeMap::<_, Values>::new(), Vec::new());
+    /// On the replicas that the change would alter, or else on all that it is for. Of one that is not live, only the
+    /// values that were set for it by name are known.
+    fn check_expected(&self, steps: &[Step<'_>], replaced: &[Override]) -> Result<(), NotDone> {
+        let (alters_any, mut current) = (steps.iter().any(Step::alters), BTreeMap::<_, Values>::new());
         for step in steps.iter().filter(|step| step.alters() || !alters_any) {
-            let expected = self.request.expected_on(step.name());
-            for key in expected.unlike(&step.holder.tuning.settings).keys() {
-                let (value, wanted) = (self.steady_value(step, key), expected.write(key));
-                if value != wanted {
-                    let place =
-                        if self.scope.is_process() { String::new() } else { format!(" on {}", quoted(step.name())) };
-                    details.push(format!("{key} is {value}{place}, not {wanted}"));
-                    current.entry(step.name().to_owned()).or_default().insert(key.to_string(), value);
-                }
+            let unexpected = self.request.expected_on(step.name()).unlike(&step.holder.tuning.settings);
+            let values = unexpected.keys().map(|key| (key.to_string(), self.steady_value(step, key)));
+            current.insert(step.name().to_owned(), values.collect());
+        }
+        for it in replaced.iter().filter(|it| !it.value.is_null()) {
+            let Scope::Instances(names) = &it.scope else { continue };
+            for name in names.iter().filter(|name| steps.iter().all(|step| step.name() != *name)) {
+                current.entry(name.clone()).or_default().insert(it.key.clone(), it.value.clone());
             }
         }
-        if details.is_empty() {
+        let mut details = Vec::new();
+        for (name, values) in &mut current {
+            let expected = self.request.expected_on(name).to_json();
+            values.retain(|key, value| expected.get(key).is_some_and(|wanted| wanted != value));
+            let place = if self.scope.is_process() { String::new() } else { format!(" on {}", quoted(name)) };
+            details.extend(values.iter().map(|(key, value)| format!("{key} is {value}{place}, not {}", expected[key])));
+        }
+        current.retain(|_, values| !values.is_empty());
+        if current.is_empty() {
             return Ok(());
         }
         details.truncate(MOST_DETAILS);
@@ -238,13 +256,11 @@ pub fn released(sets: &[Override]) -> Vec<String> {
     keys.into_iter().filter(|key| sets.iter().all(|it| it.key != *key || it.value.is_null())).collect()
 }
 
-/// The values that the replicas are taken to have for a key.
-fn expected(name: &str, fleet: &[Override], steps: &[Step<'_>]) -> Option<Expected> {
-    let (key, usual) = (Key::find(name)?, usual(name, steps.iter().map(|step| &step.holder.tuning)));
-    let values = steps.iter().map(|step| (step.name().to_owned(), key.write(&step.holder.tuning.settings)));
-    let on = values.filter(|(_, value)| *value != usual).collect();
-    let since = fleet.iter().filter(|it| it.key == name).map(|it| it.at).max().unwrap_or_default();
-    (!steps.is_empty()).then_some(Expected { since, usual, on })
+fn expected(key: &str, steps: &[Step<'_>]) -> Option<Expected> {
+    let shown = || steps.iter().filter_map(|step| Some((step.name(), step.holder.setup.settings.get(key)?)));
+    let usual = commonest(shown().map(|(_, value)| (value, 1)))?;
+    let on = shown().filter(|(_, value)| *value != usual).map(|(name, value)| (name.to_owned(), value.clone()));
+    Some(Expected { usual: usual.clone(), on: on.collect() })
 }
 
 fn usual<'a>(name: &str, tunings: impl Iterator<Item = &'a Tuning>) -> Value {

@@ -18,6 +18,8 @@ use crate::stamp::Stamp;
 use crate::time::Timestamp;
 
 const KEPT: usize = 4096;
+/// Ids that are further apart than this are taken to be of different numberings.
+const MOST_IDS: u64 = 100_000_000;
 
 #[derive(Debug)]
 pub struct ChangeLog {
@@ -67,7 +69,7 @@ impl ChangeLog {
 
     /// Whether the id is of this process's numbering. It takes no lock.
     pub fn may_have(&self, id: u64) -> bool {
-        (self.base..self.base + u64::from(u32::MAX)).contains(&id)
+        (self.base..self.base + MOST_IDS).contains(&id)
     }
 
     pub fn last_id(&self) -> u64 {
@@ -158,12 +160,11 @@ impl Page {
         self.limit.filter(|_| self.after == 0).unwrap_or(usize::MAX)
     }
 
-    /// `entries` are oldest first. If they no longer have the id `after`, then higher ids count as later.
+    /// `entries` are oldest first. If they no longer have the id `after`, the id before it in its numbering stands in.
     pub fn cut(&self, mut entries: Vec<LogEntry>) -> Vec<LogEntry> {
-        match entries.iter().position(|entry| entry.id == self.after) {
-            Some(place) => _ = entries.drain(..=place),
-            None => entries.retain(|entry| entry.id > self.after),
-        }
+        let earlier = self.after.saturating_sub(MOST_IDS)..=self.after;
+        let earlier = entries.iter().enumerate().filter(|(_, entry)| earlier.contains(&entry.id));
+        entries.drain(..earlier.max_by_key(|(_, entry)| entry.id).map_or(0, |(place, _)| place + 1));
         entries.split_off(entries.len().saturating_sub(self.limit.unwrap_or(usize::MAX)))
     }
 }

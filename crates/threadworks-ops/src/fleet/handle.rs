@@ -10,7 +10,7 @@ use super::connection::Turn;
 use super::format::FleetLayer;
 use super::layer_copy::read_log;
 use super::member::Member;
-use super::roster::{LastRoster, Roster};
+use super::roster::{LastRoster, Replica, Roster};
 use super::store::{Keys, Shelf, StoreError, Written};
 use super::{log, timings, view};
 use crate::api::{self, LogEntry, Preview};
@@ -18,7 +18,7 @@ use crate::background::{Bell, Deadline};
 use crate::changes::{Change, Draft, Intent, NotDone, Order};
 use crate::control::{Replicas, check_names};
 use crate::settings::{Override, Scope};
-use crate::spelling::quoted;
+use crate::spelling::{listed, quoted};
 use crate::stamp::Stamp;
 
 /// However many ask for the view or the log, a replica reads all snapshots for them only this often.
@@ -116,9 +116,16 @@ impl Replicas for Fleet {
 
 impl Fleet {
     fn draft(&self, order: &Order, layer: &FleetLayer, roster: &Roster) -> Result<Draft, NotDone> {
-        let (at, overrides) = (self.member.connection.now().after(layer.changed_at), layer.in_force.of(&order.pool));
-        let holders: Vec<_> = roster.live().filter_map(|replica| replica.holder(&order.pool, overrides, at)).collect();
-        order.draft(layer.last_change + 1, at, overrides, &holders)
+        let (now, overrides) = (self.member.connection.now(), layer.in_force.of(&order.pool));
+        let holders: Vec<_> = roster.live().filter_map(|replica| replica.holder(&order.pool, overrides, now)).collect();
+        let mut draft = order.draft((layer.last_change + 1, now.after(layer.changed_at)), now, overrides, &holders)?;
+        let earlier = roster.live().filter(|it| it.fault.is_none() && it.snapshot.last_own_change.is_none());
+        let earlier: Vec<_> = earlier.map(Replica::name).collect();
+        if !earlier.is_empty() {
+            let names = listed(&earlier);
+            draft.warnings.push(format!("not taken on {names}, whose release can no longer read the fleet's settings"));
+        }
+        Ok(draft)
     }
 
     /// Returns the draft that was stored, or `None` if another change has got in first.
@@ -143,10 +150,10 @@ impl Fleet {
 
     /// A store that the rounds find away is not asked, so that the answer comes at once.
     fn turn(&self) -> Result<Turn<'_>, StoreError> {
-        self.member
-            .health
-            .cause_of_trouble()
-            .map_or_else(|| self.member.connection.turn(), |cause| Err(StoreError(cause)))
+        match self.member.health.cause_of_trouble() {
+            Some(cause) => Err(StoreError(cause)),
+            None => self.member.connection.turn(),
+        }
     }
 
     fn current_layer(&self, turn: &mut Turn<'_>) -> Result<Arc<FleetLayer>, NotDone> {
@@ -175,7 +182,7 @@ fn with(layer: &FleetLayer, Draft { change, sets, .. }: &Draft, roster: &Roster)
     let mut next = layer.clone();
     next.add(change.clone(), sets.clone());
     let overrides = next.in_force.of(&change.pool);
-    let holders = roster.replicas.iter().filter_map(|replica| replica.holder(&change.pool, overrides, change.at));
+    let holders = roster.replicas.iter().filter_map(|replica| replica.holder(&change.pool, overrides, roster.now));
     let in_use = holders.flat_map(|holder| holder.tuning.resolved.taken.into_values()).collect();
     // A change for one process is in the layer only on its way there.
     let is_delivered = |it: &Override| match &it.scope {
@@ -184,16 +191,12 @@ fn with(layer: &FleetLayer, Draft { change, sets, .. }: &Draft, roster: &Roster)
             .is_none_or(|own| own.process != *process || own.snapshot.last_change >= it.change),
         Scope::All | Scope::Instances(_) => false,
     };
-    next.prune(&change.pool, &in_use, is_delivered);
-    let outcome = next.make_room(|name| roster.replica(name).is_some() || sets_name(change, name));
+    next.prune(&change.pool, &in_use, is_delivered, roster.now);
+    let outcome = next.make_room(|name| roster.replica(name).is_some());
     outcome.map_err(|problem| {
         NotDone::refused(format!("{problem}; replace them with a change for all replicas that does not expire"))
     })?;
     Ok(next)
-}
-
-fn sets_name(change: &Change, name: &str) -> bool {
-    matches!(&change.scope, Scope::Instances(names) if names.contains(name))
 }
 
 fn check_pool(roster: &Roster, pool: &str) -> Result<(), NotDone> {

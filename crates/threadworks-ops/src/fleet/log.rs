@@ -100,7 +100,8 @@ pub fn entry(change: &Change, receipts: &BTreeMap<String, Uptake>, layer: &Fleet
     let mut pending = Vec::new();
     for (replica, pool) in roster.holders(&change.pool).filter(|(replica, _)| change.scope.includes(&replica.process)) {
         let (name, snapshot) = (&replica.process.instance, &replica.snapshot);
-        let last_seen = if change.id <= layer.last_change { snapshot.last_change } else { snapshot.last_own_change };
+        let last_seen =
+            if change.id <= layer.last_change { snapshot.last_change } else { snapshot.last_own_change.unwrap_or(0) };
         if let Some(said) = pool.profile.uptake.get(&change.id) {
             uptake.insert(name, said);
         } else if last_seen < change.id && matches!(change.kind, Kind::Request) && !receipts.contains_key(name) {
@@ -109,10 +110,14 @@ pub fn entry(change: &Change, receipts: &BTreeMap<String, Uptake>, layer: &Fleet
     }
     let is_in_layer = || unhidden(layer.in_force.of(&change.pool)).any(|it| it.change == change.id);
     let state = match &change.scope {
-        Scope::Process(process) if roster.replica(&process.instance).is_none_or(|it| it.process != *process) => {
-            State::Ended
-        }
-        Scope::Process(_) if !(uptake.is_empty() && pending.is_empty()) => State::InForce,
+        Scope::Process(process) => match roster.replica(&process.instance).filter(|it| it.process == *process) {
+            Some(own) => {
+                let has_it =
+                    own.snapshot.pools.get(&change.pool).is_some_and(|it| it.profile.uptake.contains_key(&change.id));
+                if has_it || !pending.is_empty() { State::InForce } else { State::Replaced }
+            }
+            None => State::Ended,
+        },
         Scope::All | Scope::Instances(_) if layer.in_force.changes.contains_key(&change.id) && is_in_layer() => {
             State::InForce
         }

@@ -59,7 +59,7 @@ impl Member {
             console_url: self.status.identity.console_link(None),
             // Read first, so that the pools are at least as far as the snapshot says.
             last_change: self.last_change(),
-            last_own_change: self.status.log.last_id(),
+            last_own_change: Some(self.status.log.last_id()),
             warnings: self.status.warnings(),
             pools: self.status.registry.pools().into_iter().map(pool).collect(),
         }
@@ -69,7 +69,8 @@ impl Member {
         let tuning = entry.tuning();
         let handler = if tuning.limits.has_handler { Handler::Present } else { Handler::Missing };
         let setup = Arc::new(self.status.setup(entry));
-        let profile = Arc::new(Profile { setup, layers: tuning.layers.write(), handler, uptake: tuning.uptake() });
+        let (layers, by_hand) = (tuning.layers.write(), tuning.by_hand().to_vec());
+        let profile = Arc::new(Profile { setup, layers, by_hand, handler, uptake: tuning.uptake() });
         let recent_waits = Buckets::of(entry.history.lock().recent_waits());
         PoolSnapshot {
             profile,

@@ -4,7 +4,7 @@
 //! the record of what was last announced, by compare-and-swap, and the one that succeeds sends it. Without the store,
 //! each replica sends its own notice, and then also its own end of it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -26,6 +26,10 @@ const MARK_PERIOD: Duration = Duration::from_secs(2);
 /// A mark that has not been renewed for this long is of a replica that has died.
 const MARK_LIFE: Duration = Duration::from_secs(6);
 
+/// The value of a mark says whether a notice of the fleet covers that replica.
+const COVERED: &str = "1";
+const UNANNOUNCED: &str = "0";
+
 /// What was last announced of an alarm.
 #[derive(Debug, Serialize, Deserialize)]
 struct Announced {
@@ -42,9 +46,9 @@ enum Decision {
     Send(Box<Notice>),
 }
 
-/// The alarms that were last marked as firing here, and when.
+/// The marks that this replica last wrote, by alarm, and when.
 #[derive(Debug, Default)]
-pub struct Notices(Option<(BTreeSet<String>, Instant)>);
+pub struct Notices(Option<(BTreeMap<String, &'static str>, Instant)>);
 
 impl Notices {
     /// Sends, or leaves to another replica, each notice that is due. Those of a replica that `is_leaving` are all due.
@@ -56,7 +60,8 @@ impl Notices {
         for Waiting { notice, .. } in waiting.values() {
             note(&mut firing, notice);
         }
-        self.mark(member, firing)?;
+        let mark = |alarm: String| (alarm.clone(), if shared.contains(&alarm) { COVERED } else { UNANNOUNCED });
+        self.mark(member, firing.into_iter().map(mark).collect())?;
         // An alarm's notices go out in order.
         let mut held_up = BTreeSet::new();
         for (serial, waiting) in waiting {
@@ -79,11 +84,16 @@ impl Notices {
         Ok(())
     }
 
-    fn mark(&mut self, member: &Member, firing: BTreeSet<String>) -> Result<(), StoreError> {
-        if self.0.as_ref().is_none_or(|(marked, at)| *marked != firing || at.elapsed() >= MARK_PERIOD) {
-            let marks = firing.iter().map(|alarm| Put::new(Shelf::Firing(alarm.clone()), member.name(), "1"));
-            member.connection.turn()?.write(&marks.collect::<Vec<_>>())?;
-            self.0 = Some((firing, Instant::now()));
+    fn mark(&mut self, member: &Member, marks: BTreeMap<String, &'static str>) -> Result<(), StoreError> {
+        if self.0.as_ref().is_none_or(|(written, at)| *written != marks || at.elapsed() >= MARK_PERIOD) {
+            let (mut turn, name) = (member.connection.turn()?, member.name());
+            for ended in self.0.iter().flat_map(|(written, _)| written.keys()).filter(|it| !marks.contains_key(*it)) {
+                turn.remove(&Shelf::Firing(ended.clone()), Keys::Only(&[name]))?;
+            }
+            turn.write(&Vec::from_iter(
+                marks.iter().map(|(alarm, &mark)| Put::new(Shelf::Firing(alarm.clone()), name, mark)),
+            ))?;
+            self.0 = Some((marks, Instant::now()));
         }
         Ok(())
     }
@@ -91,21 +101,21 @@ impl Notices {
 
 fn decide(member: &Member, turn: &mut Turn<'_>, Waiting { notice, since }: &Waiting) -> Result<Decision, StoreError> {
     let (alarm, is_firing) = (alarm_of(notice), notice.status() == AlarmStatus::Firing);
-    let marks = Shelf::Firing(alarm.clone());
-    if !is_firing {
-        turn.remove(&marks, Keys::Only(&[member.name()]))?;
-    }
+    turn.remove_older(&Shelf::Firing(alarm.clone()), MARK_LIFE)?;
     let found = turn.read_one(Shelf::Announced, &alarm)?;
+    let marked = turn.read(&[Shelf::Firing(alarm.clone())], Keys::All)?;
     let last = found.records.first().and_then(|it| Some((decode::<Announced>(&it.value).ok()?, it.written_at)));
     // A repeat is due one silence after the last notice, give or take the length of a round.
     let silence = member.status.alarms.rules.read().rule(notice.pool(), notice.kind()).silence;
-    let is_recent = |at| found.now.since(at) < silence - (silence / 2).min(GATHERING);
-    if last.as_ref().is_some_and(|(last, at)| last.firing == is_firing && (!is_firing || is_recent(*at))) {
+    let silence = silence - (silence / 2).min(GATHERING);
+    // A firing notice stands only while some replica that it covers still fires, or has yet to say so.
+    let covers_any = marked.records.iter().any(|mark| mark.value == COVERED.as_bytes());
+    let stands = |age| age < silence && (covers_any || age < MARK_PERIOD);
+    if last.as_ref().is_some_and(|(last, at)| last.firing == is_firing && (!is_firing || stands(found.now.since(*at))))
+    {
         return Ok(Decision::LeaveToOthers);
     }
 
-    turn.remove_older(&marks, MARK_LIFE)?;
-    let marked = turn.read(&[marks], Keys::All)?;
     let mut instances = match marked.records.iter().map(|mark| marked.now.since(mark.written_at)).min() {
         _ if is_firing => marked.records.into_iter().take(MOST_REPLICAS).map(|mark| mark.key).collect(),
         // That replica was alive after the alarm had ended here, so the end is its to send.

@@ -11,7 +11,7 @@ use super::format::{Decoder, Handler, PoolSnapshot, Profile, Snapshot};
 use super::store::{Found, Record};
 use crate::changes::Holder;
 use crate::identity::Process;
-use crate::settings::{Key, Layers, Override, Patch, Tuning};
+use crate::settings::{Layers, Override, Tuning};
 use crate::spelling::{MOST_REPLICAS, check_name, read_count};
 use crate::time::Timestamp;
 
@@ -50,18 +50,13 @@ impl Replica {
     /// Its pool, as that will be once it has caught up with the fleet's `overrides`.
     pub fn holder(&self, pool: &str, overrides: &[Override], now: Timestamp) -> Option<Holder> {
         let PoolSnapshot { profile, activity, .. } = self.snapshot.pools.get(pool)?;
-        let Profile { setup, layers, handler, .. } = &**profile;
+        let Profile { setup, layers, by_hand, handler, .. } = &**profile;
         let ceiling = |key| setup.ceilings.get(key).and_then(|it| read_count(it.as_ref()?).ok()).unwrap_or(usize::MAX);
         let mut limits = Limits { has_handler: *handler == Handler::Present, ..Limits::default() };
         (limits.ceilings.max_threads, limits.ceilings.queue_capacity) =
             (ceiling("max_threads"), ceiling("queue_capacity"));
         let mut tuning = Tuning::new(self.process.clone(), limits, Layers::read(layers)).ok()?;
-
-        let mut by_hand = Patch::default();
-        for key in Key::all().filter(|key| setup.provenance.get(key.name()).is_some_and(|it| it.by_hand)) {
-            _ = by_hand.set(key, setup.settings.get(key.name())?);
-        }
-        tuning.keep(&by_hand);
+        tuning.add_by_hand(by_hand.clone());
         let seen = overrides.iter().filter(|it| it.change <= self.snapshot.last_change);
         tuning.seen = seen.map(|it| it.at).max().unwrap_or_default();
         tuning.follow(overrides, now, |_| false);

@@ -25,7 +25,7 @@ fn read(status: &Status) -> Page {
     for entry in status.registry.pools() {
         add_pool(&mut page, &entry);
         if status.store_health.is_some() {
-            let refused = entry.peek(|tuning| tuning.resolved.refused.len()) as f64;
+            let refused = entry.peek(|tuning| tuning.refusals().count()) as f64;
             let help = "Changes of the fleet that this replica's pool cannot take.";
             page.gauge("fleet_changes_refused", help, &[("pool", entry.pool.name())], refused);
         }

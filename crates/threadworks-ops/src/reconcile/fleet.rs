@@ -11,7 +11,7 @@ pub(super) const AUTHOR: &str = "fleet";
 
 pub(super) fn is_behind(entry: &Entry, in_force: &InForce, now: Timestamp) -> bool {
     let overrides = in_force.of(entry.pool.name());
-    entry.peek(|tuning| tuning.expired(now).is_some() || overrides.iter().any(|it| it.at > tuning.seen))
+    entry.peek(|tuning| tuning.has_expired(now) || overrides.iter().any(|it| it.at > tuning.seen))
 }
 
 /// A process that has not yet joined the fleet was in nobody's view, so nobody could expect the values of its layers.
@@ -33,17 +33,17 @@ pub(super) fn follow(entry: &Entry, in_force: &InForce, has_joined: bool, now: T
 
 fn cause(tuning: &Tuning, in_force: &InForce, pool: &str, now: Timestamp) -> Cause {
     let newest = in_force.of(pool).iter().rfind(|it| it.at > tuning.seen && it.scope.includes(&tuning.process));
-    match (newest.and_then(|it| in_force.changes.get(&it.change)), tuning.expired(now)) {
-        (Some(change), _) if change.scope.is_process() => Cause::new(Maker::Request, &change.author, &change.reason),
+    let expired_here = tuning.by_hand().iter().find(|it| it.has_expired(now)).map(|it| it.change);
+    match (newest.and_then(|it| in_force.changes.get(&it.change)), expired_here) {
         (Some(change), _) => {
             let colon = if change.reason.is_empty() { "" } else { ": " };
             let reason = format!("change {}, by {}{colon}{}", change.id, change.author, change.reason);
             Cause::new(Maker::Fleet, AUTHOR, &reason)
         }
-        (None, Some(own)) if own.scope.is_process() => {
-            Cause::new(Maker::Layer, "expiry", &format!("change {} has expired", own.change))
+        (None, Some(id)) => Cause::new(Maker::Layer, "expiry", &format!("change {id} has expired")),
+        (None, None) if tuning.has_expired(now) => {
+            Cause::new(Maker::Fleet, AUTHOR, "a change of the fleet has expired")
         }
-        (None, Some(_)) => Cause::new(Maker::Fleet, AUTHOR, "a change of the fleet has expired"),
         (None, None) => Cause::new(Maker::Fleet, AUTHOR, ""),
     }
 }

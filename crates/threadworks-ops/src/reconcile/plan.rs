@@ -118,11 +118,10 @@ impl Inputs<'_> {
             Origin::Code(code) => (code.clone(), table.unwrap_or_default()),
             Origin::Config(built) => (Patch::default(), table.unwrap_or_else(|| built.lock().table.clone())),
         };
-        tuning.set_layers(Layers::new(code, table, self.environment.patch(name)), self.are_first)?;
         if self.are_first {
             self.join_fleet(name, tuning);
         }
-        Ok(())
+        tuning.set_layers(Layers::new(code, table, self.environment.patch(name)), self.are_first)
     }
 
     fn fresh(&self, table: &PoolTable) -> Result<Tuning, Problem> {
@@ -132,9 +131,11 @@ impl Inputs<'_> {
         Ok(tuning)
     }
 
+    /// No change is new to a pool that comes after it, so one for this process does not pass on to a successor.
     fn join_fleet(&self, pool: &str, tuning: &mut Tuning) {
-        if let Some(fleet) = self.fleet {
-            tuning.follow(fleet.of(pool), self.now, |_| false);
+        if let Some(overrides) = self.fleet.map(|fleet| fleet.of(pool)) {
+            tuning.seen = overrides.last().map(|it| it.at).unwrap_or_default();
+            tuning.follow(overrides, self.now, |_| false);
         }
     }
 

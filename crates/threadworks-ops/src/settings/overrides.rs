@@ -64,11 +64,9 @@ pub struct Override {
     pub unknown: Map<String, Value>,
 }
 
-/// The values that a conditional change is to replace. Snapshots are up to a second old, so each replica checks again.
+/// What the snapshots showed when a conditional change was checked. They can be old, so each replica checks again.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Expected {
-    /// The time of the key's change before this one. A replica that has missed that cannot have these values yet.
-    pub since: Timestamp,
     pub usual: Value,
     /// The replicas that have another value than the usual one.
     pub on: BTreeMap<String, Value>,

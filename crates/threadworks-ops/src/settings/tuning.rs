@@ -10,7 +10,7 @@ use threadworks::Settings;
 use threadworks::operators::Limits;
 
 use super::layers::{Layers, Resolved};
-use super::overrides::{Override, Scope, concerning, latest, unhidden};
+use super::overrides::{Override, Scope, latest, unhidden};
 use super::patch::Patch;
 use super::problem::Problem;
 use super::table::Key;
@@ -23,13 +23,15 @@ pub struct Tuning {
     pub process: Process,
     pub limits: Limits,
     pub layers: Layers,
-    /// The fleet's overrides for this replica.
+    /// The fleet's overrides for this replica. Here and in `by_hand`, the scope is always `All`.
     fleet: Vec<Override>,
     /// The time of the last change of the fleet that it has acted on.
     pub seen: Timestamp,
     pub resolved: Resolved,
     /// What goes over all layers: the requests for this process, and what code or a sizer has set.
     by_hand: Vec<Override>,
+    /// The fleet's changes that did not find the values that they expected.
+    declined: BTreeSet<u64>,
     /// The result.
     pub settings: Settings,
 }
@@ -50,8 +52,8 @@ pub enum Uptake {
 impl Tuning {
     pub fn new(process: Process, limits: Limits, layers: Layers) -> Result<Self, Problem> {
         let resolved = layers.alone(&limits)?;
-        let (fleet, by_hand, settings) = (Vec::new(), Vec::new(), resolved.settings.clone());
-        Ok(Self { process, limits, layers, fleet, seen: Timestamp::default(), resolved, by_hand, settings })
+        let ((fleet, seen, by_hand, declined), settings) = (Default::default(), resolved.settings.clone());
+        Ok(Self { process, limits, layers, fleet, seen, resolved, by_hand, declined, settings })
     }
 
     /// Takes in the values that the pool has got in some other way than through these steps.
@@ -62,12 +64,11 @@ impl Tuning {
 
     /// Holds these values as changes by hand.
     pub fn keep(&mut self, values: &Patch) {
-        let scope = Scope::Process(self.process.clone());
-        self.add_by_hand(values.to_json().into_iter().map(|(key, value)| Override::new(key, value, &scope)));
+        self.add_by_hand(values.to_json().into_iter().map(|(key, value)| Override::new(key, value, &Scope::All)));
     }
 
-    fn add_by_hand(&mut self, overrides: impl IntoIterator<Item = Override>) {
-        self.by_hand.extend(overrides);
+    pub fn add_by_hand(&mut self, overrides: impl IntoIterator<Item = Override>) {
+        self.by_hand.extend(overrides.into_iter().map(|it| Override { scope: Scope::All, expected: None, ..it }));
         self.by_hand = unhidden(&self.by_hand).cloned().collect();
     }
 
@@ -86,43 +87,51 @@ impl Tuning {
         self.by_hand.retain(|it| !it.setting().is_some_and(ends));
         (self.layers, self.resolved) = (layers, resolved);
         self.settle().map_err(|problem| {
-            problem.with_notes(|key| self.is_by_hand(key).then(|| format!("{key} was changed by hand")))
+            problem.with_notes(|key| latest(&self.by_hand).get(&key).map(|_| format!("{key} was changed by hand")))
         })
     }
 
     /// Acts on the fleet's overrides for this pool as they are now, and ends whatever has expired.
     ///
-    /// A new one ends the older changes by hand of its key, even if it repeats a value: that is how a replica is brought
-    /// back into line. But a key that `is_local`, as this process has set it last, keeps a value that was not expected.
+    /// A new change ends the older changes by hand of its keys, even if it repeats a value: that is how a replica is
+    /// brought back into line. But if a key that `is_local`, as this process has set it last, does not have the value
+    /// that the change expected, then the pool keeps what it has for all keys of the change.
     pub fn follow(&mut self, overrides: &[Override], now: Timestamp, is_local: impl Fn(Key) -> bool) {
         let own = overrides.iter().filter(|it| it.scope.includes(&self.process) && !it.has_expired(now));
-        let own: Vec<_> = own.collect();
+        let mut own: Vec<_> = own.collect();
         let of_fleet = own.iter().filter(|it| !it.scope.is_process());
         self.fleet = of_fleet.map(|&it| Override { scope: Scope::All, ..it.clone() }).collect();
         if let Ok(resolved) = self.layers.resolve(&self.fleet, &self.limits) {
             self.resolved = resolved;
         }
-        let seen = self.seen;
-        for new in own.into_iter().filter(|it| it.at > seen) {
-            let is_taken = |key: &Key| new.scope.is_process() || self.resolved.taken.get(key) == Some(&new.change);
-            let Some(key) = new.setting().filter(is_taken) else { continue };
-            let expected = new.expected.as_ref().filter(|expected| expected.since <= seen);
-            let expected = expected.map(|it| it.on.get(&self.process.instance).unwrap_or(&it.usual));
-            if expected.is_some_and(|value| *value != key.write(&self.settings) && is_local(key)) {
-                self.keep(&Patch::of(&self.settings, [key]));
-            } else if new.scope.is_process() {
-                self.add_by_hand([new.clone()]);
+        self.declined.retain(|id| unhidden(&self.fleet).any(|it| it.change == *id));
+        let is_taken = |it: &Override| self.resolved.taken.get(&it.setting()?).map(|id| *id == it.change);
+        own.retain(|it| it.at > self.seen && (it.scope.is_process() || is_taken(it) == Some(true)));
+        for sets in own.chunk_by(|one, next| one.change == next.change) {
+            let is_unexpected = |it: &&Override| {
+                let expected = it.expected.as_ref().map(|it| it.on.get(&self.process.instance).unwrap_or(&it.usual));
+                it.setting()
+                    .zip(expected)
+                    .is_some_and(|(key, value)| *value != key.write(&self.settings) && is_local(key))
+            };
+            if sets.iter().any(is_unexpected) {
+                self.keep(&Patch::of(&self.settings, sets.iter().filter_map(|it| it.setting())));
+                self.declined.insert(sets[0].change);
+            } else if sets[0].scope.is_process() {
+                self.add_by_hand(sets.iter().copied().cloned());
             } else {
-                self.by_hand.retain(|it| it.key != new.key || it.at > new.at);
+                // A change by hand can be the later one if the store was away. A time in the future is another clock's.
+                let is_later = |it: &Override| it.at > sets[0].at && it.at <= now;
+                self.by_hand.retain(|it| is_later(it) || sets.iter().all(|new| new.key != it.key));
             }
         }
-        self.seen = overrides.iter().map(|it| it.at).fold(seen, Timestamp::max);
+        self.seen = overrides.iter().map(|it| it.at).fold(self.seen, Timestamp::max);
         self.by_hand.retain(|it| !it.has_expired(now));
-        // This step cannot be refused, so the changes by hand that are in its way are undone.
-        while let Err(problem) = self.settle()
-            && problem.keys.iter().any(|&key| self.is_by_hand(key))
+        // This step cannot be refused, so the changes by hand that are in its way are undone, the newest first.
+        while let Err(Problem { keys, .. }) = self.settle()
+            && let Some(place) = self.by_hand.iter().rposition(|it| it.setting().is_some_and(|key| keys.contains(&key)))
         {
-            self.by_hand.retain(|it| !it.setting().is_some_and(|key| problem.keys.contains(&key)));
+            self.by_hand.remove(place);
         }
     }
 
@@ -149,18 +158,13 @@ impl Tuning {
         Ok(())
     }
 
-    fn is_by_hand(&self, key: Key) -> bool {
-        self.by_hand.iter().any(|it| it.setting() == Some(key))
+    pub fn by_hand(&self) -> &[Override] {
+        &self.by_hand
     }
 
-    /// What a change for this process alone would replace.
-    pub fn by_hand(&self, keys: &BTreeSet<String>, now: Timestamp) -> Vec<Override> {
-        concerning(&self.by_hand, keys, &Scope::Process(self.process.clone()), now)
-    }
-
-    /// One of its overrides whose time is over.
-    pub fn expired(&self, now: Timestamp) -> Option<&Override> {
-        self.by_hand.iter().chain(&self.fleet).find(|it| it.has_expired(now))
+    /// Whether the time of any of its overrides is over.
+    pub fn has_expired(&self, now: Timestamp) -> bool {
+        self.by_hand.iter().chain(&self.fleet).any(|it| it.has_expired(now))
     }
 
     /// The fleet's values for settings that this release does not have.
@@ -168,12 +172,18 @@ impl Tuning {
         unhidden(&self.fleet).filter(|it| it.setting().is_none() && !it.value.is_null())
     }
 
+    /// The fleet's changes that are in force but not on this pool, each with the cause.
+    pub fn refusals(&self) -> impl Iterator<Item = (u64, &str)> {
+        let declined = self.declined.iter().map(|&id| (id, "a value had just been set here that it did not expect"));
+        self.resolved.refused.iter().map(|(&id, problem)| (id, problem.message.as_str())).chain(declined)
+    }
+
     /// By id, for the changes that are in force here.
     pub fn uptake(&self) -> BTreeMap<u64, Uptake> {
         // What code or a sizer has set is of no request, and has no id.
         let ids = unhidden(&self.fleet).chain(&self.by_hand).map(|it| it.change).filter(|&id| id > 0);
         let applied = ids.chain(self.resolved.taken.values().copied()).map(|id| (id, Uptake::Applied));
-        let refused = self.resolved.refused.iter().map(|(&id, it)| (id, Uptake::Refused { cause: it.message.clone() }));
+        let refused = self.refusals().map(|(id, cause)| (id, Uptake::Refused { cause: cause.to_owned() }));
         applied.chain(refused).collect()
     }
 }

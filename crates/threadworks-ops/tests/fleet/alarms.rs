@@ -93,3 +93,35 @@ fn a_replica_that_joins_late_is_named_in_the_repeat_and_the_last_to_leave_closes
     eventually("the closing notice", || next(&notices).0 == AlarmStatus::Closed);
     drop((first, second));
 }
+
+#[test]
+fn an_alarm_is_announced_again_after_its_recovery_was_sent_without_the_store() {
+    let (place, (sender, notices)) = (Place::sqlite(), mpsc::channel());
+    let [a, b] = ["a", "b"].map(|name| {
+        let (sender, alarm) = (sender.clone(), Alarm::activity(1).hold(Duration::ZERO));
+        let ops = member(&place.address(), name).alarm(alarm).on_alarm(move |it| _ = sender.send(it.status()));
+        Replica::of(ops, orders())
+    });
+    let stuck = Stuck::on(&a.pool);
+    assert_eq!(notices.recv_timeout(DEADLINE), Ok(AlarmStatus::Firing));
+    place.go_away();
+    eventually("the outage", || !a.store_is_up());
+    drop(stuck);
+    assert_eq!(notices.recv_timeout(DEADLINE), Ok(AlarmStatus::Recovered));
+    place.come_back();
+    eventually("the store", || a.store_is_up() && b.store_is_up());
+    let _stuck = Stuck::on(&b.pool);
+    assert_eq!(notices.recv_timeout(DEADLINE), Ok(AlarmStatus::Firing));
+}
+
+#[test]
+fn the_notice_of_a_replica_that_crashed_does_not_cover_a_new_firing() {
+    let place = Place::sqlite();
+    drop(Replica::start(&place, "makes-the-table"));
+    let left = br#"{"version":1,"stamp":"0000000000000001","firing":true,"instances":["dead"]}"#;
+    place.put("announced", "activity:orders", left, Duration::from_secs(60));
+    let (ops, notices) = with_notices(member(&place.address(), "a").alarm(Alarm::activity(1).hold(Duration::ZERO)));
+    let a = Replica::of(ops, orders());
+    let _stuck = Stuck::on(&a.pool);
+    assert_eq!(notices.recv_timeout(DEADLINE).map(|it| it.status()), Ok(AlarmStatus::Firing));
+}

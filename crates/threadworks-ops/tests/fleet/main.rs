@@ -20,6 +20,7 @@ macro_rules! on_every_store {
 mod alarms;
 mod changes;
 mod chaos;
+mod expectations;
 #[allow(dead_code, reason = "the other suite uses the rest")]
 #[path = "../ops/fixture.rs"]
 mod fixture;

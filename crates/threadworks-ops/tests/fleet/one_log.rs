@@ -1,5 +1,7 @@
 //! A change for one process and a change for the fleet are of one kind, with one log and one revert.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use crate::fixture::*;
@@ -94,30 +96,6 @@ fn a_revert_that_would_no_longer_do_what_its_preview_said_is_refused() {
 }
 
 #[test]
-fn a_change_for_all_asks_before_it_overwrites_one_replica() {
-    let place = Place::sqlite();
-    let [a, b, c] = ["a", "b", "c"].map(|name| Replica::start(&place, name));
-    b.change(json!({ "max_threads": 30, "instances": ["c"] }));
-    let (status, answer) = a.try_change(json!({ "max_threads": 8, "expect": { "max_threads": 4 } }));
-    assert_eq!((status, &answer["current_on"]), (409, &json!({ "c": { "max_threads": 30 } })));
-    await_max([&a, &b, &c], [4, 4, 30]);
-    a.change(json!({ "max_threads": 8, "expect": { "max_threads": 4 }, "expect_on": answer["current_on"] }));
-    await_max([&a, &b, &c], [8; 3]);
-}
-
-#[test]
-fn a_replica_keeps_a_value_that_was_set_too_late_for_the_expectation_to_be_checked() {
-    let place = Place::sqlite();
-    let [a, b] = ["a", "b"].map(|name| Replica::start(&place, name));
-    b.pool.reconfigure(|settings| settings.max_threads = 30).unwrap();
-    // Whether or not a snapshot has told of it by now.
-    let (status, _) = a.try_change(json!({ "max_threads": 8, "expect": { "max_threads": 4 } }));
-    a.change(json!({ "queue_capacity": 20 }));
-    eventually("it to have caught up", || b.pool.settings().queue_capacity == 20);
-    assert_eq!((a.max(), b.max()), (if status == 200 { 8 } else { 4 }, 30));
-}
-
-#[test]
 fn a_change_by_hand_outlasts_the_expiry_of_an_earlier_change_of_the_fleet() {
     let place = Place::sqlite();
     let a = Replica::start(&place, "a");
@@ -150,4 +128,82 @@ fn a_change_that_cannot_help_a_replica_now_says_so_in_its_answer() {
     let _stuck = Stuck::on(&b.pool);
     eventually("it to be seen busy", || a.sees("b")["pools"][0]["stats"]["active"] == 1);
     assert!(a.change(json!({ "max_threads": 8 }))["warnings"].to_string().contains("raise core_threads"));
+}
+
+#[test]
+fn a_revert_by_another_replica_is_in_the_file_of_the_process_that_it_changes() {
+    let (place, directory) = (Place::sqlite(), tempfile::tempdir().unwrap());
+    let path = directory.path().join("changes.jsonl");
+    let a = Replica::of(member(&place.address(), "a").change_log_file(&path), orders());
+    let b = Replica::start(&place, "b");
+    b.revert(&a.change_here(json!({ "max_threads": 64 })));
+    await_max([&a], [4]);
+    drop(a);
+    let file = std::fs::read_to_string(path).unwrap();
+    assert_eq!(file.lines().count(), 2, "{file}");
+}
+
+#[test]
+fn a_reader_that_follows_the_log_misses_no_change_of_the_fleet() {
+    let place = Place::sqlite();
+    let [a, b] = ["a", "b"].map(|name| Replica::start(&place, name));
+    let by_code = |reason: &str, capacity| {
+        b.pool.reconfigure_as("warm-up", reason, |settings| settings.queue_capacity = capacity).unwrap();
+        eventually(reason, || a.get("/api/changes").to_string().contains(reason));
+    };
+    by_code("the first", 50);
+    let cursor = a.get("/api/changes").as_array().unwrap().last().unwrap()["id"].clone();
+    a.change(json!({ "max_threads": 8, "reason": "for all" }));
+    by_code("the second", 60);
+    let news = a.get(&format!("/api/changes?after={cursor}"));
+    assert!(news.to_string().contains("for all"), "{news}");
+}
+
+#[test]
+fn a_new_pool_of_the_same_name_does_not_get_an_old_change_for_this_process() {
+    let place = Place::sqlite();
+    let [a, b] = ["a", "b"].map(|name| Replica::start(&place, name));
+    a.change_here(json!({ "max_threads": 16 }));
+    b.revert(&a.change_here(json!({ "max_threads": 32 })));
+    await_max([&a], [16]);
+    a.change_here(json!({ "max_threads": null }));
+    a.ops.unregister("orders");
+    let fresh = orders().build().unwrap();
+    a.ops.register(&fresh).unwrap();
+    assert_eq!(fresh.settings().max_threads, 4);
+}
+
+#[test]
+fn the_change_of_a_silent_process_is_not_said_to_be_replaced() {
+    let place = Place::sqlite();
+    let [a, b] = ["a", "b"].map(|name| Replica::start(&place, name));
+    let change = b.change_here(json!({ "max_threads": 16 }));
+    let snapshot = place.get("instances", "b").unwrap();
+    drop(b);
+    place.put("instances", "b", &snapshot, Duration::from_secs(10));
+    eventually("it to be stale", || a.sees("b")["stale"] == true);
+    assert_ne!(a.logged(&change)["state"], "replaced");
+}
+
+#[test]
+fn an_expiry_brings_back_what_it_hid_though_another_key_must_yield() {
+    let a = Replica::unchecked(served(), orders());
+    a.change_here(json!({ "max_threads": 8 }));
+    a.change_here(json!({ "max_threads": 16, "expires_in": "2s" }));
+    a.change_here(json!({ "core_threads": 10 }));
+    eventually("the expiry", || a.max() != 16);
+    assert_eq!(a.max(), 8);
+}
+
+#[test]
+fn a_brief_change_that_another_replica_reverts_twice_keeps_its_end() {
+    let place = Place::sqlite();
+    let [a, b] = ["a", "b"].map(|name| Replica::start(&place, name));
+    let brief = a.change_here(json!({ "max_threads": 64, "expires_in": "5s" }));
+    eventually("the other to see it", || b.logged(&brief)["applied"] == json!(["a"]));
+    let revert = b.revert(&brief);
+    await_max([&a], [4]);
+    b.revert(&revert);
+    await_max([&a], [64]);
+    await_max([&a], [4]);
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::fixture::*;
-use crate::place::{Place, Start, packed, unpacked};
+use crate::place::{Place, Start, packed, unpacked, versioned};
 use crate::replica::*;
 
 on_every_store! {
@@ -224,4 +224,55 @@ fn a_full_layer_sheds_the_changes_of_replicas_that_are_gone_or_else_refuses() {
     a.change(json!({ "queue_capacity": 5 }));
     eventually("the other to follow", || b.pool.settings().queue_capacity == 5);
     assert_eq!(stored_layer(&place)["pools"]["orders"].as_array().unwrap().len(), 2, "nobody puts them back");
+}
+
+#[test]
+fn a_change_expires_on_time_after_the_stores_clock_was_once_ahead() {
+    let place = Place::sqlite();
+    Replica::start(&place, "a").change(json!({ "queue_capacity": 20 }));
+    let mut layer: Value = serde_json::from_slice(&place.get("layer", "layer").unwrap()).unwrap();
+    let ahead = json!(layer["changed_at"].as_i64().unwrap() + 3_600_000);
+    (layer["pools"]["orders"][0]["at"], layer["changed_at"]) = (ahead.clone(), ahead);
+    place.put("layer", "layer", &versioned(layer), Duration::ZERO);
+    let a = Replica::start(&place, "a");
+    a.change(json!({ "max_threads": 64, "expires_in": "1s" }));
+    eventually("it to expire", || a.pool.changes_since(0).last().unwrap().before.max_threads == 64);
+}
+
+/// A layer as a replica of version 1 writes it. Each change is a value of `max_threads` and its replicas.
+fn put_version_1(place: &Place, changes: &[(u64, u64, Value)]) {
+    let change = |(id, max, instances): &(u64, u64, Value)| {
+        json!({
+            "id": id, "stamp": format!("{id:016x}"), "at": 1_700_000_000_000 + id * 1000, "pool": "orders",
+            "author": "api:old", "reason": "", "reverts": null, "replaced": [], "effects": {},
+            "parts": [{ "values": { "max_threads": max }, "instances": instances, "expires_at": null }],
+        })
+    };
+    let last = changes.last().unwrap().0;
+    let layer = json!({ "version": 1, "last_change": last, "changes": Value::from_iter(changes.iter().map(change)) });
+    place.put("layer", "layer", &versioned(layer), Duration::ZERO);
+    place.put("layer", "stamp", format!("{last:016x}").as_bytes(), Duration::ZERO);
+}
+
+#[test]
+fn what_an_earlier_release_has_dropped_is_not_put_back_in_a_format_that_it_cannot_read() {
+    let place = Place::sqlite();
+    drop(Replica::start(&place, "makes-the-table"));
+    put_version_1(&place, &[(1, 8, json!(["gone"]))]);
+    let a = Replica::start(&place, "a");
+    put_version_1(&place, &[(2, 9, json!(["a"]))]);
+    await_max([&a], [9]);
+    assert!(place.get("layer", "layer").unwrap().starts_with(br#"{"version":1"#));
+}
+
+#[test]
+fn a_change_that_a_replica_of_an_earlier_release_cannot_read_says_so() {
+    let place = Place::sqlite();
+    let a = Replica::start(&place, "a");
+    put_version_1(&place, &[(1, 8, Value::Null)]);
+    await_max([&a], [8]);
+    let mut old = unpacked(&place.get("instances", "a").unwrap());
+    old.as_object_mut().unwrap().remove("last_own_change");
+    place.put("instances", "old", &packed(&old), Duration::ZERO);
+    assert!(a.change(json!({ "max_threads": 9 }))["warnings"][0].as_str().unwrap().starts_with("not taken on \"old\""));
 }

@@ -49,7 +49,15 @@ impl FleetLayer {
             let old: version_1::Layer = decode(bytes)?;
             let (last_change, (in_force, changed_at)) = (old.last_change, old.upgrade());
             let unlogged = in_force.changes.keys().copied().collect();
-            Self { last_change, changed_at, in_force: Arc::new(in_force), unlogged, ..Self::default() }
+            // Version 1 does not say when it shed changes.
+            Self {
+                last_change,
+                changed_at,
+                shed_at: changed_at,
+                in_force: Arc::new(in_force),
+                unlogged,
+                ..Self::default()
+            }
         } else {
             decode(bytes)?
         };
@@ -88,8 +96,14 @@ impl FleetLayer {
 
     /// Drops what has expired or been delivered, and the changes of `pool` that later ones have replaced, unless they
     /// are still `in_use` on a replica that cannot take those.
-    pub fn prune(&mut self, pool: &str, in_use: &BTreeSet<u64>, is_delivered: impl Fn(&Override) -> bool) {
-        let (now, overrides) = (self.changed_at, self.in_force.of(pool));
+    pub fn prune(
+        &mut self,
+        pool: &str,
+        in_use: &BTreeSet<u64>,
+        is_delivered: impl Fn(&Override) -> bool,
+        now: Timestamp,
+    ) {
+        let overrides = self.in_force.of(pool);
         let needed: BTreeSet<_> = unhidden(overrides).map(|it| it.change).chain(in_use.iter().copied()).collect();
         let needless: BTreeSet<_> = overrides.iter().map(|it| it.change).filter(|id| !needed.contains(id)).collect();
         self.retain(|it| !it.has_expired(now) && !needless.contains(&it.change) && !is_delivered(it));

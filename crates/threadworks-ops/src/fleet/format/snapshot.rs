@@ -13,7 +13,7 @@ use super::buckets::Buckets;
 use super::value::{Stored, decode, encode};
 use crate::api::{Activity, Setup, Values, Worker};
 use crate::fleet::store::LARGEST_VALUE;
-use crate::settings::Uptake;
+use crate::settings::{Override, Uptake};
 use crate::spelling::{MOST_POOLS, check_name};
 use crate::stamp::Stamp;
 
@@ -28,9 +28,8 @@ pub struct Snapshot {
     pub console_url: Option<String>,
     /// The last change of the layer that the replica has acted on.
     pub last_change: u64,
-    /// The id of the last entry of its own log.
-    #[serde(default)]
-    pub last_own_change: u64,
+    /// The id of the last entry of its own log. A release that reads only version 1 of the layer gives none.
+    pub last_own_change: Option<u64>,
     pub warnings: Vec<String>,
     pub pools: BTreeMap<String, PoolSnapshot>,
 }
@@ -59,6 +58,7 @@ pub struct Profile {
     pub setup: Arc<Setup>,
     /// What each layer below the fleet's contributes, by the layer's name.
     pub layers: BTreeMap<String, Values>,
+    pub by_hand: Vec<Override>,
     pub handler: Handler,
     /// For the changes that are in force on it, by id.
     #[serde(rename = "receipts")]
