@@ -112,9 +112,8 @@ fn screenshots(folder: &Path) {
     }
     fleet[12].pools[50].reconfigure(|settings| settings.max_threads = 1).unwrap();
     browser.use_screen(Screen::Laptop);
-    browser.open(&url(&fleet[0].ops, "/#pool=pool-51"));
+    browser.open(&with_token(&url(&fleet[0].ops, "/#pool=pool-51"), TOKEN));
     browser.await_text("#pools header", "20 replicas");
-    browser.fill("#token", TOKEN);
     browser.await_polls(8);
     browser.fill("[name=queue_capacity]", &format!("80{ENTER}"));
     browser.await_text("#outcome", "Taken by");

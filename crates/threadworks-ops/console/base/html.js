@@ -5,4 +5,5 @@ import { h } from "../vendor/preact.js";
 
 export { Component, createRef, render } from "../vendor/preact.js";
 
+/** @type {(template: TemplateStringsArray, ...values: unknown[]) => unknown} */
 export const html = htm.bind(h);

@@ -16,9 +16,14 @@ export function redraw() {
   return pending;
 }
 
-export async function redrawAndFocus(id) {
+// Scrolls as little as it takes to show the element, with its label and remarks if it is a field.
+export async function redrawAndReveal(id) {
   await redraw();
-  const control = document.getElementById(id);
-  control?.focus({ preventScroll: true });
-  (control?.closest(".field") ?? control)?.scrollIntoView({ block: "nearest" });
+  const element = document.getElementById(id);
+  (element?.closest(".field") ?? element)?.scrollIntoView({ block: "nearest" });
+  return element;
+}
+
+export async function redrawAndFocus(id) {
+  (await redrawAndReveal(id))?.focus({ preventScroll: true });
 }

@@ -1,12 +1,12 @@
 // Reverting a change, cancelling a task, and pausing a job queue. Each asks first.
 
 import { listed } from "../base/format.js";
-import { ask } from "./questions.js";
-import { Cause, route } from "./server.js";
+import { ask, askOnceKnown } from "./questions.js";
+import { route } from "./server.js";
 import { requestWithToken } from "./token.js";
 
-// `instance` keeps a load balancer from taking the request to a replica on which the id means something else.
-export function askToCancel(pool, task, instance) {
+// The id means another task to any other process, be it another replica or this one after a restart.
+export function askToCancel(pool, task, { thisProcess }) {
   const name = task.task ?? "the unnamed task";
   ask({
     title: `Ask ${name} to cancel?`,
@@ -16,7 +16,8 @@ export function askToCancel(pool, task, instance) {
     ],
     verb: "Ask it to cancel",
     async act(reason) {
-      await requestWithToken(route`api/pools/${pool}/tasks/${task.task_id}/cancel`, { method: "POST", query: { instance }, body: { reason } });
+      const path = route`api/pools/${pool}/tasks/${task.task_id}/cancel`;
+      await requestWithToken(path, { method: "POST", query: thisProcess, body: { reason } });
       return `Asked ${name} to cancel.`;
     },
   });
@@ -46,29 +47,32 @@ export function askToResume(queue) {
   });
 }
 
-export function askToRevert(change, instance) {
-  const changes = Object.entries(change.changes);
-  const expect = Object.fromEntries(changes.filter(([, { to }]) => to !== null).map(([key, { to }]) => [key, to]));
-  const lines = changes.map(([key, { from, to }]) => `${key} goes from ${to} back to ${from}.`);
-  if (change.ofFleet) lines.push(`This is for ${change.instances ? listed(change.instances) : "all replicas"}.`);
-  ask(revertQuestion(change, instance, expect, lines));
-}
-
-function revertQuestion(change, instance, expect, lines) {
-  const [path, query] = change.ofFleet ? [route`api/fleet/changes/${change.id}/revert`, {}] : [route`api/changes/${change.id}/revert`, { instance }];
-  return {
-    title: `Revert this change of ${change.pool}?`,
-    lines,
+// The program says what a revert would do, and makes it only if it would still do that.
+export function askToRevert(change, { state, thisProcess }) {
+  const inFleet = Boolean(state.instance.fleet);
+  // In a fleet an id means one change on every replica. A lone process counts from 1 again when it restarts.
+  const [path, query] = [route`api/changes/${change.id}/revert`, inFleet ? {} : thisProcess];
+  const questionOf = ({ outcomes, confirm }) => ({
+    lines: outcomes.flatMap((outcome) => describeRevert(outcome, inFleet)),
     verb: "Revert",
     async act(reason) {
       try {
-        await requestWithToken(path, { method: "POST", query, body: { reason, expect } });
+        await requestWithToken(path, { method: "POST", query, body: { reason, confirm } });
         return `Reverted the change of ${change.pool}.`;
       } catch (failure) {
-        if (failure.cause !== Cause.conflict) throw failure;
-        const since = Object.entries(failure.current).map(([key, value]) => `${key} has changed since, to ${value}. Reverting overwrites that.`);
-        return { ...revertQuestion(change, instance, { ...expect, ...failure.current }, since), verb: "Revert anyway" };
+        if (!failure.answer.preview) throw failure;
+        const question = questionOf(failure.answer.preview);
+        const lines = ["Nothing was done, as the pool has changed since you were asked. Now:", ...question.lines];
+        return { ...question, lines, verb: "Revert anyway" };
       }
     },
-  };
+  });
+  askOnceKnown(`Revert this change of ${change.pool}?`, () => requestWithToken(path, { query }).then(questionOf));
+}
+
+function describeRevert({ instances, changes, refused }, inFleet) {
+  const where = inFleet ? ` on ${listed(instances)}` : "";
+  if (refused) return [`It is refused${where}: ${refused}.`];
+  const lines = Object.entries(changes).map(([key, { from, to }]) => `${key} goes from ${from} to ${to}${where}.`);
+  return lines.length > 0 ? lines : [`No value changes${where}.`];
 }

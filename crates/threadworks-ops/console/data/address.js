@@ -27,5 +27,13 @@ export function completeAddress(changes) {
   if (hash !== location.hash) location.replace(hash);
 }
 
+// Takes `token=` out of the address, and returns it if it was there.
+export function takeTokenFromAddress() {
+  // A token has no spaces, so a plus in it is a plus.
+  const text = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B")).get("token");
+  if (text !== null) completeAddress({});
+  return text;
+}
+
 // Drafts, samples and the charts' cursor each belong to one subject: a pool, of one replica or of all.
 export const subjectOf = ({ pool, instance }) => JSON.stringify([pool, instance]);

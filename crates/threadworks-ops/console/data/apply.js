@@ -1,12 +1,13 @@
 // Sending a draft, to this process or to the fleet.
 
 import { count, counted, listed } from "../base/format.js";
-import { redraw, redrawAndFocus } from "../base/redraw.js";
+import { redrawAndFocus, redrawAndReveal } from "../base/redraw.js";
 import { currentAddress, subjectOf } from "./address.js";
-import { Target, amend, settle } from "./drafts.js";
+import { Target, amend, isTarget, settle, targetOf } from "./drafts.js";
 import { feed, poll } from "./feed.js";
-import { ask } from "./questions.js";
+import { ask, showReport } from "./questions.js";
 import { Cause, Failure, route } from "./server.js";
+import { expectations, groupedByValue } from "./settings.js";
 import { requestWithToken } from "./token.js";
 
 const OTHER_FIELDS = ["reason", "instances", "expires_in"];
@@ -15,84 +16,93 @@ export const fieldId = (key) => `field-${key}`;
 
 export function apply(draft, scene) {
   if (draft.sending || draft.edits.size === 0) return;
-  const cost = costOfShorterQueue(draft, scene.detail.holders);
+  const cost = costOfShorterQueue(draft, scene);
   if (!cost) return send(draft, scene);
-  ask({ title: `Shorten the queue of ${draft.pool}?`, lines: cost, verb: "Shorten it", proceed: () => send(draft, scene) });
+  const proceed = () => send(draft, scene);
+  ask({ title: `Shorten the queue of ${draft.pool}?`, lines: cost, verb: "Shorten it", proceed });
 }
 
-function costOfShorterQueue(draft, holders) {
-  const capacity = Number.parseInt(draft.edits.get("queue_capacity")?.text.replace(/[_,\s]/g, ""), 10);
-  const { stats: { queued }, settings } = holders.reduce((a, b) => (b.stats.queued > a.stats.queued ? b : a), holders[0] ?? { stats: {} });
-  if (!(queued > capacity)) return null;
+function costOfShorterQueue(draft, scene) {
+  // Any other text is "unbounded", or the program will refuse it.
+  const digits = draft.edits.get("queue_capacity")?.text.trim().replaceAll("_", "") ?? "";
+  if (!/^\+?\d+$/.test(digits)) return null;
+  const capacity = Number(digits);
+  const pools = [...scene.detail.byReplica].filter(([name]) => isTarget(draft, scene, name)).map(([, pool]) => pool);
+  const overfull = pools.filter(({ stats, queueLimit }) => capacity < Math.min(stats.queued, queueLimit));
+  if (overfull.length === 0) return null;
+  const { stats, settings } = overfull.reduce((a, b) => (b.stats.queued > a.stats.queued ? b : a));
   return [
-    `${counted(queued, "task")} wait now, and the queue would hold ${count(capacity)}. They stay, but until they have drained, ` +
-      `a new task that finds no thread meets the policy “${settings.rejection}”.`,
+    `${counted(stats.queued, "task")} wait now, and the queue would hold ${count(capacity)}. They stay, but until ` +
+      `they have drained, a new task that finds no thread meets the policy “${settings.rejection}”.`,
     "More core threads, or threads-first growth, drains the queue and refuses nothing.",
   ];
 }
 
+const isInView = (draft) => subjectOf(draft) === subjectOf(currentAddress());
+
 async function send(draft, scene) {
-  const sent = { edits: new Map(draft.edits), reason: draft.reason };
-  const each = (value) => Object.fromEntries([...sent.edits].map(([key, edit]) => [key, value(edit)]));
-  // Values go as text, which the server reads exactly, however large the number.
-  const body = { ...each(({ text }) => text.trim()), expect: each(({ seen }) => seen), reason: sent.reason };
-  const change = scene.fleet && draft.target !== Target.byHand ? changeFleet : changeProcess;
-  amend(draft, { sending: true, lastFleetChange: null });
+  const sent = { ...draft, edits: new Map(draft.edits) };
+  amend(draft, { sending: true });
   try {
-    const { settings, text, warnings } = await change(draft, body, scene);
-    settle(draft, sent, settings);
-    draft.outcome = { tone: warnings.length > 0 ? "warn" : "ok", text: [text, ...warnings.map((warning) => `Note: ${warning}.`)].join(" ") };
+    const change = await requestChange(sent, scene);
+    settle(draft, sent, change);
+    amend(draft, { sending: false, isAmended: false, made: { change, reading: feed.reading } });
+    if (isInView(draft)) redrawAndReveal("outcome");
+    else showReport({ tone: "ok", text: [`Changed ${draft.pool}.`, ...notesOn(change)].join(" ") });
   } catch (failure) {
     reportFailure(draft, scene, failure);
   }
-  draft.sending = false;
-  redraw();
   poll();
 }
 
-async function changeProcess(draft, body, { ownName, own }) {
-  const pool = await requestWithToken(route`api/pools/${draft.pool}`, { method: "PATCH", query: { instance: ownName }, body });
-  // The form must not fall back to the old values while the next poll is under way.
-  const shown = feed.reading.state.pools.find(({ name }) => name === pool.name);
-  if (shown) shown.settings = pool.settings;
-  const warnings = pool.warnings.filter((warning) => !own?.pool.warnings.includes(warning));
-  return { settings: pool.settings, text: `Applied to ${pool.name}.`, warnings };
-}
+export const notesOn = (change) => change.warnings.map((warning) => `Note: ${warning}.`);
 
-async function changeFleet(draft, body) {
-  const instances = draft.target === Target.chosen ? [...draft.chosen] : null;
-  if (instances?.length === 0) throw new Failure(Cause.refused, "instances: choose at least one replica");
-  const change = await requestWithToken(route`api/fleet/pools/${draft.pool}`, {
-    method: "PATCH",
-    body: { ...body, instances, expires_in: draft.expiresIn.trim() || null },
-  });
-  draft.lastFleetChange = change;
-  const settings = Object.fromEntries(Object.entries(change.changes).map(([key, { to }]) => [key, to]));
-  return { settings, text: `Change ${change.id} of ${change.pool} is made for ${instances ? listed(instances) : "all replicas"}.`, warnings: change.warnings };
+// Resolves to the entry of the log.
+async function requestChange(draft, scene) {
+  const body = {
+    // Values go as text, which the server reads exactly, however large the number.
+    ...Object.fromEntries([...draft.edits].map(([key, { text }]) => [key, text.trim()])),
+    ...expectations(draft.edits, (name) => isTarget(draft, scene, name)),
+    reason: draft.reason,
+    expires_in: draft.expiresIn.trim() || undefined,
+  };
+  const target = targetOf(draft, scene);
+  if (target === Target.process) {
+    const options = { method: "PATCH", query: scene.thisProcess, body };
+    return (await requestWithToken(route`api/pools/${draft.pool}`, options)).change;
+  }
+  const instances = target === Target.chosen ? [...draft.chosen] : null;
+  if (instances?.length === 0) {
+    throw new Failure(Cause.refused, "choose at least one replica", { fields: ["instances"] });
+  }
+  return requestWithToken(route`api/fleet/pools/${draft.pool}`, { method: "PATCH", body: { ...body, instances } });
 }
 
 function reportFailure(draft, scene, failure) {
-  const field = failure.cause === Cause.refused ? fieldNamedIn(failure.message, draft) : null;
-  draft.outcome = { tone: failure.cause === Cause.unknown ? "warn" : "bad", text: failure.describe("Not applied"), field };
-  if (subjectOf(draft) !== subjectOf(currentAddress())) return;
-  if (failure.cause === Cause.conflict) askToOverwrite(draft, scene, failure.current);
-  else if (failure.cause === Cause.token) redrawAndFocus("token");
+  const field = failure.answer.fields?.find((name) => draft.edits.has(name) || OTHER_FIELDS.includes(name)) ?? null;
+  const [tone, text] = [failure.cause === Cause.unknown ? "warn" : "bad", failure.describe("Not applied")];
+  amend(draft, { sending: false, failure: { tone, text, field } });
+  if (!isInView(draft)) showReport({ tone, text: `${draft.pool}: ${text}` });
+  else if (failure.answer.current_on) askToOverwrite(draft, scene, failure.answer.current_on);
   else redrawAndFocus(field ? fieldId(field) : "outcome");
 }
 
-// The first of the fields that were sent which the message names.
-function fieldNamedIn(message, draft) {
-  return message.split(/[^a-z_]+/).find((word) => draft.edits.has(word) || (OTHER_FIELDS.includes(word) && message.startsWith(word))) ?? null;
-}
-
-function askToOverwrite(draft, scene, current) {
-  const conflicts = Object.entries(current).filter(([key]) => draft.edits.has(key));
+function askToOverwrite(draft, scene, currentOn) {
+  const conflicts = [...draft.edits].map(([key, edit]) => {
+    const replicas = Object.entries(currentOn).filter(([, settings]) => key in settings);
+    return { key, edit, current: new Map(replicas.map(([name, settings]) => [name, settings[key]])) };
+  });
+  const describe = ({ key, edit, current }) => groupedByValue(current).map(({ value, names }) => {
+    const where = scene.fleet ? ` on ${listed(names)}` : "";
+    const before = edit.seen.has(names[0]) ? `, not ${edit.seen.get(names[0])}` : "";
+    return `${key} is now ${value}${where}${before}. You would make it ${edit.text}.`;
+  });
   ask({
     title: `${draft.pool} is not as you saw it`,
-    lines: conflicts.map(([key, value]) => `${key} is now ${value}, not ${draft.edits.get(key).seen}. You would make it ${draft.edits.get(key).text}.`),
+    lines: conflicts.flatMap(describe),
     verb: "Overwrite",
     proceed() {
-      for (const [key, value] of conflicts) draft.edits.get(key).seen = value;
+      for (const { edit, current } of conflicts) edit.seen = new Map([...edit.seen, ...current]);
       send(draft, scene);
     },
   });

@@ -2,17 +2,19 @@
 
 import { redraw } from "../base/redraw.js";
 import { currentAddress } from "./address.js";
-import { request } from "./server.js";
+import { Cause, request } from "./server.js";
+import { recordTokenName, token } from "./token.js";
 import { extendTrails } from "./trail.js";
 
 const POLL_MS = 1000;
 const STALE_AFTER_MS = 4000;
 const MOST_FLEET_CHANGES = 100;
 
-export const Link = Object.freeze({ connecting: "connecting", live: "live", lost: "lost" });
+export const Link = Object.freeze({ connecting: "connecting", live: "live", lost: "lost", locked: "locked" });
 
-// A reading is { address, state, fleet, fleetChanges, fleetError }, where `address` is the one that it was asked for.
-export const feed = { link: Link.connecting, paused: false, reading: null };
+// A reading is { address, state, fleet, replica, fleetChanges, fleetError, logError }, where `address` is the one that
+// it was asked for. While the link is lost, `refusal` says why, if the program or a proxy has said.
+export const feed = { link: Link.connecting, paused: false, reading: null, refusal: null };
 
 let nextPoll = null;
 let underWay = null;
@@ -20,8 +22,14 @@ let underWay = null;
 export function togglePause() {
   feed.paused = !feed.paused;
   if (feed.paused) stop();
-  else poll();
+  else resume();
   redraw();
+}
+
+// After a time without polls, the figures are not live until the next answer.
+export function resume() {
+  if (feed.link === Link.live) show(Link.connecting);
+  poll();
 }
 
 function stop() {
@@ -37,35 +45,53 @@ export async function poll() {
   const overdue = setTimeout(() => {
     if (!signal.aborted) show(Link.lost);
   }, STALE_AFTER_MS);
-  const reading = await read(currentAddress(), signal).catch(() => null);
+  const [{ value: reading, reason: failure }] = await Promise.allSettled([read(currentAddress(), signal)]);
   clearTimeout(overdue);
   if (signal.aborted) return;
 
-  if (reading) feed.reading = reading;
-  if (reading?.fleet && !reading.fleetError) extendTrails(reading.fleet, reading.state.now, reading.address);
   if (!feed.paused && !document.hidden) nextPoll = setTimeout(poll, POLL_MS);
-  show(reading ? Link.live : Link.lost);
+  if (reading) {
+    feed.reading = reading;
+    recordTokenName(reading.state.token_name);
+    if (reading.fleet && !reading.fleetError) extendTrails(reading);
+    show(Link.live);
+  } else if (failure.answer?.needs_token) {
+    feed.reading = null;
+    recordTokenName(null);
+    show(Link.locked);
+  } else {
+    show(Link.lost, failure.cause === Cause.refused ? failure.message : null);
+  }
 }
 
-function show(link) {
-  feed.link = link;
+function show(link, refusal = null) {
+  Object.assign(feed, { link, refusal });
   redraw();
 }
 
 async function read(address, signal) {
-  const state = await request("console/state", { query: { pool: address.pool }, signal });
-  if (!state.instance.fleet) return { address, state, fleet: null, fleetChanges: [], fleetError: null };
+  const sent = token.text;
+  const state = await request("console/state", { query: { pool: address.pool }, token: sent, signal });
+  const alone = { address, state, fleet: null, replica: null, fleetChanges: [], fleetError: null, logError: null };
+  if (!state.instance.fleet) return alone;
 
-  const focus = address.instance ? { instance: address.instance } : { pool: address.pool ?? "" };
-  const [fleet, changes] = await Promise.allSettled([
-    request("api/fleet", { query: focus, signal }),
-    request("api/fleet/changes", { query: { limit: MOST_FLEET_CHANGES }, signal }),
+  const get = (path, query) => request(path, { query, token: state.token_name === null ? null : sent, signal });
+  // `fleet` has the selected pool of every replica, and `replica` has every pool of the one in view.
+  const isOfOther = address.instance !== null && address.instance !== state.instance.instance;
+  const [fleet, focused, changes] = await Promise.allSettled([
+    get("api/fleet", { pool: address.pool ?? "" }),
+    isOfOther ? get("api/fleet", { instance: address.instance }) : null,
+    get("api/fleet/changes", { limit: MOST_FLEET_CHANGES }),
   ]);
+  const last = feed.reading ?? alone;
+  const replica = focused.reason ? [last.replica] : focused.value?.instances;
   return {
     address,
     state,
-    fleet: fleet.value ?? feed.reading?.fleet ?? null,
-    fleetChanges: changes.value ?? feed.reading?.fleetChanges ?? [],
-    fleetError: fleet.reason?.message ?? null,
+    fleet: fleet.value ?? last.fleet,
+    replica: replica?.find((instance) => instance?.name === address.instance) ?? null,
+    fleetChanges: changes.value ?? last.fleetChanges,
+    fleetError: (fleet.reason ?? focused.reason)?.message ?? null,
+    logError: changes.reason?.message ?? null,
   };
 }

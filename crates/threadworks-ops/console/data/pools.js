@@ -23,13 +23,17 @@ function lately(subject) {
   };
 }
 
-export function ownPool(pool) {
-  return { ...pool, threadLimit: limit(pool.settings.max_threads), queueLimit: limit(pool.settings.queue_capacity), odd: [] };
+// Besides its own `warnings`, a pool has those of the programs that it is in. It is `stale` if its figures are old.
+export function ownPool(pool, program) {
+  const [threadLimit, queueLimit] = [limit(pool.settings.max_threads), limit(pool.settings.queue_capacity)];
+  return { ...pool, threadLimit, queueLimit, odd: [], stale: false, programWarns: program.warnings.length > 0 };
 }
 
-export const replicaPool = (pool, instance) => ({ ...ownPool(pool), ...lately({ pool: pool.name, instance }) });
+export function replicaPool(pool, replica) {
+  return { ...ownPool(pool, replica), ...lately({ pool: pool.name, instance: replica.name }), stale: replica.stale };
+}
 
-export function summedPool(pool) {
+export function summedPool(pool, fleet) {
   const total = (key) => {
     const others = pool.differing.filter(({ settings }) => key in settings).map(({ settings }) => limit(settings[key]));
     const usualCount = pool.instance_count - others.length;
@@ -39,6 +43,7 @@ export function summedPool(pool) {
     ...pool,
     ...lately({ pool: pool.name, instance: null }),
     state: "running",
+    programWarns: fleet.instances.some(({ stale, warnings }) => !stale && warnings.length > 0),
     alarms: Object.keys(pool.alarms),
     threadLimit: total("max_threads"),
     queueLimit: total("queue_capacity"),
@@ -51,7 +56,7 @@ export function trouble(pool) {
   if (pool.alarms.length > 0) return 4;
   if (pool.running_late) return 3;
   if (pool.odd.length > 0) return 2;
-  return pool.warnings.length > 0 || pool.state !== "running" ? 1 : 0;
+  return pool.warnings.length > 0 || pool.programWarns || pool.state !== "running" ? 1 : 0;
 }
 
 export const troubleFirst = (rows, rank = trouble) => rows.toSorted((a, b) => rank(b) - rank(a) || a.name.localeCompare(b.name, "en", { numeric: true }));
@@ -63,7 +68,7 @@ export function replicasOf(fleet, summed) {
     const isIts = ({ instance }) => instance === replica.name;
     return {
       ...replica,
-      pool: pool && replicaPool(pool, replica.name),
+      pool: pool && replicaPool(pool, replica),
       differing: summed.differing.find(isIts)?.settings ?? {},
       refused: summed.refused.filter(isIts),
     };

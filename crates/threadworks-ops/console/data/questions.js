@@ -1,17 +1,25 @@
 // The question that the page asks before an action, and what it says afterwards.
 
-import { redraw, redrawAndFocus } from "../base/redraw.js";
+import { redraw } from "../base/redraw.js";
 import { poll } from "./feed.js";
-import { Cause } from "./server.js";
 
 export const dialogue = { question: null, report: null };
 
 // A question has a `title`, `lines` that say what will happen, the `verb` of its button, and one of these:
 // - `act(reason)`, which makes the request and resolves to a report of it, or to a further question;
 // - `proceed()`, for a caller that makes the request itself.
+// `lines` may be a function, for those that change while the question is open.
 export function ask(question) {
   dialogue.question = { reason: "", ...question, busy: false, error: null };
   dialogue.report = null;
+  redraw();
+}
+
+// Opens the dialog at once. It can be confirmed when `load()` has resolved to the rest of the question.
+export async function askOnceKnown(title, load) {
+  ask({ title, lines: ["Loading…"] });
+  const { question } = dialogue;
+  Object.assign(question, await load().catch((failure) => ({ lines: [], error: `Not possible: ${failure.message}.` })));
   redraw();
 }
 
@@ -36,13 +44,12 @@ export async function confirmQuestion() {
   const isOpen = () => dialogue.question === question;
   try {
     const outcome = await question.act(question.reason);
-    if (typeof outcome !== "string") return ask({ ...outcome, reason: question.reason });
+    if (typeof outcome !== "string") return ask({ title: question.title, ...outcome, reason: question.reason });
     if (isOpen()) dialogue.question = null;
     showReport({ tone: "ok", text: outcome });
   } catch (failure) {
     Object.assign(question, { busy: false, error: failure.describe("Not done") });
     if (!isOpen()) showReport({ tone: "bad", text: question.error });
-    else if (failure.cause === Cause.token) redrawAndFocus("question-token");
     else redraw();
   }
   poll();

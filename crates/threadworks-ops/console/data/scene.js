@@ -7,22 +7,23 @@ import { trailOf } from "./trail.js";
 export const Scope = Object.freeze({ ownProcess: "own-process", fleet: "fleet", otherReplica: "other-replica" });
 
 export function sceneOf(reading, address) {
-  const { state, fleet } = reading;
+  const { state, fleet, fleetError, logError } = reading;
   const ownName = state.instance.instance;
   const scope = scopeOf(address, fleet, ownName);
-  const replica = fleet?.instances.find(({ name }) => name === address.instance);
+  const replica = reading.replica?.name === address.instance ? reading.replica : null;
   const pools = troubleFirst(poolsOf(scope, reading, replica));
   const isCurrent = subjectOf(reading.address) === subjectOf(address);
   const scene = {
-    address, scope, state, fleet, replica, ownName, pools, isCurrent,
+    reading, address, scope, state, fleet, replica, ownName, pools, isCurrent, fleetError, logError,
     now: state.now,
-    fleetError: reading.fleetError,
+    // As the query of a request, it makes any other process refuse that.
+    thisProcess: { instance: ownName, process: state.instance.process },
     changes: changesOf(reading),
     // What only this process knows of the pool: its history, groups and timings, and all of its tasks.
     own: isCurrent && scope !== Scope.otherReplica ? state.selected : null,
   };
   const pool = isCurrent && pools.find(({ name }) => name === address.pool);
-  return { ...scene, detail: pool ? { ...detailOf(scene, pool), running: runningOf(scene) } : null };
+  return { ...scene, detail: pool ? detailOf(scene, pool) : null };
 }
 
 function scopeOf({ instance }, fleet, ownName) {
@@ -30,19 +31,26 @@ function scopeOf({ instance }, fleet, ownName) {
   return instance === ownName ? Scope.ownProcess : Scope.otherReplica;
 }
 
-function poolsOf(scope, { state, fleet }, replica) {
-  if (scope === Scope.ownProcess) return state.pools.map(ownPool);
-  if (scope === Scope.fleet) return fleet.pools.map(summedPool);
-  return replica?.pools.map((pool) => replicaPool(pool, replica.name)) ?? [];
+function poolsOf(scope, { state, fleet, fleetError }, replica) {
+  if (scope === Scope.ownProcess) return state.pools.map((pool) => ownPool(pool, state.instance));
+  const pools = scope === Scope.fleet
+    ? fleet.pools.map((pool) => summedPool(pool, fleet))
+    : (replica?.pools.map((pool) => replicaPool(pool, replica)) ?? []);
+  return fleetError ? pools.map((pool) => ({ ...pool, stale: true })) : pools;
 }
 
-// `holders` are the pools whose settings are shown: one, or that of each live replica.
-function detailOf({ scope, address, fleet, own }, pool) {
-  if (scope === Scope.ownProcess) return { pool, samples: own.history, holders: [own.pool], replicas: null };
-  if (scope === Scope.otherReplica) return { pool, samples: trailOf(address), holders: [pool], replicas: null };
-  const replicas = replicasOf(fleet, pool);
-  const holders = replicas.filter((replica) => replica.pool && !replica.stale).map((replica) => replica.pool);
-  return { pool, samples: trailOf(address), holders, replicas };
+// `byReplica` has the pool of every replica that a change could reach, and `holders` those whose settings are shown.
+function detailOf(scene, pool) {
+  const { scope, address, state, fleet, own, ownName } = scene;
+  const summed = fleet?.pools.find(({ name }) => name === pool.name);
+  const replicas = summed ? replicasOf(fleet, summed) : [];
+  const byReplica = new Map(replicas.filter((it) => it.pool && !it.stale).map((it) => [it.name, it.pool]));
+  // This process knows its own pool better than the fleet's last snapshot does.
+  if (own) byReplica.set(ownName, ownPool(own.pool, state.instance));
+  if (scope === Scope.otherReplica) byReplica.set(address.instance, pool);
+  const holders = scope === Scope.fleet ? [...byReplica.values()] : [byReplica.get(address.instance ?? ownName)];
+  const samples = scope === Scope.ownProcess ? own.history : trailOf(address);
+  return { pool, samples, replicas, byReplica, holders, running: runningOf(scene) };
 }
 
 // The longest first. Of another replica there are only the tasks that have run long.
@@ -56,12 +64,9 @@ function runningOf({ address, fleet, own, ownName }) {
   return tasks.sort((a, b) => b.running_seconds - a.running_seconds);
 }
 
-// Newest first. A change of the fleet stands once, and not again for what it did to this process.
-function changesOf({ state, fleet, fleetChanges }) {
-  const own = state.changes.filter(({ author }) => !fleet || author !== "fleet");
-  const entries = [
-    ...own.map((change) => ({ ...change, key: `own ${change.id} ${change.at}`, ofFleet: false })),
-    ...fleetChanges.toReversed().map((change) => ({ ...change, key: `fleet ${change.id}`, ofFleet: true })),
-  ];
-  return fleet ? entries.sort((a, b) => Date.parse(b.at) - Date.parse(a.at)) : entries;
+// Newest first. Of an entry that both logs have, this process's is the more recent.
+function changesOf({ state, fleetChanges }) {
+  const byId = new Map([...fleetChanges.toReversed(), ...state.changes].map((change) => [change.id, change]));
+  const entries = [...byId.values()].map((change) => ({ ...change, key: `${change.id} ${change.at}` }));
+  return entries.sort((a, b) => Date.parse(b.at) - Date.parse(a.at));
 }

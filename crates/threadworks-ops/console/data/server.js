@@ -1,6 +1,6 @@
 // Requests to the program, and what to tell people when one fails.
 
-const ROOT = new URL("../..", import.meta.url);
+export const ROOT = new URL("../..", import.meta.url);
 // fetch refuses a URL with a password in it, which the page's own address may have.
 ROOT.username = ROOT.password = "";
 const TIMEOUT_MS = 20000;
@@ -8,17 +8,15 @@ const TIMEOUT_MS = 20000;
 export const Cause = Object.freeze({
   // Nothing was done.
   refused: "refused",
-  token: "token",
-  conflict: "conflict",
   // It may or may not have been done.
   unknown: "unknown",
 });
 
 export class Failure extends Error {
-  // For a conflict, `current` holds the settings that are not as expected.
-  constructor(cause, message, current) {
+  // `answer` is the program's, which may say more: the `fields` at fault, or what a conflict has found.
+  constructor(cause, message, answer = {}) {
     super(message, { cause });
-    this.current = current;
+    this.answer = answer;
   }
 
   // `verdict` says that nothing was done, as in "Not applied".
@@ -66,9 +64,8 @@ function parse(text) {
   }
 }
 
-function failureOfProgram(status, { error, current }) {
-  if (status === 409 && current) return new Failure(Cause.conflict, error, current);
-  return new Failure(status >= 500 && status !== 503 ? Cause.unknown : Cause.refused, error);
+function failureOfProgram(status, answer) {
+  return new Failure(status >= 500 && status !== 503 ? Cause.unknown : Cause.refused, answer.error, answer);
 }
 
 function failureOfProxy(status) {

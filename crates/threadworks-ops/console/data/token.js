@@ -1,38 +1,56 @@
-// The token. It is kept in this page's memory and stored nowhere.
+// The token. It is kept for the life of the tab, and each poll checks it.
 
 import { redraw } from "../base/redraw.js";
-import { Cause, Failure, request } from "./server.js";
+import { storedText } from "../base/storage.js";
+import { Cause, Failure, ROOT, request } from "./server.js";
 
-// `owner` is the name that the program knows it by, and `wrong` says that the program has turned it down.
-export const token = { text: "", owner: null, wrong: false };
+// Consoles under different prefixes of one host do not get each other's tokens.
+const stored = storedText(() => sessionStorage, `threadworks-token ${ROOT.pathname}`);
 
-export function setToken(text) {
-  Object.assign(token, { text, owner: null, wrong: false });
-  redraw();
-}
+// `name` is what the program calls it, once it has accepted it. `wrong` says that the last one was turned down.
+// While the page asks for one, `prompt` is a promise with its `resolve`, which tells whether it was given.
+export const token = { text: stored.read(), name: null, wrong: false, prompt: null };
 
-// The token is checked first, on a route that never answers 401. Such an answer would make the browser forget the
-// password of a proxy in front.
-export async function requestWithToken(path, options) {
-  const text = await checkToken();
-  return request(path, { ...options, token: text });
-}
-
-async function checkToken() {
-  const typed = token.text;
+export function setToken(typed) {
   const text = typed.trim();
-  if (!text) throw new Failure(Cause.token, "this needs a token. Enter one of those that the program was started with");
-  if (!/^[!-~]+$/.test(text)) throw new Failure(Cause.token, "a token is ASCII text without spaces. Enter it again");
-  const { name } = await request("console/token", { token: text }).catch((failure) => {
-    throw failure.cause === Cause.unknown ? new Failure(Cause.refused, `${failure.message}. Try again`) : failure;
-  });
-  if (token.text === typed) Object.assign(token, { owner: name, wrong: name === null });
+  // No header can carry other characters, and no token has them.
+  const isPossible = /^[!-~]+$/.test(text);
+  Object.assign(token, { text: isPossible ? text : null, name: null, wrong: !isPossible });
+  stored.write(token.text);
   redraw();
-  if (name === null) throw new Failure(Cause.token, "this token is not one of the program's. Check it, and try again");
-  return text;
 }
 
-// A failure is told when the token is used.
-export function identifyToken() {
-  checkToken().catch(() => {});
+// Takes the program's answer to the token: its name, or null.
+export function recordTokenName(name) {
+  token.name = name;
+  if (name !== null) return closeTokenPrompt();
+  if (token.text === null) return;
+  Object.assign(token, { text: null, wrong: true });
+  stored.write(null);
+}
+
+// The reload leaves nothing in memory that was read with it.
+export function forgetToken() {
+  stored.write(null);
+  location.reload();
+}
+
+// Resolves to whether there is a token, having asked for one if there was none.
+export async function obtainToken() {
+  if (token.name !== null) return true;
+  token.prompt ??= Promise.withResolvers();
+  redraw();
+  return token.prompt.promise;
+}
+
+export function closeTokenPrompt() {
+  token.prompt?.resolve(token.name !== null);
+  token.prompt = null;
+  redraw();
+}
+
+// Only a token that a poll has accepted goes to the API, whose 401 would make the browser forget a proxy's password.
+export async function requestWithToken(path, options) {
+  if (!(await obtainToken())) throw new Failure(Cause.refused, "this needs a token");
+  return request(path, { ...options, token: token.text });
 }

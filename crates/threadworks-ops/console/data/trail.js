@@ -9,15 +9,15 @@ const trails = new Map();
 
 export const trailOf = (subject) => trails.get(subjectOf(subject)) ?? [];
 
-export function extendTrails(fleet, now, address) {
+export function extendTrails({ fleet, replica, state: { now }, address }) {
   const add = (instance, { name, stats: { workers, active, queued, blocked }, recent }) => {
     const key = subjectOf({ pool: name, instance });
     if (!trails.has(key)) trails.set(key, []);
     trails.get(key).push({ at: now, workers, active, queued, blocked, ...recent });
   };
   for (const pool of fleet.pools) add(null, pool);
-  for (const replica of fleet.instances.filter(({ stale }) => !stale)) {
-    for (const pool of replica.pools) add(replica.name, pool);
+  for (const { name, pools } of fleet.instances.filter(({ stale }) => !stale)) {
+    for (const pool of name === replica?.name ? replica.pools : pools) add(name, pool);
   }
 
   const inView = subjectOf(address);

@@ -1,9 +1,11 @@
 // What fires now, what else is amiss, and the notices that were sent.
 
-import { clock, count, listed, seconds, titled } from "../base/format.js";
+import { clock, count, counted, listed, seconds, titled } from "../base/format.js";
 import { html } from "../base/html.js";
-import { Scope } from "../data/scene.js";
 import { Card, empty, moment, muted, named, note, pill, subject } from "./bits.js";
+
+const MOST_WARNINGS = 5;
+const NOTICE_TONES = { firing: "bad", recovered: "ok", closed: "grey" };
 
 const keyOf = ({ job_queue, pool, alarm }) => JSON.stringify([job_queue ?? null, pool, alarm]);
 
@@ -31,17 +33,28 @@ export function Alarms({ scene }) {
   return alarms.length > 0 && html`<${Card} id="alarms" title="Firing" remark=${count(alarms.length)}><ul>${alarms.map(entry)}</ul><//>`;
 }
 
-export function Warnings({ scene: { state: { config, instance }, scope, replica, fleet, fleetError } }) {
-  const { error } = config;
-  const other = scope === Scope.otherReplica ? replica : null;
+// Each warning of the other replicas in view stands once, with the names of those that have it.
+function warningsOfOthers({ fleet, address, ownName }) {
+  const isShown = ({ name, stale }) => name !== ownName && (address.instance ? name === address.instance : !stale);
+  const others = fleet?.instances.filter(isShown) ?? [];
+  const pairs = others.flatMap(({ name, warnings }) => warnings.map((text) => ({ text, name })));
+  const notes = [...Map.groupBy(pairs, ({ text }) => text)].map(([text, replicas]) =>
+    note("warn", `Check ${listed(replicas.map(({ name }) => name))}`, text));
+  const more = notes.length - MOST_WARNINGS;
+  if (more <= 0 || address.instance) return notes;
+  const rest = note("warn", counted(more, "more warning"), "Choose a replica to see its own.");
+  return [...notes.slice(0, MOST_WARNINGS), rest];
+}
+
+export function Warnings({ scene }) {
+  const { state: { instance }, replica: other, fleet, fleetError, ownName } = scene;
   return html`
     <div id="banners" class="stack">
-      ${error && note("warn", "Config not applied", html`<code>${config.path ?? config.url ?? "pushed"}</code>${error.line && `, line ${error.line}`}: ${error.message}`)}
-      ${instance.warnings.map((warning) => note("warn", "Check the program", warning))}
+      ${instance.warnings.map((warning) => note("warn", `Check ${fleet ? ownName : "the program"}`, warning))}
       ${fleetError && note("warn", "The fleet cannot be read", `${fleetError}. ${fleet ? "Its figures are stale." : "This is one replica alone."}`)}
       ${fleet?.left_out > 0 && note("warn", "Too many replicas", `${count(fleet.left_out)} are left out.`)}
       ${other?.stale && note("warn", "Stale", `${other.name} has been silent for ${seconds(Math.round(other.silent_seconds))}. These are its last figures.`)}
-      ${other?.warnings.map((warning) => note("warn", `Check ${other.name}`, warning))}
+      ${warningsOfOthers(scene)}
     </div>`;
 }
 
@@ -53,7 +66,7 @@ export function Notices({ scene: { state: { alarms }, now, fleet, ownName } }) {
     <li key="${keyOf(notice)} ${notice.at} ${status(notice)}">
       ${moment(notice.at, now)}
       <div>
-        <p>${subject(notice)} · ${titled(notice.alarm)} ${pill(notice.status === "firing" ? "bad" : "ok", status(notice))}</p>
+        <p>${subject(notice)} · ${titled(notice.alarm)} ${pill(NOTICE_TONES[notice.status], status(notice))}</p>
         ${muted(notice.detail)}
       </div>
     </li>`;

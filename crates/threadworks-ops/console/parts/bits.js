@@ -23,8 +23,8 @@ export function consoleLink(instance, url, text) {
 export const subject = ({ pool, job_queue }) => (job_queue == null ? poolLink(pool) : html`<b class="name">${job_queue}</b>`);
 
 // Its body scrolls, so the keyboard must be able to reach it.
-export const Card = ({ id, title, remark, tools, children }) => html`
-  <section class="card" id=${id}>
+export const Card = ({ id, title, remark, tools, children, ...attributes }) => html`
+  <section class="card" id=${id} ...${attributes}>
     <header><h2 class="name">${title}</h2>${muted(remark)}${tools && html`<div class="tools">${tools}</div>`}</header>
     <div class="scroll" tabindex="0" role="group" aria-label=${title}>${children}</div>
   </section>`;

@@ -1,11 +1,11 @@
-// The change log: this process's and the fleet's, in one list.
+// The change log.
 
 import { clock, counted, differences, listed } from "../base/format.js";
 import { html } from "../base/html.js";
 import { askToRevert } from "../data/actions.js";
 import { Card, empty, moment, muted, named, pill, subject } from "./bits.js";
 
-// Which replicas have taken a change of the fleet.
+// Which replicas have a change now.
 export function uptake({ applied, refused, pending }) {
   const causes = Map.groupBy(refused, ({ cause }) => cause);
   const names = (tone, verb, instances, cause) => instances.length > 0 && html`
@@ -25,18 +25,22 @@ function describeAction({ kind, task, task_id, job, count, done }) {
   return `${kind === "retry" ? "retried" : "purged"} ${job ? `the dead letter ${job}` : counted(count, "dead letter")}`;
 }
 
-function reach(change, { fleet, ownName, now }) {
-  if (!change.ofFleet) return fleet && !change.job_queue && muted(`on ${ownName} alone`);
-  const { id, instances, expires_at, reverts, state } = change;
-  const facts = [`change ${id}, for ${instances ? listed(instances) : "all replicas"}`, expires_at && `until ${clock(expires_at, now)}`, reverts && `reverts ${reverts}`];
-  return [muted(facts.filter(Boolean).join(" · ")), state !== "in-force" && pill("grey", state)];
+function reach({ id, scope, instances, job_queue, expires_at, reverts, state }, { fleet, now }) {
+  const forReplicas = `for ${instances ? listed(instances) : "all replicas"}`;
+  const where = scope === "process" ? `on ${listed(instances)} alone` : forReplicas;
+  const facts = [
+    state && `change ${id}`,
+    fleet && !job_queue && where,
+    expires_at && `until ${clock(expires_at, now)}`,
+    reverts && `reverts ${reverts}`,
+  ];
+  return [muted(facts.filter(Boolean).join(" · ")), state && state !== "in-force" && pill("grey", state)];
 }
 
-// A new pool, a gap and an action replaced no setting, and a change that has expired is undone already.
-const canRevert = (change) => !change.built && change.state !== "expired" && Object.keys(change.changes).length > 0;
-
 export function Changes({ scene }) {
-  const { changes, now, ownName, state } = scene;
+  const { changes, now, state, logError } = scene;
+  const none = logError ? "This replica has no entry." : "No setting has been changed.";
+  const staleness = logError && html`<span class="toned warn">The fleet's entries are stale: ${logError}.</span>`;
   const entry = (change) => html`
     <li key=${change.key}>
       ${moment(change.at, now)}
@@ -47,14 +51,14 @@ export function Changes({ scene }) {
           ${change.action && named(describeAction(change.action))}
           ${reach(change, scene)}
         </p>
-        ${change.ofFleet && uptake(change)}
+        ${change.scope !== "process" && uptake(change)}
       </div>
-      ${canRevert(change) && html`
+      ${change.revertible && html`
         <button type="button" class="small" disabled=${state.read_only} aria-label="Revert ${differences(change).join(", ")} of ${change.pool}"
-          onClick=${() => askToRevert(change, ownName)}>Revert</button>`}
+          onClick=${() => askToRevert(change, scene)}>Revert</button>`}
     </li>`;
   return html`
-    <${Card} id="changes" title="Change log" remark="all pools">
-      ${changes.length > 0 ? html`<ul class="feed">${changes.map(entry)}</ul>` : empty("No setting has been changed.")}
+    <${Card} id="changes" title="Change log" remark=${staleness ?? "all pools"}>
+      ${changes.length > 0 ? html`<ul class="feed">${changes.map(entry)}</ul>` : empty(none)}
     <//>`;
 }

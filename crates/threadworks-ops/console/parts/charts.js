@@ -3,7 +3,7 @@
 import { clock, count, rate, seconds } from "../base/format.js";
 import { Component, html } from "../base/html.js";
 import { SPANS } from "../data/address.js";
-import { Plot } from "./plot.js";
+import { LONGEST_STEP_MS, Plot } from "./plot.js";
 
 const series = (field, label, tone) => ({ field, label, tone });
 
@@ -30,7 +30,7 @@ const KEY_STEPS = new Map([["ArrowLeft", -1], ["ArrowRight", 1], ["PageDown", -1
 const nearest = (samples, at) => samples.reduce((best, sample) => (Math.abs(sample.at - at) < Math.abs(best.at - at) ? sample : best), samples[0]);
 
 export class Charts extends Component {
-  // The sample that a click, a tap or a key has pinned, and the one under the mouse.
+  // The sample that a click, a tap or a key has pinned, and the one under the pointer. Each counts while in the span.
   state = { pinned: null, hovered: null };
 
   view() {
@@ -38,11 +38,14 @@ export class Charts extends Component {
     const history = detail?.samples ?? [];
     const from = now - Math.min(SPANS.get(address.span).millis, Math.max(SHORTEST_SPAN_MS, now - (history[0]?.at ?? now)));
     const concernsIt = (change) => change.pool === address.pool && !change.action && (!address.instance || (change.instances?.includes(address.instance) ?? true));
+    const isInSpan = (sample) => sample?.at >= from && sample.at <= now;
+    const pinned = isInSpan(this.state.pinned) ? this.state.pinned : null;
     return {
       from,
       now,
-      samples: history.filter(({ at }) => at >= from && at <= now),
-      cursor: this.state.pinned ?? this.state.hovered,
+      samples: history.filter(isInSpan),
+      pinned,
+      cursor: pinned ?? (isInSpan(this.state.hovered) ? this.state.hovered : null),
       changes: changes.filter((change) => concernsIt(change) && Date.parse(change.at) >= from),
       timing: detail?.pool.settings.timing,
     };
@@ -57,9 +60,10 @@ export class Charts extends Component {
   }
 
   chart(chart, view) {
-    const sample = view.cursor ?? view.samples.at(-1);
+    const sample = view.cursor ?? view.samples.findLast(({ at }) => view.now - at <= LONGEST_STEP_MS);
     const figures = chart.series.map(({ field, label, tone }) => ({ figure: chart.format(sample?.[field]), label, tone }));
-    const reading = sample ? `${clock(sample.at, view.now)}: ${figures.map(({ figure, label }) => `${figure} ${label}`).join(", ")}` : "No samples yet";
+    const spoken = figures.map(({ figure, label }) => `${figure} ${label}`).join(", ");
+    const reading = sample ? `${clock(sample.at, view.now)}: ${spoken}` : "No recent sample";
     return html`
       <section class="card chart" id="chart-${chart.id}">
         <header>
@@ -72,8 +76,9 @@ export class Charts extends Component {
       </section>`;
   }
 
-  render({ remark }, { pinned }) {
+  render({ remark }) {
     const view = this.view();
+    const { pinned } = view;
     const release = () => this.setState({ pinned: null, hovered: null });
     return html`
       <div id="charts">

@@ -23,8 +23,9 @@ function shedding({ patience_seconds, shed_per_second }) {
 Calls that would not finish in time are refused at once (${rate(shed_per_second)}), so that the rest do. Add threads, or find what has slowed the tasks.`);
 }
 
-function Missing({ scene: { address, scope, replica, fleet } }) {
+function Missing({ scene: { address, scope, replica, fleet, fleetError } }) {
   const back = html`<a href=${linkTo({ instance: null })}>${fleet ? "Show all replicas" : "Show this program"}</a>`;
+  if (scope === Scope.otherReplica && !replica && fleetError) return back;
   if (scope === Scope.otherReplica && !replica) return note("warn", "No such replica", html`${named(address.instance)} is not known here. ${back}`);
   const where = address.instance ? html` on ${named(address.instance)}` : "";
   return note("warn", "No such pool", html`${named(address.pool)} is not registered${where}. Choose one above.`);

@@ -44,24 +44,24 @@ function describeLetter({ error, payload, payload_bytes, payload_cut, id }) {
 
 export function DeadLetters({ scene: { now } }) {
   if (!deadLetters.open) return null;
-  const { queue, page, error } = deadLetters.open;
-  const actions = (letter, isGone) =>
-    isGone ? muted("Gone") : [RETRY, PURGE].map((disposal) => button(disposal.verb, `job ${letter.id}`, () => askAboutOne(disposal, queue, letter)));
+  const { open } = deadLetters;
+  const { queue, page, error } = open;
+  const forOne = (letter, how) => button(how.verb, `job ${letter.id}`, () => askAboutOne(how, open, letter));
+  const forAll = (how) => button(`${how.verb} all`, "dead letters", () => askAboutAll(how, open));
   const columns = [
     { heading: "Error and job", kind: "name", sortBy: (letter) => letter.error, cell: describeLetter },
     { heading: "Cause", sortBy: (letter) => letter.cause, cell: (letter) => letter.cause },
     figureColumn("Attempts", (letter) => letter.attempts, count),
     { heading: "Died", kind: "number", sortBy: (letter) => letter.died_at, cell: (letter) => moment(letter.died_at, now) },
-    { heading: "Action", kind: "action", cell: actions },
+    { heading: "Action", kind: "action", cell: (letter) => [forOne(letter, RETRY), forOne(letter, PURGE)] },
   ];
   const tools = [
-    page?.total > 0 && [RETRY, PURGE].map((disposal) => button(`${disposal.verb} all`, "dead letters", () => askAboutAll(disposal, queue, page.total))),
-    button("Read again", "the dead letters", () => openDeadLetters(queue)),
+    page?.total > 0 && [forAll(RETRY), forAll(PURGE)],
     button("Close", "the dead letters", closeDeadLetters),
   ];
   const amount = page && (page.total > page.letters.length ? `the oldest ${page.letters.length} of ${count(page.total)}` : count(page.total));
   return html`
-    <${Card} id="dead-letters" title="Dead letters of ${queue}" remark=${amount} tools=${tools}>
+    <${Card} id="dead-letters" title="Dead letters of ${queue}" remark=${amount} tools=${tools} tabindex="-1">
       ${page
         ? html`<${Table} key=${queue} columns=${columns} rows=${page.letters} keyOf=${({ id }) => id} none="There is no dead letter." />`
         : empty(html`<span role="status">${error ?? "Loading…"}</span>`)}

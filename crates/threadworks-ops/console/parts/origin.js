@@ -3,9 +3,11 @@
 import { clock, count, listed } from "../base/format.js";
 import { html } from "../base/html.js";
 
-function describeLayer({ layer, value, by_hand, changed_by, change }) {
+function describeLayer({ layer, value, by_hand, by_sizer, changed_by, reason, change }) {
   const source = change ? `fleet change ${change}` : layer;
-  return by_hand ? `by hand${changed_by ? ` (${changed_by})` : ""}; ${source} says ${value}` : `from ${source}`;
+  const who = [changed_by, reason].filter(Boolean).join(": ");
+  if (!by_hand) return `from ${source}`;
+  return `${by_sizer ? "by the sizer" : `by hand${who && ` (${who})`}`}; ${source} says ${value}`;
 }
 
 function describeCeiling(key, holders) {
@@ -16,10 +18,11 @@ function describeCeiling(key, holders) {
   return `${isShared ? "ceiling" : "lowest ceiling"} ${count(lowest)}`;
 }
 
-// In a fleet, the layer is that of a replica which has the usual value.
-export function describeOrigin(key, { pool, holders }) {
-  const provenance = holders.find(({ settings }) => settings[key] === pool.settings[key])?.provenance[key];
-  const odd = pool.differing?.filter(({ settings }) => key in settings).map(({ instance, settings }) => `${settings[key]} on ${instance}`) ?? [];
+// In a fleet, the layer is that of a replica which has the `value` that is shown. `others` are the other values, each
+// with the `names` of the replicas that have it.
+export function describeOrigin(key, value, { holders }, others) {
+  const provenance = holders.find(({ settings }) => settings[key] === value)?.provenance[key];
+  const odd = others.map((other) => `${other.value} on ${listed(other.names)}`);
   return [provenance && describeLayer(provenance), describeCeiling(key, holders), listed(odd)].filter(Boolean).join(" · ");
 }
 
@@ -30,6 +33,7 @@ export function ConfigSource({ scene: { state: { config }, now, fleet, ownName }
   return html`
     <p id="config-source" class="muted name">
       ${whose}: ${config.source ? html`${config.source}${place && html` <code>${place}</code>`}, ${loaded}` : "none"}
+      ${config.error && html`. <span class="toned warn">Its latest version is not applied.</span>`}
       ${fleet && html`<br />Fleet store: <code>${fleet.store.address}</code>${!fleet.store.up && ", which is down"}`}
     </p>`;
 }

@@ -6,7 +6,7 @@ import { curve } from "./graphics.js";
 
 const MARGIN = { left: 54, right: 16, top: 12, bottom: 26 };
 // Samples come once a second. Nothing is known of a longer time between two, so no line crosses it.
-const LONGEST_STEP_MS = 3500;
+export const LONGEST_STEP_MS = 3500;
 
 // The least round number that is at least `least`, and whole from 1 up.
 function gridStep(least) {
@@ -49,11 +49,13 @@ export class Plot extends Component {
 
   // To a screen reader it is a slider over time, whose value is `reading`.
   render({ chart, view, reading, onHover, onPin, onKeyDown }, { width }) {
-    const position = view.cursor ? Math.max(view.from, view.cursor.at) : view.now;
+    const position = view.cursor?.at ?? view.now;
+    // A finger that moves may be scrolling the page, so only a mouse pins by dragging.
+    const move = (event) => (event.pointerType === "mouse" && event.buttons ? onPin : onHover)(this.timeAt(event));
     return html`
       <div class="plot" ref=${this.element} tabindex="0" role="slider" aria-label="${chart.title} over time"
         aria-valuemin="0" aria-valuemax=${view.now - view.from} aria-valuenow=${position - view.from} aria-valuetext=${reading}
-        onPointerMove=${(event) => (event.buttons ? onPin : onHover)(this.timeAt(event))}
+        onPointerMove=${move}
         onPointerLeave=${() => onHover(null)} onClick=${(event) => onPin(this.timeAt(event))} onKeyDown=${onKeyDown}>
         <svg aria-hidden="true">${width > 0 && this.drawing()}</svg>
       </div>`;
@@ -91,7 +93,7 @@ export class Plot extends Component {
           ${index === 0 && label(x(at) + offset, top - 2, anchor, "changed")}
         </g>`;
     });
-    const times = cursor?.at >= from
+    const times = cursor
       ? [upright(cursor.at, "cursor"), label(Math.min(x(cursor.at), right - 14), bottom + 16, "middle", clock(cursor.at, now))]
       : [[from, "start"], [(from + now) / 2, "middle"], [now, "end"]].map(([at, anchor]) => label(x(at), bottom + 16, anchor, clock(at, now)));
     return html`<g>${grid}</g><g>${curves.reverse()}</g><g>${marks}</g><g>${times}</g>`;

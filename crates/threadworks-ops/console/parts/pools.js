@@ -16,12 +16,13 @@ const usage = (value, limit, remark) => gauge(meter(value, limit), [count(value)
 const queueUsage = ({ stats: { queued, blocked }, queueLimit }) => usage(queued, queueLimit, blocked > 0 && alarming(blocked, ` + ${count(blocked)} blocked`));
 const lossRate = (value) => alarming(value, rate(value));
 
-function status({ alarms, state, warnings, running_late, recent }) {
+function status({ stale, alarms, state, warnings, programWarns, running_late, recent }) {
+  if (stale) return pill("grey", "Stale");
   if (recent.patience_seconds != null) return pill("bad", "Shedding");
   if (alarms.length > 0) return pill("bad", alarms.length > 1 ? `${alarms.length} alarms` : titled(alarms[0]));
   if (state !== "running") return pill("grey", titled(state));
   if (running_late) return pill("warn", "Missing deadlines");
-  return warnings.length > 0 ? pill("warn", "Warning") : pill("ok", "Healthy");
+  return warnings.length > 0 || programWarns ? pill("warn", "Warning") : pill("ok", "Healthy");
 }
 
 // `poolOf(row)` gives nothing for a row that has no figures.
@@ -95,10 +96,11 @@ function replicaStatus({ pool, stale, silent_seconds, error, slow, differing, re
   ];
 }
 
-export function Replicas({ scene: { detail, ownName } }) {
+export function Replicas({ scene: { detail, ownName, fleetError } }) {
+  const statusCell = fleetError ? () => pill("grey", "Stale") : replicaStatus;
   const columns = [
     { heading: "Replica", kind: "name", sortBy: ({ name }) => name, cell: ({ name }) => [replicaLink(name), name === ownName && muted(" serves this page")] },
-    { heading: "Status", kind: "status", sortBy: replicaTrouble, cell: replicaStatus },
+    { heading: "Status", kind: "status", sortBy: replicaTrouble, cell: statusCell },
     ...figureColumns((replica) => (replica.stale ? null : replica.pool)),
   ];
   return html`

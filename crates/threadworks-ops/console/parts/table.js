@@ -1,34 +1,37 @@
 // A table that sorts, and whose rows stay where they are while someone is using them.
 
 import { Component, createRef, html } from "../base/html.js";
-import { empty } from "./bits.js";
+import { empty, muted } from "./bits.js";
 
 // How long rows stay in place after the pointer has moved over them.
 const HOLD_MS = 3000;
-// How many rows that have gone may stay in view meanwhile, besides those that were there at the start.
-const MOST_EXTRA_ROWS = 20;
+// In a row that has gone, cells of these kinds say so, and neither claim nor offer anything.
+const LIVE_KINDS = ["status", "action"];
 
 function compare(a, b) {
   return typeof a === "string" ? a.localeCompare(b, "en", { numeric: true }) : (a ?? -1) - (b ?? -1);
 }
 
 // Properties:
-// - `columns`, each with a `heading`, `cell(row, isGone)`, and perhaps `sortBy(row)` and a class in `kind`;
+// - `columns`, each with a `heading`, `cell(row)`, and perhaps `sortBy(row)` and a class in `kind`;
 // - `rows`, in their default order, and `keyOf(row)`;
 // - `none`, which is shown when there is no row;
-// - optionally `classOf(row)`, `onPick(row)`, and a `filter`, a change of which places the rows afresh.
+// - optionally `classOf(row)`, `onPick(row)`, the word for a row that is `gone`, and a `filter`, a change of which
+//   places the rows afresh.
 export class Table extends Component {
   state = { sort: null };
   body = createRef();
   placed = [];
   placedFor = null;
-  pointedAt = -Infinity;
+  pointed = { row: null, at: -Infinity };
 
-  isInUse() {
-    const [body, selection] = [this.body.current, getSelection()];
-    if (!body) return false;
-    const hasSelection = !selection.isCollapsed && selection.containsNode(body, true);
-    return hasSelection || body.querySelector(":focus-visible") !== null || performance.now() - this.pointedAt < HOLD_MS;
+  // For each row that is placed, whether it has the selection, the keyboard's focus or a pointer that has lately moved.
+  rowsInUse() {
+    const [selection, isPointing] = [getSelection(), performance.now() - this.pointed.at < HOLD_MS];
+    return [...(this.body.current?.rows ?? [])].map((row) =>
+      (isPointing && row === this.pointed.row) ||
+      row.matches(":focus-visible, :has(:focus-visible)") ||
+      (!selection.isCollapsed && selection.containsNode(row, true)));
   }
 
   sorted() {
@@ -39,16 +42,25 @@ export class Table extends Component {
     return this.props.rows.toSorted((a, b) => sign * compare(column.sortBy(a), column.sortBy(b)));
   }
 
-  // While the table is in use, figures change but no row moves or leaves, and new rows go to the end.
+  // While a row is in use, it stays where it is even if it has gone, and the others keep their order. New rows take the
+  // places of those that have gone, so the table grows only with what is present.
   arrange(present) {
     const { keyOf, filter } = this.props;
     const request = JSON.stringify([this.state.sort, filter]);
-    const kept = request === this.placedFor && this.isInUse() ? this.placed : [];
+    const inUse = request === this.placedFor ? this.rowsInUse() : [];
+    const lastInUse = inUse.lastIndexOf(true);
+    const kept = lastInUse >= 0 ? this.placed : [];
     const keptKeys = new Set(kept.map(keyOf));
-    const rows = [...kept.map((row) => present.get(keyOf(row)) ?? row), ...this.sorted().filter((row) => !keptKeys.has(keyOf(row)))];
-    this.placed = rows.slice(0, Math.max(kept.length, present.size + MOST_EXTRA_ROWS));
+    const newcomers = this.sorted().filter((row) => !keptKeys.has(keyOf(row)));
+    const rows = [];
+    for (const [index, row] of kept.entries()) {
+      if (present.has(keyOf(row))) rows.push(present.get(keyOf(row)));
+      else if (!inUse[index] && newcomers.length > 0) rows.push(newcomers.shift());
+      else if (index <= lastInUse) rows.push(row);
+    }
+    this.placed = [...rows, ...newcomers];
     this.placedFor = request;
-    return rows;
+    return this.placed;
   }
 
   // Figures start with the largest and names with A. A second click turns that round, and a third ends the sorting.
@@ -69,13 +81,14 @@ export class Table extends Component {
   }
 
   row(row, isGone) {
-    const { columns, keyOf, classOf, onPick } = this.props;
+    const { columns, keyOf, classOf, onPick, gone = "Gone" } = this.props;
+    const content = ({ kind, cell }) => (isGone && LIVE_KINDS.includes(kind) ? muted(gone) : cell(row));
     const pick = ({ target }) => {
       if (!target.closest("a, button") && getSelection().isCollapsed) onPick(row);
     };
     return html`
       <tr key=${keyOf(row)} class=${isGone ? "gone" : classOf?.(row)} onClick=${onPick && pick}>
-        ${columns.map(({ heading, kind, cell }) => html`<td class=${kind} data-label=${heading}>${cell(row, isGone)}</td>`)}
+        ${columns.map((column) => html`<td class=${column.kind} data-label=${column.heading}>${content(column)}</td>`)}
       </tr>`;
   }
 
@@ -83,7 +96,7 @@ export class Table extends Component {
     const present = new Map(rows.map((row) => [keyOf(row), row]));
     const shown = this.arrange(present);
     if (shown.length === 0) return empty(none);
-    const point = () => (this.pointedAt = performance.now());
+    const point = ({ target }) => (this.pointed = { row: target.closest("tr"), at: performance.now() });
     return html`
       <table class=${onPick && "pickable"}>
         <thead><tr>${columns.map((column) => this.heading(column))}</tr></thead>

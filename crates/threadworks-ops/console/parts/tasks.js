@@ -28,13 +28,12 @@ function describeRunning({ own, scope, ownName }) {
 
 function Running({ scene }) {
   const { detail, own, address, ownName, state, fleet } = scene;
-  const action = (task, isGone) => {
-    if (isGone) return muted("Ended");
+  const action = (task) => {
     if (task.cancel_requested) return pill("warn", "Asked to cancel");
     if (task.instance !== ownName) return consoleLink(task.instance, task.console_url, "Cancel in its console") ?? muted("On another replica");
     return html`
       <button type="button" class="small" disabled=${state.read_only} aria-label="Cancel ${task.task ?? "the unnamed task"} on ${task.name}"
-        onClick=${() => askToCancel(address.pool, task, ownName)}>Cancel</button>`;
+        onClick=${() => askToCancel(address.pool, task, scene)}>Cancel</button>`;
   };
   const age = (task) => `${task.running_accuracy === "at-least" ? "≥ " : ""}${seconds(task.running_seconds)}`;
   const columns = [
@@ -46,7 +45,8 @@ function Running({ scene }) {
   const none = own ? "No task is running." : "No task has run long.";
   return html`
     <${Card} id="running" title="Running tasks" remark=${describeRunning(scene)}>
-      <${Table} columns=${columns} rows=${detail?.running ?? []} keyOf=${(task) => `${task.task_id} ${task.instance}`} none=${detail ? none : "Loading…"} />
+      <${Table} columns=${columns} rows=${detail?.running ?? []} keyOf=${(task) => `${task.task_id} ${task.instance}`}
+        none=${detail ? none : "Loading…"} gone="Ended" />
     <//>`;
 }
 

@@ -3,26 +3,17 @@
 import { clock } from "../base/format.js";
 import { html } from "../base/html.js";
 import { goTo } from "../data/address.js";
-import { closeDeadLetters } from "../data/dead-letters.js";
 import { Link, feed, togglePause } from "../data/feed.js";
 import { switchTheme } from "../data/theme.js";
-import { identifyToken, setToken, token } from "../data/token.js";
+import { TokenStatus } from "./sign-in.js";
 
 const ICON = new URL("../icon.svg", import.meta.url).pathname;
-const LINK_PILLS = { [Link.connecting]: ["grey", "Connecting"], [Link.live]: ["ok", "Live"], [Link.lost]: ["bad", "Stale"] };
-
-// It has no name, so that no submission of a form can put it in a URL.
-export function TokenInput({ id }) {
-  const type = ({ target }) => {
-    setToken(target.value);
-    if (target.value === "") closeDeadLetters();
-  };
-  return html`
-    <label class="token">
-      <span>Token${token.owner && html` of <b class="name">${token.owner}</b>`}${token.wrong && html` <b class="toned bad">not valid</b>`}</span>
-      <input id=${id} type="password" autocomplete="off" aria-invalid=${token.wrong} value=${token.text} onInput=${type} onChange=${identifyToken} />
-    </label>`;
-}
+const LINK_PILLS = {
+  [Link.connecting]: ["grey", "Connecting"],
+  [Link.live]: ["ok", "Live"],
+  [Link.lost]: ["bad", "Stale"],
+  [Link.locked]: ["grey", "Locked"],
+};
 
 function ReplicaChoice({ scene: { fleet, address } }) {
   const names = new Set([...fleet.instances.map(({ name }) => name), address.instance].filter(Boolean));
@@ -37,6 +28,7 @@ export function Top({ scene }) {
   const isLost = feed.link === Link.lost;
   const [tone, status] = feed.paused && !isLost ? ["warn", "Paused"] : LINK_PILLS[feed.link];
   const figures = scene ? `These figures are stale: they are from ${clock(scene.now, scene.now)}. ` : "";
+  const problem = feed.refusal ? `The console is refused: ${feed.refusal}.` : "The program does not answer.";
   return html`
     <header class="top">
       <div class="bar">
@@ -45,7 +37,7 @@ export function Top({ scene }) {
         <span id="host" class="muted">${scene && `${scene.state.instance.service} · ${scene.ownName}`}</span>
         <div class="controls">
           ${scene?.fleet && html`<${ReplicaChoice} scene=${scene} />`}
-          ${scene && !scene.state.read_only && html`<${TokenInput} id="token" />`}
+          ${scene && !scene.state.read_only && html`<${TokenStatus} />`}
         </div>
         <span id="link" class="pill ${tone}">${status}</span>
         <button id="pause" type="button" onClick=${togglePause}>${feed.paused ? "Resume" : "Pause"}</button>
@@ -55,6 +47,6 @@ export function Top({ scene }) {
           </svg>
         </button>
       </div>
-      ${isLost && html`<p id="lost" role="alert">The program does not answer. ${figures}${!feed.paused && "Retrying…"}</p>`}
+      ${isLost && html`<p id="lost" role="alert">${problem} ${figures}${!feed.paused && "Retrying…"}</p>`}
     </header>`;
 }

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::browser::Browser;
+use crate::browser::*;
 use crate::fixture::*;
 use crate::program::nginx;
 use crate::stage::*;
@@ -30,17 +30,13 @@ fn the_address_names_the_pool_and_the_span_and_a_reload_keeps_them_and_the_theme
     browser.await_text("#pool-name", "orders");
     assert_eq!(browser.value("#span"), "5m");
     assert!(background() == chosen && chosen != at_first);
-    assert_eq!(browser.value("#token"), "");
-    assert!(
-        !browser.eval("JSON.stringify([localStorage, sessionStorage, document.cookie])").to_string().contains(TOKEN)
-    );
 }
 
 #[test]
 #[ignore = "needs chromium"]
 fn an_address_that_names_nothing_says_so_and_has_no_form() {
     let shop = Shop::start();
-    let browser = Browser::at(&url(&shop.ops, "/#pool=gone"));
+    let browser = Browser::at(&with_token(&url(&shop.ops, "/#pool=gone"), TOKEN));
     browser.await_text("#detail", "No such pool gone");
     assert_eq!(browser.eval("$('#tune')"), json!(null));
 
@@ -70,12 +66,10 @@ fn the_console_works_behind_a_password_and_a_stripped_prefix_without_its_final_s
         let mut hanging = Hanging::default();
         hanging.start(&shop.orders, prefix);
         browser.open(&format!("http://ann:pw@{address}/{prefix}"));
-        browser.fill(MAX_THREADS, &threads.to_string());
-        browser.fill("#token", "wrong");
-        browser.click("#apply");
-        browser.await_text("#outcome", "not one of the program's");
-        browser.fill("#token", TOKEN);
-        browser.click("#apply");
+        browser.fill("#token", &format!("not-the-token{ENTER}"));
+        browser.await_text("#token-error", "not one of the program's");
+        browser.fill("#token", &format!("{TOKEN}{ENTER}"));
+        browser.fill(MAX_THREADS, &format!("{threads}{ENTER}"));
         browser.await_text("#outcome", "Applied to orders");
         assert_eq!(shop.orders.settings().max_threads, threads);
         browser.click("#running td button");

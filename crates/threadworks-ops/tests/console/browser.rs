@@ -179,16 +179,53 @@ impl Browser {
         });
     }
 
-    /// Touches the middle of an element with a finger.
-    pub fn tap(&self, selector: &str) {
+    /// Scrolls to an element, and gives the `x` and `y` of its middle.
+    pub fn middle_of(&self, selector: &str) -> Value {
         let element = format!("$({})", json!(selector));
         self.await_true(&format!("{element} !== null"));
         let place =
             self.eval(&format!("({element}.scrollIntoView({{ block: 'center' }}), {element}.getBoundingClientRect())"));
         let middle = |start: &str, size: &str| place[start].as_f64().unwrap() + place[size].as_f64().unwrap() / 2.0;
-        let point = json!({ "x": middle("left", "width"), "y": middle("top", "height") });
-        self.devtools("Input.dispatchTouchEvent", json!({ "type": "touchStart", "touchPoints": [point] }));
-        self.devtools("Input.dispatchTouchEvent", json!({ "type": "touchEnd", "touchPoints": [] }));
+        json!({ "x": middle("left", "width"), "y": middle("top", "height") })
+    }
+
+    /// Touches the middle of an element with a finger.
+    pub fn tap(&self, selector: &str) {
+        self.swipe_up(selector, 0);
+    }
+
+    /// Puts a finger on the middle of an element, moves it up in steps of 10 pixels, and lifts it.
+    pub fn swipe_up(&self, selector: &str, steps: u32) {
+        let touch = |kind: &str, points: Value| {
+            self.devtools("Input.dispatchTouchEvent", json!({ "type": kind, "touchPoints": points }))
+        };
+        let mut point = self.middle_of(selector);
+        touch("touchStart", json!([point]));
+        for _ in 0..steps {
+            point["y"] = json!(point["y"].as_f64().unwrap() - 10.0);
+            touch("touchMove", json!([point]));
+        }
+        touch("touchEnd", json!([]));
+    }
+
+    pub fn move_mouse_to(&self, point: &Value) {
+        self.devtools("Input.dispatchMouseEvent", json!({ "type": "mouseMoved", "x": point["x"], "y": point["y"] }));
+    }
+
+    /// `number` is 2 for the second click of a double click.
+    pub fn click_at(&self, point: &Value, number: u32) {
+        for kind in ["mousePressed", "mouseReleased"] {
+            let event =
+                json!({ "type": kind, "x": point["x"], "y": point["y"], "button": "left", "clickCount": number });
+            self.devtools("Input.dispatchMouseEvent", event);
+        }
+    }
+
+    /// Waits until all of an element is in the window, below the bar at the top.
+    #[track_caller]
+    pub fn await_in_view(&self, selector: &str) {
+        let is_in_view = "(box) => box?.top >= $('.top').offsetHeight && box.bottom <= innerHeight";
+        self.await_true(&format!("({is_in_view})($({})?.getBoundingClientRect())", json!(selector)));
     }
 
     /// Waits until the page has had this many more answers to its polls.

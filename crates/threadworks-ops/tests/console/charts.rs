@@ -3,10 +3,11 @@
 use std::process::Command;
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::browser::*;
 use crate::fixture::*;
+use crate::network::Network;
 use crate::program::*;
 use crate::stage::*;
 
@@ -82,7 +83,7 @@ fn a_browser_clock_that_is_wrong_changes_nothing() {
              static now() { return Real.now() + ahead; }
          };",
     );
-    browser.open(&url(&shop.ops, "/"));
+    browser.open(&with_token(&url(&shop.ops, "/"), TOKEN));
     assert_eq!(patch(&shop.ops, "orders", r#"{"max_threads": 9}"#).0, 200);
     await_samples(&browser, 2);
     browser.await_text("#chart-threads .mark", "api:alice");
@@ -121,4 +122,42 @@ fn a_frozen_program_leaves_a_gap_and_its_last_figures_are_readable_and_marked() 
     drop(program);
     browser.await_text("#lost", "The program does not answer");
     assert_eq!(browser.texts("#pools td a"), ["orders", "reports"]);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_finger_that_scrolls_from_a_chart_pins_nothing() {
+    let shop = Shop::start();
+    let browser = shop.console();
+    browser.use_screen(Screen::Phone);
+    await_samples(&browser, 1);
+    browser.middle_of("#chart-queue .plot");
+    let before = browser.eval("scrollY");
+    browser.swipe_up("#chart-queue .plot", 12);
+    browser.await_true(&format!("scrollY > {before}"));
+    browser.await_polls(1);
+    assert!(!browser.text("#cursor").contains("The charts read"));
+    browser.await_true("$('.plot .cursor') === null");
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_pinned_moment_that_leaves_the_span_gives_way_to_the_present() {
+    let shop = Shop::start();
+    let network = Network::before(&shop.ops);
+    let browser = signed_in(&network.url);
+    await_samples(&browser, 1);
+    browser.click("#chart-queue .plot");
+    browser.await_text("#cursor", "The charts read");
+    let _stuck = Stuck::on(&shop.orders);
+
+    network.rewrite("/console/state", |state| {
+        let two_minutes_later = |time: &mut Value| *time = json!(time.as_u64().unwrap() + 120_000);
+        two_minutes_later(&mut state["now"]);
+        for sample in state["selected"]["history"].as_array_mut().unwrap() {
+            two_minutes_later(&mut sample["at"]);
+        }
+    });
+    browser.await_text("#chart-threads .legend.blue", "1 busy");
+    browser.await_text("#cursor", "Click or tap a chart");
 }

@@ -41,7 +41,7 @@ fn a_tab_that_would_overwrite_another_is_told_and_confirms() {
 
     let first_tab = browser.new_tab();
     browser.open(&url(&shop.ops, "/"));
-    browser.fill("#token", SECOND_TOKEN);
+    browser.fill("#token", &format!("{SECOND_TOKEN}{ENTER}"));
     browser.fill(MAX_THREADS, &format!("128{ENTER}"));
     browser.await_text("#outcome", "Applied");
     browser.await_text(".token", "Token of night-shift");
@@ -107,9 +107,7 @@ fn a_bad_value_is_explained_beside_its_field_which_takes_the_focus() {
         browser.click("#apply");
         browser.await_text(&format!("#field-{key}-remarks .error"), message);
         assert_eq!(browser.focused(), format!("field-{key}"));
-        browser.await_true(
-            "(({ top, bottom }) => top >= $('.top').offsetHeight && bottom <= innerHeight)($('.error').getBoundingClientRect())",
-        );
+        browser.await_in_view(".error");
         browser.click("#reset");
     }
     assert_eq!(get(&shop.ops, "/api/changes"), json!([]));
@@ -120,18 +118,9 @@ fn a_bad_value_is_explained_beside_its_field_which_takes_the_focus() {
 fn each_failure_says_what_to_do_and_a_lost_answer_is_called_unknown() {
     let shop = Shop::start();
     let network = Network::before(&shop.ops);
-    let browser = Browser::at(&network.url);
-    browser.fill(MAX_THREADS, &format!("9{ENTER}"));
-    browser.await_text("#outcome", "Not applied: this needs a token. Enter one");
-    assert_eq!(browser.focused(), "token");
-    browser.fill("#token", "wrong");
-    browser.click("#apply");
-    browser.await_text("#outcome", "this token is not one of the program's. Check it, and try again.");
-    browser.await_text(".token", "not valid");
-
+    let browser = signed_in(&network.url);
     network.set(Weather::GatewayTimeout);
-    browser.fill("#token", TOKEN);
-    browser.click("#apply");
+    browser.fill(MAX_THREADS, &format!("9{ENTER}"));
     browser.await_text("#outcome", "The outcome is unknown: a proxy or gateway answered 504");
     browser.await_text("#changes", "max_threads 4 → 9");
 
@@ -179,4 +168,66 @@ fn every_setting_has_a_field_that_shows_its_layer_and_its_ceiling() {
     assert_eq!(browser.text("#field-max_threads-remarks"), "from config · ceiling 64");
     assert_eq!(browser.text("#field-queue_capacity-remarks"), "by hand (api:alice); config says 60");
     browser.await_text("#config-source", &format!("Config: file {}, loaded ", file.display()));
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_capacity_that_is_no_plain_number_is_refused_and_not_misread() {
+    let shop = Shop::start();
+    let _stuck: Vec<_> = (0..52).map(|_| Stuck::on(&shop.orders)).collect();
+    let browser = shop.console();
+    for text in ["10k", "1e4", "1,0", "10.000"] {
+        browser.fill("[name=queue_capacity]", &format!("{text}{ENTER}"));
+        browser.await_text("#field-queue_capacity-remarks .error", text);
+        assert_eq!(browser.eval("$('#question')"), json!(null));
+    }
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn the_outcome_of_a_change_comes_into_view() {
+    let shop = Shop::start();
+    let browser = shop.console();
+    browser.fill("[name=core_threads]", "3");
+    browser.eval("$('[name=core_threads]').scrollIntoView({ block: 'end' })");
+    browser.press(ENTER);
+    browser.await_text("#outcome", "Applied to orders");
+    browser.await_in_view("#outcome");
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_change_that_fails_while_another_pool_is_shown_is_reported() {
+    let shop = Shop::start();
+    let network = Network::before(&shop.ops);
+    let browser = signed_in(&network.url);
+    network.set(Weather::SlowChanges);
+    browser.fill(MAX_THREADS, &format!("500{ENTER}"));
+    choose_pool(&browser, "reports");
+    network.set(Weather::Clear);
+    browser.await_text("#report", "orders: Not applied");
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_process_without_a_fleet_takes_a_change_for_a_while_and_the_form_says_when_it_has_expired() {
+    let shop = Shop::start();
+    let browser = shop.console();
+    browser.fill(MAX_THREADS, "9");
+    browser.fill("[name=expires_in]", &format!("1s{ENTER}"));
+    browser.await_text("#outcome", "has expired");
+    browser.await_true("$('[name=max_threads]').value === '4'");
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn the_form_does_not_claim_a_change_that_has_ended_with_its_process() {
+    let [before, after] = [(); 2].map(|()| Shop::with(served().instance("pod-1"), 200));
+    assert_eq!(patch(&after.ops, "orders", r#"{"core_threads": 3}"#).0, 200);
+    let network = Network::before(&before.ops);
+    let browser = signed_in(&network.url);
+    browser.fill(MAX_THREADS, &format!("9{ENTER}"));
+    browser.await_text("#outcome", "Applied to orders");
+    network.switch_to(&after.ops);
+    browser.await_text("#outcome", "is no longer in the change log");
 }

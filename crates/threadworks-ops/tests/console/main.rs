@@ -17,6 +17,8 @@ mod network;
 #[allow(dead_code, reason = "the other suites use the rest")]
 #[path = "../ops/program.rs"]
 mod program;
+mod reverts;
 mod routes;
 mod rows;
 mod stage;
+mod token;

@@ -3,19 +3,23 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
+use axum::body::to_bytes;
 use axum::extract::{Request, State};
+use axum::handler::Handler;
 use axum::http::{Method, StatusCode};
-use axum::middleware::{self, Next};
 use axum::response::{Html, IntoResponse, Response};
+use axum::routing::any_service;
+use axum::{Json, Router};
 use parking_lot::Mutex;
+use serde_json::Value;
 use threadworks_ops::Ops;
 
 use crate::fixture::*;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+const PREFIX: &str = "/admin/pools";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Weather {
-    #[default]
     Clear,
     SlowPolls,
     /// A change is made at once, and its answer is held.
@@ -24,34 +28,64 @@ pub enum Weather {
     GatewayTimeout,
 }
 
+/// A route, and what to do to its answers.
+type Rewrite = (&'static str, fn(&mut Value));
+
+struct Conditions {
+    program: Router,
+    weather: Weather,
+    rewrite: Option<Rewrite>,
+}
+
 pub struct Network {
     pub url: String,
-    weather: Arc<Mutex<Weather>>,
+    conditions: Arc<Mutex<Conditions>>,
     _app: App,
 }
 
 impl Network {
     pub fn before(ops: &Ops) -> Self {
-        let weather = Arc::default();
-        let layer = middleware::from_fn_with_state(Arc::clone(&weather), interfere);
-        let app = App::serve(Router::new().nest("/admin/pools", ops.router()).layer(layer));
-        Self { url: format!("{}/admin/pools", app.url), weather, _app: app }
+        let conditions = Conditions { program: nested(ops), weather: Weather::Clear, rewrite: None };
+        let conditions = Arc::new(Mutex::new(conditions));
+        let app = App::serve(Router::new().fallback(forward).with_state(Arc::clone(&conditions)));
+        Self { url: format!("{}{PREFIX}", app.url), conditions, _app: app }
     }
 
     pub fn set(&self, weather: Weather) {
-        *self.weather.lock() = weather;
+        self.conditions.lock().weather = weather;
+    }
+
+    /// Puts another program at the same address, as a restart does.
+    pub fn switch_to(&self, ops: &Ops) {
+        self.conditions.lock().program = nested(ops);
+    }
+
+    /// Edits each answer of a route, to show a state that would take long to come about.
+    pub fn rewrite(&self, route: &'static str, edit: fn(&mut Value)) {
+        self.conditions.lock().rewrite = Some((route, edit));
     }
 }
 
-async fn interfere(State(weather): State<Arc<Mutex<Weather>>>, request: Request, next: Next) -> Response {
+fn nested(ops: &Ops) -> Router {
+    Router::new().nest(PREFIX, ops.router())
+}
+
+async fn forward(State(conditions): State<Arc<Mutex<Conditions>>>, request: Request) -> Response {
     let is_change = request.method() != Method::GET;
     let slow = if is_change { Weather::SlowChanges } else { Weather::SlowPolls };
-    let response = next.run(request).await;
-    while *weather.lock() == slow {
+    let (program, rewrite) = {
+        let conditions = conditions.lock();
+        (conditions.program.clone(), conditions.rewrite.filter(|(route, _)| request.uri().path().ends_with(route)))
+    };
+    let response = Handler::call(any_service(program), request, ()).await;
+    while conditions.lock().weather == slow {
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
-    if is_change && *weather.lock() == Weather::GatewayTimeout {
+    if is_change && conditions.lock().weather == Weather::GatewayTimeout {
         return (StatusCode::GATEWAY_TIMEOUT, Html("<h1>504 Gateway Time-out</h1>")).into_response();
     }
-    response
+    let Some((_, edit)) = rewrite else { return response };
+    let mut answer = serde_json::from_slice(&to_bytes(response.into_body(), usize::MAX).await.unwrap()).unwrap();
+    edit(&mut answer);
+    Json(answer).into_response()
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use threadworks::PoolHandle;
 use threadworks_ops::{Alarm, JobQueueStats};
 
-use crate::browser::Browser;
+use crate::browser::*;
 use crate::fixture::*;
 use crate::stage::*;
 
@@ -162,4 +162,85 @@ fn a_pool_that_is_shedding_says_so_and_why() {
             && browser.texts("#pools .pill").contains(&"Shedding".to_owned())
     });
     eventually("the note to go", || browser.texts("#warnings .note").is_empty());
+}
+
+/// A pool of 8 threads whose tasks a test replaces all at once.
+struct Turnover {
+    tasks: Hanging,
+    shop: Shop,
+}
+
+impl Turnover {
+    fn start() -> Self {
+        let shop = Shop::start();
+        shop.orders.reconfigure(|settings| (settings.core_threads, settings.max_threads) = (8, 8)).unwrap();
+        Self { tasks: Hanging::default(), shop }
+    }
+
+    /// Also waits until the page shows the new ones.
+    fn replace_tasks(&mut self, browser: &Browser, name: &'static str, meanwhile: impl Fn()) {
+        self.tasks = Hanging::default();
+        for _ in 0..8 {
+            self.tasks.add(&self.shop.orders, name, "tenant-1");
+        }
+        eventually(name, || {
+            meanwhile();
+            browser.texts("#running tr:not(.gone) b") == [name; 8]
+        });
+    }
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn the_focus_stays_on_a_task_that_ends_and_tab_gets_past_the_table() {
+    let mut turnover = Turnover::start();
+    let browser = turnover.shop.console();
+    turnover.replace_tasks(&browser, "first", || {});
+    browser.eval("$('#running .scroll').focus()");
+    browser.tab_to("#running td button");
+    for name in ["second", "third", "fourth"] {
+        turnover.replace_tasks(&browser, name, || {});
+        assert_eq!(browser.eval("document.activeElement.closest('#running tr')?.className"), "gone");
+        browser.press(&TAB.repeat(3));
+    }
+    browser.press(&TAB.repeat(2));
+    let is_past = "$('#running').compareDocumentPosition(document.activeElement) === Node.DOCUMENT_POSITION_FOLLOWING";
+    assert_eq!(browser.eval(is_past), true);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn under_the_pointer_new_tasks_take_the_places_of_those_that_have_ended() {
+    let mut turnover = Turnover::start();
+    let browser = turnover.shop.console();
+    turnover.replace_tasks(&browser, "first", || {});
+    let points = ["name", "thread"].map(|cell| browser.middle_of(&format!("#running tr:first-child td.{cell}")));
+    let tremble = || points.iter().for_each(|point| browser.move_mouse_to(point));
+    for name in ["second", "third"] {
+        tremble();
+        turnover.replace_tasks(&browser, name, tremble);
+        assert!(browser.texts("#running .gone").len() <= 1, "{:?}", browser.texts("#running b"));
+    }
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_pool_that_has_gone_keeps_its_row_while_in_use_and_is_not_called_healthy() {
+    let shop = Shop::start();
+    let browser = shop.console();
+    browser.tab_to("#pools a[href*=reports]");
+    shop.ops.unregister("reports");
+    browser.await_text("#pools .gone", "reports");
+    assert_eq!(browser.text("#pools .gone .status"), "Gone");
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn an_alarm_whose_pool_has_gone_is_not_shown_as_good_news() {
+    let shop = Shop::with(served().alarm(Alarm::long_task(MOMENT)), 200);
+    let _stuck = Stuck::on(&shop.reports);
+    let browser = shop.console();
+    browser.await_text("#notices", "Firing");
+    shop.ops.unregister("reports");
+    browser.await_text("#notices .pill.grey", "Closed");
 }

@@ -42,6 +42,22 @@ impl Shop {
         Self::with(served().fleet(folder.join("fleet.db"), "shop").instance(name), thread_ceiling)
     }
 
+    /// One whose console shows without a token.
+    pub fn with_public_reads() -> Self {
+        Self::with(served().public_reads(), 200)
+    }
+
+    pub fn max_threads(&self) -> usize {
+        self.orders.settings().max_threads
+    }
+
+    /// Changes `orders` through the fleet.
+    #[track_caller]
+    pub fn change_fleet(&self, body: Value) {
+        let (status, answer) = send("PATCH", &url(&self.ops, "/api/fleet/pools/orders"), &[BEARER], &body.to_string());
+        assert_eq!(status, 200, "{answer}");
+    }
+
     pub fn console(&self) -> Browser {
         signed_in(&url(&self.ops, "/"))
     }
@@ -51,11 +67,23 @@ impl Shop {
     }
 }
 
+/// `pod-1`, `pod-2` and so on, each with its ceiling of threads, once the first has seen them all.
+pub fn replicas<const N: usize>(folder: &TempDir, thread_ceilings: [usize; N]) -> [Shop; N] {
+    let replicas: [_; N] = std::array::from_fn(|index| {
+        Shop::replica(folder.path(), &format!("pod-{}", index + 1), thread_ceilings[index])
+    });
+    eventually("all to be seen", || get(&replicas[0].ops, "/api/fleet")["pools"][0]["instance_count"] == N);
+    replicas
+}
+
+pub fn with_token(url: &str, token: &str) -> String {
+    format!("{url}{}token={token}", if url.contains('#') { '&' } else { '#' })
+}
+
 /// The console once it shows a pool, with the token of `alice`.
 pub fn signed_in(url: &str) -> Browser {
-    let browser = Browser::at(url);
+    let browser = Browser::at(&with_token(url, TOKEN));
     browser.await_text("#pool-totals", "completed");
-    browser.fill("#token", TOKEN);
     browser
 }
 
@@ -102,17 +130,22 @@ pub struct Mail {
 
 impl Mail {
     pub fn register(ops: &Ops, addresses: &[&str]) -> Self {
-        let (folder, pool) = (TempDir::new().unwrap(), ThreadPool::single());
-        let store = Store::open(folder.path().join("mail.db")).unwrap();
+        let folder = TempDir::new().unwrap();
+        let mail = Self { store: Store::open(folder.path().join("mail.db")).unwrap(), folder };
+        mail.add_dead_letters(addresses);
+        ops.register_store("mail", &mail.store).unwrap();
+        mail
+    }
+
+    pub fn add_dead_letters(&self, addresses: &[&str]) {
+        let (store, pool) = (&self.store, ThreadPool::single());
         let fail = |job: Value, _: &_| Err(format!("{PRIVATE_ERROR} {:.40}", job["to"].to_string()).into());
-        let queue = Queue::builder(&store).max_attempts(1).start(&pool, fail).unwrap();
-        for (buried, address) in (1..).zip(addresses) {
+        let queue = Queue::builder(store).max_attempts(1).start(&pool, fail).unwrap();
+        for (total, address) in (self.counts().1 + 1..).zip(addresses) {
             queue.enqueue(json!({ "to": address })).unwrap();
-            eventually("a dead letter", || store.stats().unwrap().dead_letters == buried);
+            eventually("a dead letter", || store.stats().unwrap().dead_letters == total);
         }
         queue.shutdown().unwrap();
-        ops.register_store("mail", &store).unwrap();
-        Self { store, folder }
     }
 
     /// The backlog and the dead letters.
