@@ -1,7 +1,10 @@
 // @ts-check
 // The page changes under the user's hands. These rules keep that from misdirecting the keyboard or a click.
 
-/** When the element that has the focus leaves the page, the closest one that was around it takes the focus. */
+/**
+ * When the element that has the focus leaves a card, the closest one that was around it takes the focus. If the whole
+ * card goes, the browser's own rule is the better one: Tab goes on from where that was.
+ */
 export function keepFocusNearby() {
   /** @type {HTMLElement[]} The element that has the focus, or had it before a dialog, and then its ancestors. */
   let path = [];
@@ -15,7 +18,7 @@ export function keepFocusNearby() {
     if (!isInDialog(event)) path = event.composedPath().filter((target) => target instanceof HTMLElement);
   });
   const observer = new MutationObserver(() => {
-    const heir = path.find((element) => element.isConnected);
+    const heir = path.find((element) => element.isConnected && element.closest(".card"));
     if (!heir || heir === path[0] || document.activeElement !== document.body) return;
     if (!heir.hasAttribute("tabindex")) heir.tabIndex = -1;
     heir.focus({ preventScroll: true });

@@ -49,7 +49,10 @@ export const TokenPrompt = () => html`
   <//>`;
 
 export function TokenStatus() {
-  if (token.name === null) return html`<button type="button" onClick=${obtainToken}>Enter token</button>`;
+  if (token.name === null) {
+    const label = token.wrong ? "Token not valid" : "Enter token";
+    return html`<button type="button" onClick=${obtainToken}>${label}</button>`;
+  }
   return html`
     <div class="token">
       <span>Token of <b class="name">${token.name}</b></span>
