@@ -6,10 +6,10 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::Value;
+use serde::de::DeserializeOwned;
+use threadworks_ops::api::{ChangeRequest, Failure};
 use ureq::http::{Response, Uri};
 use ureq::tls::{Certificate, RootCerts, TlsConfig, TlsProvider};
-use ureq::typestate::WithBody;
 use ureq::{Agent, Body, RequestBuilder};
 
 use super::render::plain;
@@ -38,10 +38,6 @@ pub fn token() -> Result<Option<String>> {
     Ok(Some(token).filter(|token| !token.is_empty()))
 }
 
-pub fn required_token() -> Result<String> {
-    token()?.context("a change needs a token; put it in THREADWORKS_TOKEN")
-}
-
 /// The `Authorization` header for a proxy that asks for a password.
 fn proxy_login() -> Result<Option<String>> {
     let login = std::env::var_os("THREADWORKS_BASIC_AUTH").unwrap_or_default().to_string_lossy().into_owned();
@@ -51,6 +47,7 @@ fn proxy_login() -> Result<Option<String>> {
 
 pub struct Client {
     base: String,
+    token: Option<String>,
     proxy_login: Option<String>,
     agent: Agent,
 }
@@ -72,57 +69,64 @@ impl Client {
             config = config.tls_config(tls()?);
         }
         let agent = config.timeout_global(Some(TIMEOUT)).build().into();
-        Ok(Self { base, proxy_login: proxy_login()?, agent })
+        Ok(Self { base, token: token()?, proxy_login: proxy_login()?, agent })
     }
 
-    pub fn get(&self, route: &str) -> Result<Value> {
-        self.read(self.with_login(self.agent.get(self.url(route))).call())
+    /// The same, with this token in place of the one in the environment.
+    pub fn with_token(self, token: Option<String>) -> Self {
+        Self { token, ..self }
     }
 
-    pub fn post(&self, route: &str, body: &[u8]) -> Result<Value> {
-        self.read(self.with_login(self.agent.post(self.url(route))).send(body))
+    /// For a command that changes something.
+    pub fn with_required_token(url: &str) -> Result<Self> {
+        let client = Self::new(url)?;
+        ensure!(client.token.is_some(), "a change needs a token; put it in THREADWORKS_TOKEN");
+        Ok(client)
     }
 
-    pub fn patch(&self, route: &str, token: &str, body: &Value) -> Result<Value> {
-        self.send_as(self.agent.patch(self.url(route)), token, body)
+    pub fn get<T: DeserializeOwned>(&self, route: &str) -> Result<T> {
+        self.read(self.with_logins(self.agent.get(self.url(route))).call())
     }
 
-    pub fn post_as(&self, route: &str, token: &str, body: &Value) -> Result<Value> {
-        self.send_as(self.agent.post(self.url(route)), token, body)
+    pub fn post<T: DeserializeOwned>(&self, route: &str, body: &[u8]) -> Result<T> {
+        self.read(self.with_logins(self.agent.post(self.url(route))).send(body))
     }
 
-    fn send_as(&self, request: RequestBuilder<WithBody>, token: &str, body: &Value) -> Result<Value> {
-        let request = self.with_login(request).content_type("application/json");
-        let request = match self.proxy_login {
-            Some(_) => request.header("X-Threadworks-Token", token),
-            None => request.header("Authorization", format!("Bearer {token}")),
-        };
-        self.read(request.send(body.to_string()))
+    pub fn patch<T: DeserializeOwned>(&self, route: &str, body: &ChangeRequest) -> Result<T> {
+        let request = self.with_logins(self.agent.patch(self.url(route))).content_type("application/json");
+        self.read(request.send(serde_json::to_vec(body)?))
     }
 
     fn url(&self, route: &str) -> String {
         format!("{}/api/{route}", self.base)
     }
 
-    fn with_login<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
-        match &self.proxy_login {
-            Some(login) => request.header("Authorization", login),
-            None => request,
+    fn with_logins<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
+        match (&self.proxy_login, &self.token) {
+            (Some(login), Some(token)) => request.header("Authorization", login).header("X-Threadworks-Token", token),
+            (Some(login), None) => request.header("Authorization", login),
+            (None, Some(token)) => request.header("Authorization", format!("Bearer {token}")),
+            (None, None) => request,
         }
     }
 
-    fn read(&self, response: Result<Response<Body>, ureq::Error>) -> Result<Value> {
+    fn read<T: DeserializeOwned>(&self, response: Result<Response<Body>, ureq::Error>) -> Result<T> {
         let base = &self.base;
         let mut response = response.map_err(explain).with_context(|| format!("cannot reach {base} (see --url)"))?;
         let status = response.status();
         let bytes = response.body_mut().with_config().limit(LARGEST_ANSWER).read_to_vec();
         let bytes = bytes.with_context(|| format!("cannot read the answer of {base}"))?;
-        let body: Value = serde_json::from_slice(&bytes).unwrap_or_default();
-        match body["error"].as_str() {
-            _ if status.is_success() && !body.is_null() => Ok(body),
-            Some(error) => bail!("{}", plain(error)),
-            None if status == 401 => bail!("a proxy at {base} wants a USER:PASSWORD; see THREADWORKS_BASIC_AUTH"),
-            None => bail!("{base} answered {status}, but not as the threadworks API does; check --url and its prefix"),
+        let foreign =
+            || format!("{base} answered {status}, but not as the threadworks API does; check --url and its prefix");
+        if status.is_success() {
+            return serde_json::from_slice(&bytes).with_context(foreign);
+        }
+        let Failure { error, .. } = serde_json::from_slice(&bytes).unwrap_or_default();
+        match (error.as_str(), status == 401) {
+            ("", true) => bail!("a proxy at {base} wants a USER:PASSWORD; see THREADWORKS_BASIC_AUTH"),
+            ("", false) => bail!(foreign()),
+            (_, true) if self.token.is_none() => bail!("the program needs a token; put it in THREADWORKS_TOKEN"),
+            (error, _) => bail!("{}", plain(error)),
         }
     }
 }

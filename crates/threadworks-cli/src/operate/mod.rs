@@ -1,5 +1,6 @@
 //! Commands for running pools.
 
+mod changes;
 mod check;
 mod client;
 mod demo;
@@ -13,11 +14,11 @@ use std::process::ExitCode;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
-    /// Show a running program's pools
+    /// Show a running program's pools, with the token in THREADWORKS_TOKEN if it has one
     Status(status::Status),
     /// Change a running pool's settings, with the token in THREADWORKS_TOKEN
     Set(set::Set),
-    /// Undo a change of the fleet, with the token in THREADWORKS_TOKEN
+    /// Show what undoing a change would do, and undo it, with the token in THREADWORKS_TOKEN
     Revert(revert::Revert),
     /// Check a config file without applying it
     Check(check::Check),

@@ -4,7 +4,9 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use comfy_table::{Table, presets};
+use serde::Serialize;
 use serde_json::Value;
+use threadworks_ops::api::{Counts, Recent, Values};
 
 /// Prints a line. A reader that has gone away, as `head` does, is no error.
 pub fn say(line: impl Display) {
@@ -20,10 +22,6 @@ pub fn text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), plain)
 }
 
-pub fn list(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
-
 pub fn seconds(value: Option<f64>) -> String {
     match value {
         None => "-".to_owned(),
@@ -37,19 +35,23 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
 }
 
 /// A pool's blocked tasks, its tasks each second, its wait's p99 and its rejections.
-pub fn load_cells(pool: &Value) -> [String; 4] {
-    let recent = &pool["recent"];
-    let finished = recent["finished_per_second"].as_f64().map_or_else(|| "-".to_owned(), |rate| format!("{rate:.0}"));
-    [
-        text(&pool["stats"]["blocked"]),
-        finished,
-        seconds(recent["wait_p99_seconds"].as_f64()),
-        text(&pool["stats"]["rejected"]),
-    ]
+pub fn load_cells(stats: &Counts, recent: &Recent) -> [String; 4] {
+    let finished = recent.finished_per_second.map_or_else(|| "-".to_owned(), |rate| format!("{rate:.0}"));
+    [stats.blocked.to_string(), finished, seconds(recent.wait_p99_seconds), stats.rejected.to_string()]
 }
 
-pub fn say_warnings(pool: &Value) {
-    for warning in list(&pool["warnings"]) {
-        say(format_args!("warning: {}: {}", text(&pool["name"]), text(warning)));
+/// `max_threads=8 timing=true`
+pub fn assignments(values: &Values) -> String {
+    values.iter().map(|(key, value)| format!("{}={}", plain(key), text(value))).collect::<Vec<_>>().join(" ")
+}
+
+pub fn say_warnings<'a>(subject: &str, warnings: impl IntoIterator<Item = &'a String>) {
+    for warning in warnings {
+        say(format_args!("warning: {}: {}", plain(subject), plain(warning)));
     }
+}
+
+pub fn say_json(value: &impl Serialize) -> anyhow::Result<()> {
+    say(serde_json::to_string_pretty(value)?);
+    Ok(())
 }

@@ -1,7 +1,7 @@
 //! One process of the demo's imagined service: its pools, its `Ops` and its callers.
 
 use std::ffi::OsString;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -21,7 +21,7 @@ const FREE_PORT: &str = "127.0.0.1:0";
 
 /// What all replicas have in common.
 pub struct Setup {
-    pub token: Option<String>,
+    pub token: String,
     pub config: Option<PathBuf>,
     pub fleet: Option<OsString>,
 }
@@ -39,6 +39,11 @@ pub struct Loads {
     _reports: Load,
 }
 
+/// Whether an address reaches no other machine. One that cannot be resolved reaches none.
+pub fn is_loopback(address: &str) -> bool {
+    address.to_socket_addrs().into_iter().flatten().all(|address| address.ip().is_loopback())
+}
+
 impl Replica {
     pub fn name(number: usize) -> String {
         format!("pod-{number}")
@@ -49,13 +54,14 @@ impl Replica {
     }
 
     pub fn start(setup: &Setup, name: Option<String>, listen: Option<&str>) -> Result<Self> {
-        let pool = |name: &str| ThreadPool::builder().name(name).core_threads(2).timing(true);
+        let pool = |name: &str| ThreadPool::builder().name(name).core_threads(2);
         let orders = pool("orders").max_threads(32).queue_capacity(10_000).build()?;
         let reports = pool("reports").max_threads(4).queue_capacity(50).build()?;
         let serve = |address: &str| {
-            let mut builder = Ops::builder().pool(&orders).pool(&reports);
-            if let Some(token) = &setup.token {
-                builder = builder.token("demo", token);
+            let mut builder = Ops::builder().pool(&orders).pool(&reports).token("demo", &setup.token);
+            // Its figures are made up, so on this machine they need no token.
+            if is_loopback(address) {
+                builder = builder.public_reads();
             }
             if let Some(path) = &setup.config {
                 builder = builder.config_file(path);
@@ -80,7 +86,8 @@ impl Replica {
         if address.ip().is_unspecified() {
             address = SocketAddr::from((Ipv4Addr::LOCALHOST, address.port()));
         }
-        Ok(Self { ops, orders, reports, address, client: Client::new(&address.to_string())? })
+        let client = Client::new(&address.to_string())?.with_token(Some(setup.token.clone()));
+        Ok(Self { ops, orders, reports, address, client })
     }
 
     pub fn start_load(&self) -> Loads {

@@ -4,13 +4,13 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use serde_json::{Value, json};
 use threadworks::PoolHandle;
+use threadworks_ops::api::{ChangeRequest, Changed, Pool};
 
 use super::load::Load;
 use super::replica::{CALLER_PATIENCE, Replica};
 use crate::operate::client::pool_route;
-use crate::operate::render::{list, say, seconds, table};
+use crate::operate::render::{say, seconds, table};
 
 const WINDOW: Duration = Duration::from_secs(2);
 const LONGEST_PHASE: Duration = Duration::from_secs(8);
@@ -28,27 +28,28 @@ pub fn wait_until(mut holds: impl FnMut() -> Result<bool>) -> Result<bool> {
 }
 
 /// Says what the fix is, as a request to `route`, and returns its body.
-pub fn announce_fix(route: &str, orders: &PoolHandle) -> Value {
+pub fn announce_fix(route: &str, orders: &PoolHandle) -> ChangeRequest {
     let max_threads = orders.settings().max_threads.max(32);
     say(format_args!("PATCH  /api/{route}  core_threads=8 max_threads={max_threads} growth=threads-first"));
-    json!({
-        "core_threads": 8,
-        "max_threads": max_threads.to_string(),
-        "growth": "threads-first",
-        "reason": "the long queue hid max_threads",
-    })
+    let settings = [("core_threads", "8"), ("max_threads", &max_threads.to_string()), ("growth", "threads-first")]
+        .map(|(key, value)| (key.to_owned(), value.into()));
+    ChangeRequest {
+        settings: settings.into(),
+        reason: "the long queue hid max_threads".to_owned(),
+        ..ChangeRequest::default()
+    }
 }
 
-pub fn tell(token: &str, Replica { client, orders, address, .. }: &Replica, load: &Load) -> Result<()> {
+pub fn tell(Replica { client, orders, address, .. }: &Replica, load: &Load) -> Result<()> {
     let route = pool_route("orders");
-    let fires = || anyhow::Ok(list(&client.get(&route)?["alarms"]).any(|alarm| alarm == "queue_wait"));
+    let fires = || anyhow::Ok(client.get::<Pool>(&route)?.activity.alarms.iter().any(|alarm| alarm == "queue_wait"));
     say("");
     if !wait_until(fires)? {
         say("No queue-wait alarm has fired under these settings.");
     }
     let before = measure(orders, load);
 
-    client.patch(&route, token, &announce_fix(&route, orders))?;
+    client.patch::<Changed>(&route, &announce_fix(&route, orders))?;
     if !wait_until(|| Ok(!fires()?))? {
         say("The alarm still fires.");
     }
@@ -57,7 +58,7 @@ pub fn tell(token: &str, Replica { client, orders, address, .. }: &Replica, load
     let rows = before.into_iter().zip(after).map(|((label, before), (_, after))| [label.to_owned(), before, after]);
     say(format_args!("\n{}\n", table(["orders", "before", "after"], rows)));
     say(format_args!("The console was at http://{address}/. To keep it up and fix the outage yourself, run:"));
-    say("  THREADWORKS_TOKEN=choose-a-secret threadworks demo --stay");
+    say("  threadworks demo --stay");
     Ok(())
 }
 
