@@ -73,6 +73,6 @@ export function askToRevert(change, { state, thisProcess }) {
 function describeRevert({ instances, changes, refused }, inFleet) {
   const where = inFleet ? ` on ${listed(instances)}` : "";
   if (refused) return [`It is refused${where}: ${refused}.`];
-  const lines = Object.entries(changes).map(([key, { from, to }]) => `${key} goes from ${from} to ${to}${where}.`);
-  return lines.length > 0 ? lines : [`No value changes${where}.`];
+  const move = ({ from, to }) => (from === to ? `stays ${to}` : `goes from ${from} to ${to}`);
+  return Object.entries(changes).map(([key, effect]) => `${key} ${move(effect)}${where}.`);
 }

@@ -3,7 +3,7 @@
 import { count, counted, listed } from "../base/format.js";
 import { redrawAndFocus, redrawAndReveal } from "../base/redraw.js";
 import { currentAddress, subjectOf } from "./address.js";
-import { Target, amend, isTarget, settle, targetOf } from "./drafts.js";
+import { Target, amend, compared, isTarget, markSeen, settle, targetOf } from "./drafts.js";
 import { feed, poll } from "./feed.js";
 import { ask, showReport } from "./questions.js";
 import { Cause, Failure, route } from "./server.js";
@@ -59,10 +59,11 @@ export const notesOn = (change) => change.warnings.map((warning) => `Note: ${war
 
 // Resolves to the entry of the log.
 async function requestChange(draft, scene) {
+  const seen = [...draft.edits].map(([key, edit]) => [key, compared(draft, scene, edit.seen)]);
   const body = {
     // Values go as text, which the server reads exactly, however large the number.
     ...Object.fromEntries([...draft.edits].map(([key, { text }]) => [key, text.trim()])),
-    ...expectations(draft.edits, (name) => isTarget(draft, scene, name)),
+    ...expectations(seen, (name) => isTarget(draft, scene, name)),
     reason: draft.reason,
     expires_in: draft.expiresIn.trim() || undefined,
   };
@@ -88,21 +89,22 @@ function reportFailure(draft, scene, failure) {
 }
 
 function askToOverwrite(draft, scene, currentOn) {
-  const conflicts = [...draft.edits].map(([key, edit]) => {
+  const conflicts = [...draft.edits].flatMap(([key, edit]) => {
     const replicas = Object.entries(currentOn).filter(([, settings]) => key in settings);
-    return { key, edit, current: new Map(replicas.map(([name, settings]) => [name, settings[key]])) };
+    const current = new Map(replicas.map(([name, settings]) => [name, settings[key]]));
+    return groupedByValue(current).map((group) => ({ key, edit, ...group }));
   });
-  const describe = ({ key, edit, current }) => groupedByValue(current).map(({ value, names }) => {
+  const describe = ({ key, edit, value, names }) => {
     const where = scene.fleet ? ` on ${listed(names)}` : "";
-    const before = edit.seen.has(names[0]) ? `, not ${edit.seen.get(names[0])}` : "";
-    return `${key} is now ${value}${where}${before}. You would make it ${edit.text}.`;
-  });
+    const seen = compared(draft, scene, edit.seen).get(names[0]);
+    return `${key} is now ${value}${where}${seen == null ? "" : `, not ${seen}`}. You would make it ${edit.text}.`;
+  };
   ask({
     title: `${draft.pool} is not as you saw it`,
-    lines: conflicts.flatMap(describe),
+    lines: conflicts.map(describe),
     verb: "Overwrite",
     proceed() {
-      for (const { edit, current } of conflicts) edit.seen = new Map([...edit.seen, ...current]);
+      for (const { edit, names, value } of conflicts) markSeen(edit, names, value);
       send(draft, scene);
     },
   });

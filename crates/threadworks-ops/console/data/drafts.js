@@ -70,15 +70,38 @@ export function lastChangeOf({ made }, scene) {
   return { ...change, applied: [], pending: takersOf(change) };
 }
 
+// The log and the replicas' figures are read side by side, so the log may be the first to know of a change.
+function awaiting(change, { fleet }) {
+  const isBehind = ({ name, last_change }) => last_change < change.id && change.applied.includes(name);
+  const behind = change.scope === "process" ? [] : (fleet?.instances.filter(isBehind) ?? []);
+  return [...change.pending, ...behind.map(({ name }) => name)];
+}
+
 export function valuesNow(draft, scene, key) {
-  return valuesOf(key, scene.detail?.byReplica ?? new Map(), lastChangeOf(draft, scene));
+  const change = lastChangeOf(draft, scene);
+  const value = change?.changes[key]?.to;
+  const coming = new Map(value == null ? [] : awaiting(change, scene).map((name) => [name, value]));
+  return valuesOf(key, scene.detail?.byReplica ?? new Map(), coming);
+}
+
+// Which values a change is checked against. To the fleet, what a sizer has done is nobody's change to overwrite.
+export function compared(draft, scene, { live, intended }) {
+  return targetOf(draft, scene) === Target.process ? live : intended;
+}
+
+// The edit is from now on a change of `value`, on these replicas.
+export function markSeen({ seen }, names, value) {
+  for (const name of names) {
+    seen.live.set(name, value);
+    seen.intended.set(name, value);
+  }
 }
 
 // Typing the value that every replica has is no edit, unless a change is on its way.
 export function edit(draft, scene, key, text) {
-  const { live, intended } = valuesNow(draft, scene, key);
-  if (!draft.sending && [...live.values()].every((value) => String(value) === text)) draft.edits.delete(key);
-  else draft.edits.set(key, { text, seen: draft.edits.get(key)?.seen ?? intended });
+  const values = valuesNow(draft, scene, key);
+  if (!draft.sending && [...values.live.values()].every((value) => String(value) === text)) draft.edits.delete(key);
+  else draft.edits.set(key, { text, seen: draft.edits.get(key)?.seen ?? values });
   amend(draft, {});
 }
 
@@ -87,7 +110,7 @@ export function settle(draft, sent, change) {
   for (const [key, { text }] of sent.edits) {
     const [latest, value] = [draft.edits.get(key), change.changes[key]?.to];
     if (latest?.text === text) draft.edits.delete(key);
-    else if (value != null) for (const name of takersOf(change)) latest?.seen.set(name, value);
+    else if (latest && value != null) markSeen(latest, takersOf(change), value);
   }
   for (const field of ["reason", "expiresIn"]) {
     if (draft[field] === sent[field]) draft[field] = "";

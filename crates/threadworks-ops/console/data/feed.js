@@ -84,6 +84,8 @@ async function read(address, signal) {
     get("api/fleet/changes", { limit: MOST_FLEET_CHANGES }),
   ]);
   const last = feed.reading ?? alone;
+  // While the store is away, the program answers with the other replicas as they last were.
+  const storeError = fleet.value?.store.up === false ? "its store is away" : null;
   const replica = focused.reason ? [last.replica] : focused.value?.instances;
   return {
     address,
@@ -91,7 +93,7 @@ async function read(address, signal) {
     fleet: fleet.value ?? last.fleet,
     replica: replica?.find((instance) => instance?.name === address.instance) ?? null,
     fleetChanges: changes.value ?? last.fleetChanges,
-    fleetError: (fleet.reason ?? focused.reason)?.message ?? null,
+    fleetError: (fleet.reason ?? focused.reason)?.message ?? storeError,
     logError: changes.reason?.message ?? null,
   };
 }

@@ -6,25 +6,20 @@
  * @typedef {Record<string, Value>} Settings
  * @typedef {Map<string, Value>} ByReplica One setting's value on each replica.
  * @typedef {{ settings: Settings, provenance: Record<string, { value: Value, by_sizer?: boolean }> }} Pool
- * @typedef {{ changes: Record<string, { to: Value | null }>, pending: string[] }} Change An entry of the change log.
  */
 
 /**
- * A setting on each replica: its `live` value, and the one that is `intended`. They differ where the sizer has moved
- * it, which is nobody's change to overwrite.
- *
- * A replica that has yet to take the user's own last change counts as having it, or the next would conflict with that.
+ * A setting on each replica: its `live` value, and the one that is `intended`. They differ where a sizer has moved it.
  * @param {string} key
  * @param {Map<string, Pool>} pools The pool on each replica.
- * @param {Change | null} lastChange
+ * @param {ByReplica} coming The user's own last change, where it does not show yet. The next must not conflict with it.
  * @returns {{ live: ByReplica, intended: ByReplica }}
  */
-export function valuesOf(key, pools, lastChange) {
-  const [live, intended, pending] = [new Map(), new Map(), new Set(lastChange?.pending)];
+export function valuesOf(key, pools, coming) {
+  const [live, intended] = [new Map(), new Map()];
   for (const [name, { settings, provenance }] of pools) {
-    const coming = pending.has(name) ? lastChange?.changes[key]?.to : null;
-    live.set(name, coming ?? settings[key]);
-    intended.set(name, coming ?? (provenance[key]?.by_sizer ? provenance[key].value : settings[key]));
+    live.set(name, coming.get(name) ?? settings[key]);
+    intended.set(name, coming.get(name) ?? (provenance[key]?.by_sizer ? provenance[key].value : settings[key]));
   }
   return { live, intended };
 }
@@ -41,7 +36,7 @@ export function groupedByValue(values) {
 
 /**
  * The members `expect` and `expect_on` of a change. The second has only the exceptions, which keeps the body small.
- * @param {Map<string, { seen: ByReplica }>} edits
+ * @param {[string, ByReplica][]} edits Each edited setting, as it was seen.
  * @param {(name: string) => boolean} isTarget
  */
 export function expectations(edits, isTarget) {
@@ -49,7 +44,7 @@ export function expectations(edits, isTarget) {
   const expect = {};
   /** @type {Map<string, Settings>} */
   const exceptions = new Map();
-  for (const [key, { seen }] of edits) {
+  for (const [key, seen] of edits) {
     const ofTargets = new Map([...seen].filter(([name]) => isTarget(name)));
     // A replica that has come since is expected to be like the others.
     const [usual, ...others] = groupedByValue(ofTargets.size > 0 ? ofTargets : seen);

@@ -3,7 +3,9 @@
 import { clock, listed } from "../base/format.js";
 import { html } from "../base/html.js";
 import { apply, fieldId, notesOn } from "../data/apply.js";
-import { Target, amend, draftOf, edit, isTarget, lastChangeOf, reset, targetOf, valuesNow } from "../data/drafts.js";
+import {
+  Target, amend, compared, draftOf, edit, isTarget, lastChangeOf, reset, targetOf, valuesNow,
+} from "../data/drafts.js";
 import { groupedByValue } from "../data/settings.js";
 import { muted, named } from "./bits.js";
 import { uptake } from "./changes.js";
@@ -25,7 +27,8 @@ function Field({ draft, name, label, kind = "", remark, control }) {
 }
 
 // What has happened to an edited setting, on the replicas that the change is for, since the edit began.
-function describeMoves(draft, scene, { seen }, values) {
+function describeMoves(draft, scene, edited, now) {
+  const [seen, values] = [compared(draft, scene, edited.seen), compared(draft, scene, now)];
   const hasMoved = ([name, value]) => isTarget(draft, scene, name) && seen.has(name) && seen.get(name) !== value;
   return groupedByValue(new Map([...values].filter(hasMoved))).map(({ value, names }) => html`
     <p class="toned warn">Changed to ${String(value)}${scene.fleet && ` on ${listed(names)}`} since you began.</p>`);
@@ -46,7 +49,7 @@ function Setting({ field: { key, label, input, hint, choices }, draft, scene }) 
     return html`<select ...${shared} value=${text} onChange=${({ target }) => change(target.value)}>${choices.map((word) => html`<option value=${word}>${word}</option>`)}</select>`;
   };
   const remark = html`
-    ${edited && !draft.sending && describeMoves(draft, scene, edited, intended)}
+    ${edited && !draft.sending && describeMoves(draft, scene, edited, { live, intended })}
     <p>${detail && describeOrigin(key, value, detail, others)}</p>`;
   return html`<${Field} draft=${draft} name=${key} label=${label} kind=${input} remark=${remark} control=${control} />`;
 }

@@ -33,7 +33,7 @@ const TokenForm = ({ title, onDismiss }) => html`
     </label>
     ${token.wrong && html`
       <p id="token-error" class="error" role="alert">That token is not one of the program's. Enter another.</p>`}
-    <p id="token-hint" class="muted">It is one of those that the program was started with. Only this tab keeps it.</p>
+    <p id="token-hint" class="muted">Use a token that the program was started with. Only this tab keeps it.</p>
     <div class="buttons">
       ${onDismiss && html`<button type="button" onClick=${onDismiss}>Not now</button>`}
       <button type="submit" class="primary">${token.text === null ? "Continue" : "Checking…"}</button>

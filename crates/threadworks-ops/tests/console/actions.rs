@@ -115,7 +115,7 @@ fn all_dead_letters_are_retried_at_once_and_leave_the_page_with_the_token() {
     let browser = shop.console();
     browser.click("#job-queues td button");
     browser.await_text("#dead-letters", "b@example.com");
-    browser.click("#forget-token");
+    browser.click_to_reload("#forget-token");
     browser.await_text(".bar", "Enter token");
     assert!(!browser.text("body").contains("example.com"));
 

@@ -146,6 +146,15 @@ impl Browser {
         self.act(&format!("$({})", json!(selector)), "click", json!({}));
     }
 
+    /// Clicks what reloads the page, and waits for the new page. A script may fail while the old one goes.
+    #[track_caller]
+    pub fn click_to_reload(&self, selector: &str) {
+        self.eval("window.isOld = true");
+        self.click(selector);
+        let script = json!({ "script": "return !window.isOld && document.readyState === 'complete'", "args": [] });
+        eventually("the reload", || self.driver().command("POST", "/execute/sync", &script) == Ok(json!(true)));
+    }
+
     #[track_caller]
     pub fn choose(&self, selector: &str, value: &str) {
         let options = json!(format!("{selector} option"));

@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::json;
 use tempfile::TempDir;
+use threadworks::operators::{self, Maker};
 
 use crate::browser::*;
 use crate::fixture::*;
@@ -73,6 +74,7 @@ fn a_change_for_all_shows_who_has_taken_it_and_can_be_reverted() {
 
     browser.click("#changes li button");
     browser.await_text("#question", "max_threads goes from 32 to 4 on pod-1, pod-2.");
+    browser.await_text("#question", "max_threads stays 4 on pod-3.");
     browser.click("#confirm");
     browser.await_text("#changes", "reverts 1");
     eventually("the old value everywhere", || max_threads(&replicas) == [4; 3]);
@@ -221,7 +223,7 @@ fn another_replicas_broken_config_shows() {
     browser.await_text("#pools header", "on pod-2");
     browser.await_text("#pools .selected .status", "Warning");
 
-    let browser = other.console();
+    browser.open(&with_token(&url(&other.ops, "/"), TOKEN));
     browser.await_text("#pools header", "2 replicas");
     assert_eq!(browser.texts("#banners .note").len(), 1);
 }
@@ -266,7 +268,34 @@ fn neither_a_silent_replica_nor_a_fleet_that_cannot_be_read_is_called_healthy() 
 
     browser.choose("#replica", "");
     browser.await_text("#replicas", "Silent for");
-    network.rewrite("/api/fleet", |fleet| *fleet = json!(null));
-    browser.await_text("#banners", "The fleet cannot be read");
+    network.rewrite("/api/fleet", |fleet| fleet["store"]["up"] = json!(false));
+    browser.await_text("#banners", "The fleet cannot be read its store is away");
     assert!(!browser.text("main").contains("Healthy"));
+    network.rewrite("/api/fleet", |fleet| *fleet = json!(null));
+    browser.await_text("#banners", "The fleet cannot be read a proxy");
+    assert!(!browser.text("main").contains("Healthy"));
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn what_a_sizer_has_done_is_no_conflict() {
+    let folder = TempDir::new().unwrap();
+    let [shop] = replicas(&folder, [64]);
+    let resize = |browser: &Browser, threads| {
+        operators::reconfigure(&shop.orders, Maker::Sizer, "sizer", "", |it| it.max_threads = threads).unwrap();
+        browser.await_text("#pools .selected", &format!("0 / {threads}"));
+    };
+    let browser = shop.console();
+    resize(&browser, 6);
+    browser.await_text("#field-max_threads-remarks", "by the sizer; code says 4");
+    browser.fill(MAX_THREADS, "20");
+    resize(&browser, 7);
+    browser.click("#apply");
+    browser.await_text("#outcome", "Taken by pod-1");
+
+    resize(&browser, 8);
+    browser.await_true("$('[name=max_threads]').value === '8'");
+    browser.choose("[name=instances]", "process");
+    browser.fill(MAX_THREADS, &format!("30{ENTER}"));
+    browser.await_text("#outcome", "Applied to orders");
 }

@@ -58,6 +58,14 @@ fn every_action_needs_a_token_and_the_replica_that_it_is_for() {
 }
 
 #[test]
+fn of_the_consoles_folder_only_scripts_styles_and_images_are_served() {
+    let shop = Shop::start();
+    let status = |file: &str| send("GET", &url(&shop.ops, &format!("/console/{file}")), &[BEARER], "").0;
+    assert_eq!(["main.js", "vendor/htm.js", "theme.css", "icon.svg"].map(status), [200; 4]);
+    assert_eq!(["index.html", "vendor/README.md", "vendor/htm.LICENSE", "vendor"].map(status), [404; 4]);
+}
+
+#[test]
 fn a_cancel_reaches_one_task_and_is_logged_everywhere() {
     let folder = TempDir::new().unwrap();
     let file = folder.path().join("changes.jsonl");
@@ -78,7 +86,7 @@ fn a_cancel_reaches_one_task_and_is_logged_everywhere() {
     );
     eventually("the task to end", || hanging.finished() == [true, false]);
     assert_refused(&shop.ops, &route, "", (404, "may have ended"));
-    assert!(log().contains("hangs on the bank"));
+    eventually("the program's log to have it", || log().contains("hangs on the bank"));
     eventually("the file to have it", || {
         fs::read_to_string(&file).is_ok_and(|text| text.contains("hangs on the bank"))
     });
@@ -136,7 +144,7 @@ fn a_revert_puts_back_only_what_that_change_replaced() {
         r#"{"expect": {"core_threads": 5}}"#,
         (409, "core_threads is 6"),
     );
-    assert_refused(&shop.ops, "/api/changes/2/revert", r#"{"core_threads": 5}"#, (422, "only reason and expect"));
+    assert_refused(&shop.ops, "/api/changes/2/revert", r#"{"core_threads": 5}"#, (422, "a revert takes only"));
     assert_refused(&shop.ops, "/api/changes/3/revert", "", (404, "no change 3"));
     assert_refused(&shop.ops, "/api/changes/last/revert", "", (400, "whole number"));
 
@@ -145,14 +153,14 @@ fn a_revert_puts_back_only_what_that_change_replaced() {
         (status, &pool["settings"]["core_threads"], &pool["settings"]["max_threads"]),
         (200, &json!(2), &json!(8))
     );
-    assert_eq!(shop.last_change()["reason"], "reverts change 2: too many");
+    assert_eq!((&pool["change"]["reason"], &pool["change"]["reverts"]), (&json!("too many"), &json!(2)));
 
     let mut hanging = Hanging::default();
     hanging.start(&shop.orders, "stuck");
     assert_eq!(call(&shop.ops, "POST", &cancel_route(&shop.ops, "stuck"), "").0, 200);
     assert_refused(&shop.ops, "/api/changes/4/revert", "", (422, "replaced no setting"));
     shop.ops.unregister("orders");
-    assert_refused(&shop.ops, "/api/changes/1/revert", "", (404, "any more"));
+    assert_refused(&shop.ops, "/api/changes/1/revert", "", (404, "there is no pool named"));
 }
 
 #[test]
@@ -180,8 +188,9 @@ fn dead_letters_are_listed_within_limits_and_their_text_reaches_no_open_route_or
     eventually("the counts", || get(&shop.ops, "/api/job-queues")[0]["waiting"] == 1);
     let open = ["/console/state", "/api/changes", "/api/job-queues", "/api/alarms", "/metrics"]
         .map(|route| get_text(&shop.ops, route));
+    eventually("the program's log to have it", || log().contains("asked to retry dead letter"));
     let own_log: String = log().lines().filter(|line| line.contains("threadworks_ops")).collect();
-    assert!(own_log.contains("asked to retry dead letter") && own_log.contains("dead letters are read"));
+    assert!(own_log.contains("dead letters are read"));
     assert!(!open.concat().contains("private@") && !own_log.contains("private@"));
 }
 
@@ -213,7 +222,7 @@ fn a_queue_is_paused_and_resumed_with_a_token_and_the_log_says_by_whom() {
         assert_eq!([&entry["job_queue"], &entry["reason"]], ["mail", "the provider is down"]);
         eventually("it is shown", || get(&shop.ops, "/api/job-queues")[0]["paused"] == is_paused);
     }
-    assert!(log().contains(r#"alice" paused job queue "mail""#));
+    eventually("the program's log to have it", || log().contains(r#"alice" paused job queue "mail""#));
     assert_refused(&shop.ops, "/api/job-queues/gone/pause", "", (404, "no job queue"));
 
     rusqlite::Connection::open(mail.folder.path().join("mail.db")).unwrap().execute_batch("DROP TABLE queue").unwrap();

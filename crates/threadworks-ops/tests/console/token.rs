@@ -25,7 +25,7 @@ fn nothing_shows_without_the_token_which_outlasts_a_reload_until_it_is_forgotten
     browser.post("/refresh", json!({}));
     browser.await_text(".token", "alice");
     assert!(!browser.eval("JSON.stringify([localStorage, document.cookie, location])").to_string().contains(TOKEN));
-    browser.click("#forget-token");
+    browser.click_to_reload("#forget-token");
     browser.await_true("document.activeElement.id === 'token'");
     assert!(!browser.text("body").contains("reports"));
     assert_eq!(browser.eval("sessionStorage.length"), 0);
@@ -74,6 +74,7 @@ fn with_public_reads_a_list_asks_for_the_token_and_the_page_stays_where_it_is() 
     let _mail = Mail::register(&shop.ops, &["a@example.com"]);
     let browser = Browser::at(&url(&shop.ops, "/"));
     browser.await_text("#pool-totals", "completed");
+    browser.await_text("#job-queues [data-label='Dead letters']", "1");
     browser.middle_of("#job-queues td button");
     let place = browser.eval("scrollY");
     browser.click("#job-queues td button");
