@@ -50,7 +50,9 @@ async function read(open) {
   await redraw();
 }
 
-export const RETRY = { path: "retry", verb: "Retry", done: "Retried", effect: "A retried job runs again, with all its attempts." };
+export const RETRY = {
+  path: "retry", verb: "Retry", done: "Retried", effect: "A retried job runs again, with all its attempts.",
+};
 export const PURGE = { path: "purge", verb: "Purge", done: "Purged", effect: "A purged job is deleted for good." };
 
 export function askAboutOne(disposal, open, letter) {
