@@ -12,7 +12,7 @@ use axum::{Json, Router};
 
 use super::actor::Actor;
 use super::body::read_request;
-use super::path::{ChangeId, PoolName};
+use super::path::Parameters;
 use super::refusal::Refusal;
 use super::site::{Lane, Site};
 use crate::api::{Changed, LogEntry};
@@ -23,7 +23,7 @@ type Render = fn(&Site, LogEntry) -> Response;
 
 pub fn routes() -> Router<Site> {
     let reverting =
-        |render: Render| get(preview).post(move |site, actor, id, body| revert(render, site, actor, id, body));
+        |render: Render| get(preview).post(move |site, actor, path, body| revert(render, site, actor, path, body));
     Router::new()
         .route("/api/pools/{threadworks_pool}", patch(set_here))
         .route("/api/changes", get(log))
@@ -33,27 +33,29 @@ pub fn routes() -> Router<Site> {
         .route("/api/fleet/changes/{threadworks_change}/revert", reverting(|_, entry| Json(entry).into_response()))
 }
 
-async fn set_here(State(site): State<Site>, actor: Actor, PoolName(pool): PoolName, body: Body) -> Answer {
-    let request = read_request(body).await?;
+async fn set_here(State(site): State<Site>, actor: Actor, path: Parameters, body: Body) -> Answer {
+    let (pool, request) = (path.get("pool"), read_request(body).await?);
     let set = move |site: &Site| site.control.set_here(actor.author, pool, request).map(|entry| with_pool(site, entry));
     Ok(site.answer(set).await)
 }
 
-async fn set_in_fleet(State(site): State<Site>, actor: Actor, PoolName(pool): PoolName, body: Body) -> Answer {
-    let request = read_request(body).await?;
+async fn set_in_fleet(State(site): State<Site>, actor: Actor, path: Parameters, body: Body) -> Answer {
+    let (pool, request) = (path.get("pool"), read_request(body).await?);
     let set = move |site: &Site| site.control.set_in_fleet(actor.author, pool, request).map(Json);
     Ok(site.answer_in(Lane::FleetWrite, set).await)
 }
 
-async fn revert(render: Render, State(site): State<Site>, actor: Actor, ChangeId(id): ChangeId, body: Body) -> Answer {
+async fn revert(render: Render, State(site): State<Site>, actor: Actor, path: Parameters, body: Body) -> Answer {
+    let id = path.change_id()?;
     let (request, lane) = (read_request(body).await?, lane_for(&site, id, Lane::FleetWrite));
     let revert = move |site: &Site| site.control.revert(actor.author, id, request).map(|entry| render(site, entry));
     Ok(site.answer_in(lane, revert).await)
 }
 
-async fn preview(State(site): State<Site>, ChangeId(id): ChangeId) -> Response {
+async fn preview(State(site): State<Site>, path: Parameters) -> Answer {
+    let id = path.change_id()?;
     let lane = lane_for(&site, id, Lane::FleetRead);
-    site.answer_in(lane, move |site| site.control.preview_revert(id).map(Json)).await
+    Ok(site.answer_in(lane, move |site| site.control.preview_revert(id).map(Json)).await)
 }
 
 /// A change of this process's own does not queue behind the requests that wait for the fleet's store.

@@ -10,9 +10,10 @@ use serde_json::{Value, json};
 
 use super::refusal::Refusal;
 use super::site::Site;
-use super::{form, views};
+use super::views;
 use crate::api::Worker;
 use crate::entry::Entry;
+use crate::settings::Key;
 use crate::status::Status;
 use crate::time::Timestamp;
 
@@ -43,7 +44,7 @@ pub async fn state(
             "read_only": access.is_read_only(),
             "token_name": access.authorize(&headers).ok(),
             "instance": status.instance(),
-            "form": form::fields(),
+            "form": Vec::from_iter(Key::all().map(Key::field)),
             "pools": status.registry.pools().iter().map(|entry| overview(status, entry)).collect::<Value>(),
             "selected": selected.as_ref().and_then(|name| status.registry.pool(name)).map(|it| detail(status, &it)),
             "alarms": views::alarms(status),

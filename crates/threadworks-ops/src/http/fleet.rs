@@ -6,7 +6,7 @@ use axum::extract::{Query, State};
 use axum::response::Response;
 use serde::Deserialize;
 
-use super::path::PoolName;
+use super::path::Parameters;
 use super::refusal::Refusal;
 use super::site::{Lane, Site};
 use crate::changes::NotDone;
@@ -30,6 +30,6 @@ pub async fn view(State(site): State<Site>, focus: Result<Query<Focus>, QueryRej
     Ok(site.answer_in(Lane::FleetRead, view).await)
 }
 
-pub async fn timings(State(site): State<Site>, PoolName(pool): PoolName) -> Response {
-    site.answer_in(Lane::FleetRead, move |site| fleet(site)?.timings(&pool).map(Json)).await
+pub async fn timings(State(site): State<Site>, path: Parameters) -> Response {
+    site.answer_in(Lane::FleetRead, move |site| fleet(site)?.timings(&path.get("pool")).map(Json)).await
 }

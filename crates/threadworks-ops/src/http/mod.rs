@@ -9,7 +9,6 @@ mod console;
 #[cfg(feature = "durable")]
 mod dead_letters;
 mod fleet;
-mod form;
 mod handlers;
 #[cfg(feature = "durable")]
 mod named_store;

@@ -1,11 +1,11 @@
 //! The durable store that a route's path names, for the holder of a token.
 
-use axum::extract::{FromRequestParts, Path};
+use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
 use axum::http::request::Parts;
-use serde::Deserialize;
 use threadworks_durable::Store;
 
+use super::path::Parameters;
 use super::refusal::Refusal;
 use super::site::Site;
 use crate::spelling::quoted;
@@ -19,12 +19,8 @@ impl FromRequestParts<Site> for NamedStore {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, site: &Site) -> Result<Self, Refusal> {
-        #[derive(Deserialize)]
-        struct Parameters {
-            threadworks_queue: String,
-        }
         site.access.authorize(&parts.headers)?;
-        let name = Path::<Parameters>::from_request_parts(parts, site).await?.0.threadworks_queue;
+        let name = Parameters::from_request_parts(parts, site).await?.get("queue");
         let problem = match site.status.registry.job_queue(&name).map(|queue| queue.store.clone()) {
             Some(Some(store)) => return Ok(Self { name, store }),
             Some(None) => {

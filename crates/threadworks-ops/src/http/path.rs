@@ -1,5 +1,6 @@
 //! What a request's path and query name.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::extract::{FromRequestParts, Path};
@@ -11,18 +12,26 @@ use super::refusal::Refusal;
 use super::site::Site;
 use crate::entry::Entry;
 
-/// The name of a pool, which this process need not have.
-pub struct PoolName(pub String);
+/// The parameters in a route's path. Each has `threadworks_` before its name there, so that it differs from any in the
+/// prefix that an app nests the routes under.
+pub struct Parameters(HashMap<String, String>);
 
-impl FromRequestParts<Site> for PoolName {
+impl FromRequestParts<Site> for Parameters {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, site: &Site) -> Result<Self, Refusal> {
-        #[derive(Deserialize)]
-        struct Parameters {
-            threadworks_pool: String,
-        }
-        Ok(Self(Path::<Parameters>::from_request_parts(parts, site).await?.0.threadworks_pool))
+        Ok(Self(Path::from_request_parts(parts, site).await?.0))
+    }
+}
+
+impl Parameters {
+    /// It is empty if the route has no such parameter.
+    pub fn get(&self, name: &str) -> String {
+        self.0.get(&format!("threadworks_{name}")).cloned().unwrap_or_default()
+    }
+
+    pub fn change_id(&self) -> Result<u64, Refusal> {
+        self.get("change").parse().map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "a change's id is a whole number"))
     }
 }
 
@@ -33,25 +42,7 @@ impl FromRequestParts<Site> for Named {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, site: &Site) -> Result<Self, Refusal> {
-        Ok(Self(site.control.pool(&PoolName::from_request_parts(parts, site).await?.0)?))
-    }
-}
-
-/// The id of the change that the path names.
-pub struct ChangeId(pub u64);
-
-impl FromRequestParts<Site> for ChangeId {
-    type Rejection = Refusal;
-
-    async fn from_request_parts(parts: &mut Parts, site: &Site) -> Result<Self, Refusal> {
-        #[derive(Deserialize)]
-        struct Parameters {
-            threadworks_change: u64,
-        }
-        match Path::<Parameters>::from_request_parts(parts, site).await {
-            Ok(path) => Ok(Self(path.threadworks_change)),
-            Err(_) => Err(Refusal::new(StatusCode::BAD_REQUEST, "a change's id is a whole number")),
-        }
+        Ok(Self(site.control.pool(&Parameters::from_request_parts(parts, site).await?.get("pool"))?))
     }
 }
 

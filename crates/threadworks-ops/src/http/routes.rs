@@ -50,7 +50,6 @@ fn private_routes() -> Router<Site> {
     router
         .merge(changes::routes())
         .route("/api/pools", get(reads::pools))
-        // A parameter's name must differ from any in the prefix that an app nests these under.
         .route("/api/pools/{threadworks_pool}", get(reads::pool))
         .route("/api/pools/{threadworks_pool}/workers", get(tasks::workers))
         .route("/api/pools/{threadworks_pool}/groups", get(tasks::groups))

@@ -1,15 +1,14 @@
 //! The routes that show which tasks are stuck, and ask one to cancel.
 
 use axum::Json;
-use axum::extract::rejection::{PathRejection, QueryRejection};
-use axum::extract::{Path, Query, State};
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::response::Response;
-use serde::Deserialize;
 use threadworks::TaskId;
 
 use super::actor::Acting;
-use super::path::{Limit, Named};
+use super::path::{Limit, Named, Parameters};
 use super::refusal::Refusal;
 use super::site::Site;
 use super::views;
@@ -29,18 +28,13 @@ pub async fn groups(
     Ok(site.answer(move |_| Json(views::groups(&entry.pool, most))).await)
 }
 
-#[derive(Deserialize)]
-pub struct TaskPath {
-    threadworks_task: String,
-}
-
 pub async fn cancel(
     State(site): State<Site>,
     Named(entry): Named,
-    path: Result<Path<TaskPath>, PathRejection>,
+    path: Parameters,
     acting: Acting,
 ) -> Result<Response, Refusal> {
-    let text = path?.0.threadworks_task;
+    let text = path.get("task");
     let id: TaskId = text.parse().map_err(|_| {
         Refusal::new(StatusCode::BAD_REQUEST, format!("{} is not a worker's task_id, such as 3-17", quoted(&text)))
     })?;

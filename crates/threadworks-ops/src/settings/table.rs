@@ -3,63 +3,80 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::time::Duration;
 
+use serde::Serialize;
 use serde_json::Value;
-use threadworks::{Growth, Rate, Rejection, Settings, Shedding};
+use threadworks::Settings;
 
-use crate::spelling::{self, expected, quoted};
+use crate::spelling::{
+    expected, quoted, read_count, read_duration, read_rate, read_switch, read_weight, write_count, write_duration,
+    write_number, write_rate,
+};
 
+/// A field of [`Settings`], its label and input in the form, and the functions that read and write its value.
 macro_rules! row {
-    ($field:ident: $type:ty, $label:literal) => {
+    ($field:ident, $label:literal, one of $words:expr) => {
+        row!($field, $label, Input::Choice { choices: $words }, |it| read_word($words, it), write_word)
+    };
+    ($field:ident, $label:literal, $input:expr, $read:expr, $write:expr) => {
         Row {
-            name: stringify!($field),
-            label: $label,
-            input: <$type as Spelled>::INPUT,
-            read: |value, settings| <$type as Spelled>::read(value).map(|value| settings.$field = value),
-            write: |settings| Spelled::write(settings.$field),
+            field: Field { key: stringify!($field), label: $label, input: $input },
+            read: |value, settings| $read(value).map(|value| settings.$field = value),
+            write: |settings| Value::from($write(settings.$field)),
             copy: |from, to| to.$field = from.$field,
             differs: |one, other| one.$field != other.$field,
         }
     };
 }
 
+const COUNT: Input = Input::Text { hint: "A number, or unbounded" };
+const WEIGHT: Input = Input::Text { hint: "Such as 5000 or 256 MiB, or unbounded" };
+const DURATION: Input = Input::Text { hint: "Such as 60s or 5m, or never" };
+const RATE: Input = Input::Text { hint: "Such as 50/s or 100/5m, or unbounded" };
+
 /// In the order of the form. [`Key`] has constants for the first two and the last.
 const TABLE: &[Row] = &[
-    row!(core_threads: usize, "Core threads"),
-    row!(max_threads: usize, "Max threads"),
-    row!(queue_capacity: usize, "Queue capacity"),
-    row!(keep_alive: Duration, "Keep-alive"),
-    row!(growth: Growth, "Growth"),
-    row!(rejection: Rejection, "When full"),
-    row!(shedding: Shedding, "Shedding"),
-    row!(weight_capacity: u64, "Weight capacity"),
-    row!(group_threads: usize, "Threads per group"),
-    row!(group_queue_capacity: usize, "Queue per group"),
-    row!(group_weight_capacity: u64, "Weight per group"),
-    row!(rate_limit: Option<Rate>, "Rate limit"),
-    row!(core_timeout: bool, "Core timeout"),
-    row!(timing: bool, "Time tasks"),
+    row!(core_threads, "Core threads", COUNT, read_count, write_count),
+    row!(max_threads, "Max threads", COUNT, read_count, write_count),
+    row!(queue_capacity, "Queue capacity", COUNT, read_count, write_count),
+    row!(keep_alive, "Keep-alive", DURATION, read_duration, write_duration),
+    row!(growth, "Growth", one of &["queue-first", "threads-first"]),
+    row!(rejection, "When full", one of &["abort", "caller-runs", "discard", "discard-oldest", "block", "custom"]),
+    row!(shedding, "Shedding", one of &["adaptive", "off"]),
+    row!(weight_capacity, "Weight capacity", WEIGHT, read_weight, write_number),
+    row!(group_threads, "Threads per group", COUNT, read_count, write_count),
+    row!(group_queue_capacity, "Queue per group", COUNT, read_count, write_count),
+    row!(group_weight_capacity, "Weight per group", WEIGHT, read_weight, write_number),
+    row!(rate_limit, "Rate limit", RATE, read_rate, write_rate),
+    row!(core_timeout, "Core timeout", Input::Switch, read_switch, Value::Bool),
+    row!(timing, "Time tasks", Input::Switch, read_switch, Value::Bool),
 ];
 
 /// Not a setting of its own: it gives one value to both sizes.
 pub const THREADS: &str = "threads";
 
 struct Row {
-    name: &'static str,
-    label: &'static str,
-    input: Input,
+    field: Field,
     read: fn(&Value, &mut Settings) -> Result<(), String>,
     write: fn(&Settings) -> Value,
     copy: fn(&Settings, &mut Settings),
     differs: fn(&Settings, &Settings) -> bool,
 }
 
-/// How a form asks for a value.
-#[derive(Clone, Copy, Debug)]
-pub enum Input {
+/// How the console's form asks for a setting.
+#[derive(Serialize)]
+pub struct Field {
+    key: &'static str,
+    label: &'static str,
+    #[serde(flatten)]
+    input: Input,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "input", rename_all = "lowercase")]
+enum Input {
     Text { hint: &'static str },
-    Choice(&'static [&'static str]),
+    Choice { choices: &'static [&'static str] },
     Switch,
 }
 
@@ -94,15 +111,11 @@ impl Key {
     }
 
     pub fn name(self) -> &'static str {
-        TABLE[self.0].name
+        TABLE[self.0].field.key
     }
 
-    pub fn label(self) -> &'static str {
-        TABLE[self.0].label
-    }
-
-    pub fn input(self) -> Input {
-        TABLE[self.0].input
+    pub fn field(self) -> &'static Field {
+        &TABLE[self.0].field
     }
 
     pub fn read(self, value: &Value, into: &mut Settings) -> Result<(), String> {
@@ -129,101 +142,13 @@ impl fmt::Display for Key {
     }
 }
 
-/// A type that settings have.
-trait Spelled: Sized {
-    const INPUT: Input;
-    fn read(value: &Value) -> Result<Self, String>;
-    fn write(self) -> Value;
+fn read_word<T: FromStr>(words: &[&str], value: &Value) -> Result<T, String> {
+    value.as_str().and_then(|text| text.trim().parse().ok()).ok_or_else(|| {
+        let words: Vec<_> = words.iter().map(|word| quoted(word)).collect();
+        expected(&format!("one of {}", words.join(", ")), value)
+    })
 }
 
-impl Spelled for usize {
-    const INPUT: Input = Input::Text { hint: "A number, or unbounded" };
-
-    fn read(value: &Value) -> Result<Self, String> {
-        spelling::read_count(value)
-    }
-
-    fn write(self) -> Value {
-        spelling::write_count(self)
-    }
-}
-
-impl Spelled for u64 {
-    const INPUT: Input = Input::Text { hint: "Such as 5000 or 256 MiB, or unbounded" };
-
-    fn read(value: &Value) -> Result<Self, String> {
-        spelling::read_weight(value)
-    }
-
-    fn write(self) -> Value {
-        spelling::write_number(self)
-    }
-}
-
-impl Spelled for Duration {
-    const INPUT: Input = Input::Text { hint: "Such as 60s or 5m, or never" };
-
-    fn read(value: &Value) -> Result<Self, String> {
-        spelling::read_duration(value)
-    }
-
-    fn write(self) -> Value {
-        spelling::write_duration(self).into()
-    }
-}
-
-impl Spelled for Option<Rate> {
-    const INPUT: Input = Input::Text { hint: "Such as 50/s or 100/5m, or unbounded" };
-
-    fn read(value: &Value) -> Result<Self, String> {
-        spelling::read_rate(value)
-    }
-
-    fn write(self) -> Value {
-        spelling::write_rate(self).into()
-    }
-}
-
-impl Spelled for bool {
-    const INPUT: Input = Input::Switch;
-
-    fn read(value: &Value) -> Result<Self, String> {
-        spelling::read_switch(value)
-    }
-
-    fn write(self) -> Value {
-        self.into()
-    }
-}
-
-/// An enum that is written as one of a few words.
-trait Choice: FromStr + fmt::Display {
-    const WORDS: &[&str];
-}
-
-impl Choice for Growth {
-    const WORDS: &[&str] = &["queue-first", "threads-first"];
-}
-
-impl Choice for Rejection {
-    const WORDS: &[&str] = &["abort", "caller-runs", "discard", "discard-oldest", "block", "custom"];
-}
-
-impl Choice for Shedding {
-    const WORDS: &[&str] = &["adaptive", "off"];
-}
-
-impl<T: Choice> Spelled for T {
-    const INPUT: Input = Input::Choice(T::WORDS);
-
-    fn read(value: &Value) -> Result<Self, String> {
-        value.as_str().and_then(|text| text.trim().parse().ok()).ok_or_else(|| {
-            let words: Vec<_> = T::WORDS.iter().map(|word| quoted(word)).collect();
-            expected(&format!("one of {}", words.join(", ")), value)
-        })
-    }
-
-    fn write(self) -> Value {
-        self.to_string().into()
-    }
+fn write_word(word: impl fmt::Display) -> String {
+    word.to_string()
 }
