@@ -27,8 +27,9 @@ impl Collector for OpsCollector {
             for suffix in suffixes {
                 let name = format!("{}{suffix}", family.open_metrics_name());
                 let mut encoder = encoder.encode_descriptor(&name, family.help, None, kind)?;
-                for (labels, value) in &family.samples {
-                    encode_value(encoder.encode_family(labels)?, suffix, value)?;
+                for (part, value) in &family.samples {
+                    let labels = Vec::from_iter(family.labels(part));
+                    encode_value(encoder.encode_family(&labels)?, suffix, value)?;
                 }
             }
         }

@@ -1,6 +1,7 @@
 //! Metrics as values, and as text.
 
 use std::fmt::{self, Display, Write};
+use std::ops::Range;
 use std::time::Duration;
 
 /// The upper bounds of a histogram's buckets, with their `le` labels. A last bucket takes the rest.
@@ -45,12 +46,16 @@ impl Value {
     }
 }
 
+#[derive(Default)]
 pub struct Family {
     /// With the prefix, and for a counter with `_total`.
     pub name: String,
     pub help: &'static str,
-    /// There is at least one sample, and all are of one type.
-    pub samples: Vec<(Vec<(&'static str, String)>, Value)>,
+    /// There is at least one sample, and all are of one type. Each has its part of `labels`.
+    pub samples: Vec<(Range<usize>, Value)>,
+    /// Each has its part of `label_values`. An allocation for each label would nearly double a scrape's time.
+    labels: Vec<(&'static str, Range<usize>)>,
+    label_values: String,
 }
 
 /// Every format wants each metric's samples together, while a pool is best read once: so they are gathered here.
@@ -62,11 +67,12 @@ pub struct Page {
 impl Page {
     pub fn add(&mut self, name: &str, help: &'static str, labels: &[(&'static str, &str)], value: Value) {
         const PREFIX: &str = "threadworks_";
-        let sample = (labels.iter().map(|&(key, value)| (key, value.to_owned())).collect(), value);
-        match self.families.iter_mut().find(|family| family.name.strip_prefix(PREFIX) == Some(name)) {
-            Some(family) => family.samples.push(sample),
-            None => self.families.push(Family { name: format!("{PREFIX}{name}"), help, samples: vec![sample] }),
-        }
+        let known = self.families.iter().rposition(|family| family.name.strip_prefix(PREFIX) == Some(name));
+        let place = known.unwrap_or_else(|| {
+            self.families.push(Family { name: format!("{PREFIX}{name}"), help, ..Family::default() });
+            self.families.len() - 1
+        });
+        self.families[place].add(labels, value);
     }
 
     pub fn gauge(&mut self, name: &str, help: &'static str, labels: &[(&'static str, &str)], value: impl Into<f64>) {
@@ -82,13 +88,25 @@ impl Page {
 }
 
 impl Family {
+    fn add(&mut self, labels: &[(&'static str, &str)], value: Value) {
+        self.samples.push((self.labels.len()..self.labels.len() + labels.len(), value));
+        for &(key, value) in labels {
+            self.labels.push((key, self.label_values.len()..self.label_values.len() + value.len()));
+            self.label_values.push_str(value);
+        }
+    }
+
+    pub fn labels(&self, part: &Range<usize>) -> impl Iterator<Item = (&str, &str)> {
+        self.labels[part.clone()].iter().map(|(key, value)| (*key, &self.label_values[value.clone()]))
+    }
+
     /// OpenMetrics has `_total` on a counter's samples, but not on its family.
     pub fn open_metrics_name(&self) -> &str {
         self.name.strip_suffix("_total").unwrap_or(&self.name)
     }
 
     fn write(&self, text: &mut String, format: Format) -> fmt::Result {
-        let Self { name, help, samples } = self;
+        let Self { name, help, samples, .. } = self;
         let family = if format == Format::OpenMetrics { self.open_metrics_name() } else { name };
         let kind = match samples[0].1 {
             Value::Gauge(_) => "gauge",
@@ -97,9 +115,10 @@ impl Family {
             Value::Histogram { .. } => "histogram",
         };
         writeln!(text, "# HELP {family} {help}\n# TYPE {family} {kind}")?;
-        for (labels, value) in samples {
-            let labels = labels.iter().map(|(key, value)| format!("{key}=\"{}\"", escaped(value)));
-            let labels = labels.collect::<Vec<_>>().join(",");
+        let mut labels = String::new();
+        for (part, value) in samples {
+            labels.clear();
+            self.labels(part).for_each(|(key, value)| push_label(&mut labels, key, value));
             if let Value::Histogram { count, up_to, .. } = value {
                 for (le, count) in BUCKETS.iter().map(|&(_, le)| le).zip(up_to).chain([("+Inf", count)]) {
                     writeln!(text, "{name}_bucket{{{labels},le=\"{le}\"}} {count}")?;
@@ -123,6 +142,14 @@ impl Family {
     }
 }
 
-fn escaped(label: &str) -> String {
-    label.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n")
+fn push_label(labels: &mut String, key: &str, value: &str) {
+    labels.extend([if labels.is_empty() { "" } else { "," }, key, "=\""]);
+    for character in value.chars() {
+        match character {
+            '\\' | '"' => labels.extend(['\\', character]),
+            '\n' => labels.push_str(r"\n"),
+            _ => labels.push(character),
+        }
+    }
+    labels.push('"');
 }
