@@ -150,8 +150,8 @@ impl OpsBuilder {
 
     /// Lets whoever presents `secret` as a token see and change pools. The change log calls them `api:NAME`.
     ///
-    /// Call it once for each person or tool, with a secret of at least 12 characters. Every route but `/metrics` and the
-    /// console's own files then needs a token. With none, only a loopback [`listen`](Self::listen) serves reads.
+    /// Call it once for each person or tool, with a secret of at least 12 characters. Every route but `/metrics` and
+    /// the console's own files then needs a token. With none, only a loopback [`listen`](Self::listen) serves reads.
     #[cfg(feature = "server")]
     pub fn token(mut self, name: impl Into<String>, secret: impl Into<String>) -> Self {
         self.http.tokens.push((name.into(), Secret(secret.into())));

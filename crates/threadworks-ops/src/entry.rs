@@ -188,7 +188,8 @@ pub fn read_causes(pool: &PoolHandle, version: &mut u64, causes: &mut BTreeMap<K
     }
 }
 
-/// A `core_threads` that the fleet sets is the lower bound of the pool's automatic sizer, and a `max_threads` the upper.
+/// A `core_threads` that the fleet sets is the lower bound of the pool's automatic sizer, and a `max_threads` the
+/// upper.
 fn sizer_bounds(pool: &PoolHandle, Tuning { resolved, .. }: &Tuning) -> Option<ImposedBounds> {
     let if_set = |key, count| (resolved.layer(key) == Layer::Fleet).then_some(count);
     let least = if_set(Key::CORE_THREADS, resolved.settings.core_threads);

@@ -70,9 +70,9 @@
 )]
 
 // Each module imports only from those listed after it:
-// builder, store, ops, http, fleet, control, follow, monitor, metrics, status, reconcile, store_health, alarms, registry,
-// entry, jobs, notify, config, changes, history, alarm, job_stats, settings, api, thread_state, client, identity, time,
-// stamp, background, error, secret, spelling.
+// builder, store, ops, http, fleet, control, follow, monitor, metrics, status, reconcile, store_health, alarms,
+// registry, entry, jobs, notify, config, changes, history, alarm, job_stats, settings, api, thread_state, client,
+// identity, time, stamp, background, error, secret, spelling.
 mod alarm;
 mod alarms;
 #[doc(hidden)]

@@ -28,7 +28,8 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    /// What the layers did at the start is logged but not announced, so that a restart does not repeat the whole config.
+    /// What the layers did at the start is logged but not announced, so that a restart does not repeat the whole
+    /// config.
     pub fn start(status: &Arc<Status>) -> Result<(Arc<Self>, Ticker), Error> {
         let first_changes = status.log.after(0);
         first_changes.iter().for_each(|change| trace(change));

@@ -187,8 +187,8 @@ impl Ops {
 
     /// The console, the API and the metrics as an axum 0.8 router, to nest into an app under any prefix.
     ///
-    /// It needs a [`token`](crate::OpsBuilder::token), which guards all but `/metrics` and the console's own files. If the
-    /// app's middleware decides who may read, say so with [`public_reads`](crate::OpsBuilder::public_reads).
+    /// It needs a [`token`](crate::OpsBuilder::token), which guards all but `/metrics` and the console's own files. If
+    /// the app's middleware decides who may read, say so with [`public_reads`](crate::OpsBuilder::public_reads).
     ///
     /// ```
     /// # let secret = "a-long-random-secret";

@@ -173,7 +173,8 @@ impl Order {
         Err(NotDone::Unexpected { message: format!("the pool is not as expected: {}", details.join("; ")), current })
     }
 
-    /// Each replica's sizer moves all the time, so to the fleet a setting that it has moved has the value of the layers.
+    /// Each replica's sizer moves all the time, so to the fleet a setting that it has moved has the value of the
+    /// layers.
     fn steady_value(&self, step: &Step<'_>, key: Key) -> Value {
         let Holder { tuning, setup, .. } = step.holder;
         let is_sized = !self.scope.is_process() && setup.provenance.get(key.name()).is_some_and(|it| it.by_sizer);

@@ -6,8 +6,8 @@
 //!   other round it writes its *snapshot*. So the store's load is the same for each replica, however many there are.
 //! - Only a replica that is asked for the view, the log or a change reads all snapshots, which make the *roster*.
 //!
-//! Each module imports only from those listed after it: membership, handle, rounds, member, log, timings, view, roster,
-//! notices, layer_copy, connection, format, store.
+//! Each module imports only from those listed after it: membership, handle, rounds, notices, member, log, timings,
+//! view, roster, layer_copy, connection, format, store.
 
 mod connection;
 mod format;

@@ -31,7 +31,8 @@ impl FromRequestParts<Site> for Actor {
             process: Option<String>,
         }
         let author = format!("api:{}", site.access.authorize(&parts.headers)?);
-        // The id of a task means something else on another replica, which a load balancer may pick, and after a restart.
+        // The id of a task means something else on another replica, which a load balancer may pick, and after a
+        // restart.
         let (own, meant) = (&site.status.identity, Query::<Parameters>::try_from_uri(&parts.uri)?.0);
         let message = if let Some(meant) = meant.instance.filter(|meant| *meant != own.instance) {
             let (meant, own) = (quoted(&meant), quoted(&own.instance));
@@ -66,7 +67,8 @@ impl FromRequest<Site> for Acting {
 }
 
 impl Acting {
-    /// Logs the action, and answers with its entry. A failure is logged too, as a store may have done some or all of it.
+    /// Logs the action, and answers with its entry. A failure is logged too, as a store may have done some or all of
+    /// it.
     pub fn log(self, status: &Status, subject: &str, action: Action, failure: Option<impl ToString>) -> Response {
         let (Self { author, reason }, pool) = (self, subject.to_owned());
         let change = status.log.add(Change { kind: Kind::Action(action), pool, author, reason, ..Change::default() });

@@ -24,7 +24,8 @@ fn is_a_file_of_the_page(path: &str) -> bool {
     path == "/" || (path.starts_with("/console/") && [".js", ".css", ".svg"].iter().any(|end| path.ends_with(end)))
 }
 
-/// Each method and path that is neither refused nor unknown to a client with these headers, apart from the page's files.
+/// Each method and path that is neither refused nor unknown to a client with these headers, apart from the page's
+/// files.
 fn open_routes(builder: OpsBuilder, headers: &[(&str, &str)]) -> Vec<String> {
     let pool = pool("a");
     let ops = builder.pool(&pool).start().unwrap();

@@ -77,9 +77,8 @@ impl Demo {
                     format!("THREADWORKS_TOKEN={} ", setup.token),
                 ),
             };
-            stay(&format!(
-                "Re-tune in the console{link}\nor with: {variable}threadworks set orders core_threads=16{all} --url {address}"
-            ))
+            let command = format!("{variable}threadworks set orders core_threads=16{all} --url {address}");
+            stay(&format!("Re-tune in the console{link}\nor with: {command}"))
         } else if replicas.len() > 1 {
             fleet_story::tell(&setup, &replicas)
         } else {

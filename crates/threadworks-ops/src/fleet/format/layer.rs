@@ -109,7 +109,8 @@ impl FleetLayer {
         self.retain(|it| !it.has_expired(now) && !needless.contains(&it.change) && !is_delivered(it));
     }
 
-    /// If it is past a limit, it drops the overrides whose replicas are all gone. The error says that this was not enough.
+    /// If it is past a limit, it drops the overrides whose replicas are all gone. The error says that this was not
+    /// enough.
     pub fn make_room(&mut self, is_known: impl Fn(&str) -> bool) -> Result<(), String> {
         if self.check_room().is_err() {
             self.retain(|it| !matches!(&it.scope, Scope::Instances(names) if !names.iter().any(|name| is_known(name))));

@@ -1,8 +1,8 @@
 //! One replica at one moment, as it shows itself to the others.
 //!
-//! It is stored as lines of JSON: the snapshot, and then each pool's profile, in order of name. A profile is most of the
-//! text and is the same on most replicas, so a reader can recognise its line without parsing it. The lines are one LZ4
-//! block, after their length in four bytes, least significant first.
+//! It is stored as lines of JSON: the snapshot, and then each pool's profile, in order of name. A profile is most of
+//! the text and is the same on most replicas, so a reader can recognise its line without parsing it. The lines are one
+//! LZ4 block, after their length in four bytes, least significant first.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
