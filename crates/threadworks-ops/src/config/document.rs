@@ -10,7 +10,7 @@ use serde_json::Value;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
-use super::syntax::{self, TABLES, setting_names};
+use super::syntax::{self, TABLES};
 use super::{Fault, shape};
 use crate::alarm::{AlarmKind, RulePatch, Rules, Scope};
 use crate::settings::{Key, Patch, Problem};
@@ -82,8 +82,8 @@ impl Document {
             }
             let at_item = |problem: String| item.fault(about_pool(pool.key, &problem));
             let Ok(keys) = Key::meant_by(item.key) else {
-                let hint = format!("the settings are {}", setting_names().collect::<Vec<_>>().join(", "));
-                let names = || setting_names().chain(["alarms"]);
+                let hint = format!("the settings are {}", Key::names().collect::<Vec<_>>().join(", "));
+                let names = || Key::names().chain(["alarms"]);
                 let fault = item.unknown("key", names(), &hint);
                 // Under a bare `[pools]`, the first half of someone's dotted key would pass for a pool's name.
                 return Err(if item.resembles(names()) { at_item(fault.message) } else { fault });

@@ -6,14 +6,10 @@
 use super::Fault;
 use super::text::line_of;
 use crate::alarm::RulePatch;
-use crate::settings::{Key, THREADS};
+use crate::settings::Key;
 use crate::spelling::{quoted, read_count, unseen_character};
 
 pub(super) const TABLES: [&str; 3] = ["pools", "alarms", "job_queues"];
-
-pub(super) fn setting_names() -> impl Iterator<Item = &'static str> {
-    [THREADS].into_iter().chain(Key::all().map(Key::name))
-}
 
 pub(super) fn explain(text: &str, error: &toml::de::Error) -> Fault {
     let line = error.span().map(|span| line_of(text, span.start));
@@ -39,7 +35,7 @@ fn known_assignment(statement: &str) -> Option<(&str, &str)> {
     let (path, value) = statement.trim().split_once('=')?;
     let is_ours = path.split_once('.').is_none_or(|(table, _)| TABLES.contains(&table));
     let key = path.rsplit('.').next()?.trim();
-    (is_ours && setting_names().chain(RulePatch::KEYS).any(|name| name == key)).then_some((key, value.trim()))
+    (is_ours && Key::names().chain(RulePatch::KEYS).any(|name| name == key)).then_some((key, value.trim()))
 }
 
 /// Explains a value without quotes that TOML cannot read, such as `60s` or `10,000`.

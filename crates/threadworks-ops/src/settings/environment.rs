@@ -44,7 +44,7 @@ impl Environment {
             readings.extend(split(THREADS));
         }
         if readings.is_empty() {
-            let keys: Vec<_> = [THREADS].into_iter().chain(Key::all().map(Key::name)).map(spell).collect();
+            let keys: Vec<_> = Key::names().map(spell).collect();
             return Err(format!("expected {}, a pool's name, and then one of {}", self.start, keys.join(", ")));
         }
         self.readings.insert(readings.iter().map(|&(pool, _)| pool.to_owned()).collect());

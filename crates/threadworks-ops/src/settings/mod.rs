@@ -14,5 +14,5 @@ pub use layers::Layers;
 pub use overrides::{Expected, Override, Scope, concerning, unhidden};
 pub use patch::Patch;
 pub use problem::Problem;
-pub use table::{Key, THREADS};
+pub use table::Key;
 pub use tuning::{Tuning, Uptake};

@@ -98,16 +98,16 @@ impl Key {
         Self::all().find(|key| key.name() == name)
     }
 
-    pub fn named(name: &str) -> Result<Self, String> {
-        Self::find(name).ok_or_else(|| {
-            let names: Vec<_> = Self::all().map(Self::name).collect();
-            format!("unknown key {}; the settings are {THREADS}, {}", quoted(name), names.join(", "))
-        })
+    /// Every name that a user may type.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        [THREADS].into_iter().chain(Self::all().map(Self::name))
     }
 
     /// The keys that a name which a user has typed stands for.
     pub fn meant_by(name: &str) -> Result<Vec<Self>, String> {
-        Ok(if name == THREADS { Self::SIZES.into() } else { vec![Self::named(name)?] })
+        let unknown =
+            || format!("unknown key {}; the settings are {}", quoted(name), Vec::from_iter(Self::names()).join(", "));
+        Ok(if name == THREADS { Self::SIZES.into() } else { vec![Self::find(name).ok_or_else(unknown)?] })
     }
 
     pub fn name(self) -> &'static str {
