@@ -75,6 +75,10 @@ impl Request {
         !self.values.is_empty() || self.instances.is_some() || self.expires_in.is_some()
     }
 
+    pub fn has_conditions(&self) -> bool {
+        self.confirm.is_some() || !self.expect_on.is_empty() || self.expect.keys().next().is_some()
+    }
+
     pub fn expected_on(&self, instance: &str) -> Patch {
         self.expect_on.get(instance).map_or_else(|| self.expect.clone(), |own| own.over(&self.expect))
     }

@@ -59,7 +59,7 @@ impl FromRequest<Site> for Acting {
         let (mut parts, body) = request.into_parts();
         let Actor { author } = Actor::from_request_parts(&mut parts, site).await?;
         let request = read_request(body).await?;
-        if request.assigns() || request.expect.keys().next().is_some() {
+        if request.assigns() || request.has_conditions() {
             return Err(Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, "this route takes only reason"));
         }
         Ok(Self { author, reason: request.reason })

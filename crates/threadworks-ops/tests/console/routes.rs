@@ -74,7 +74,9 @@ fn a_cancel_reaches_one_task_and_is_logged_everywhere() {
     hanging.start(&shop.orders, "to-cancel");
     hanging.start(&shop.orders, "to-leave");
     let route = cancel_route(&shop.ops, "to-cancel");
-    assert_refused(&shop.ops, &route, r#"{"max_threads": 1}"#, (422, "takes only reason"));
+    for body in [r#"{"max_threads": 1}"#, r#"{"confirm": "1"}"#, r#"{"expect_on": {"a": {"max_threads": 1}}}"#] {
+        assert_refused(&shop.ops, &route, body, (422, "takes only reason"));
+    }
     assert_refused(&shop.ops, &route.replace("orders", "reports"), "", (404, "is not running"));
     assert_refused(&shop.ops, "/api/pools/orders/tasks/first/cancel", "", (400, "task_id"));
 
