@@ -14,6 +14,9 @@ use crate::system;
 /// It sees the calling thread only: work that a task hands to another thread or process counts as waiting. A
 /// measurement costs a few system calls, so on a hot path measure a sample of the tasks.
 ///
+/// The meter reads the thread's CPU clock and the wall clock. On Linux it leaves out time spent waiting for a CPU,
+/// because counting that as waiting would make an overloaded pool ask for more threads.
+///
 /// ```
 /// use std::{thread, time::Duration};
 /// use threadworks_sizing::{Meter, available_cores};

@@ -27,8 +27,10 @@ pub use threadworks::operators::ImposedBounds;
 ///
 /// It adds threads while tasks wait and there is CPU to spare, steps back if throughput did not follow, and removes
 /// threads that are idle or add nothing. Each move is in the pool's change log with its reason, under the author
-/// [`AutoSizer::AUTHOR`]. When anyone else changes `core_threads` or `max_threads`, it stands aside. [`ImposedBounds`],
-/// such as a fleet's, take the place of its own.
+/// [`AutoSizer::AUTHOR`]. When anyone else changes `core_threads` or `max_threads`, the sizer
+/// [pauses](AutoSizerBuilder::yield_for). [`ImposedBounds`], such as a fleet's, replace its own bounds.
+///
+/// The sizer aims at throughput, and counts every task that does not panic, even one that returns an error.
 ///
 /// ```
 /// use threadworks::ThreadPool;
@@ -38,6 +40,28 @@ pub use threadworks::operators::ImposedBounds;
 /// let _sizer = AutoSizer::builder(2..=64).start(&pool)?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+///
+/// # Rules
+///
+/// *Tasks wait* if, for half of the time, tasks are queued or blocked while every thread is busy, or if 2% of tasks
+/// find the pool full. *Spare CPU* is what no process uses, within the container's quota. The times below are for the
+/// default [`interval`](AutoSizerBuilder::interval), and scale with it.
+///
+/// - While tasks wait and 5% of the CPU is spare, the sizer adds a quarter more threads. If throughput rose nearly in
+///   proportion, the next step may double the threads. A step is undone if throughput did not rise.
+/// - While tasks wait and the pool cannot usefully grow, the sizer tries up to a quarter fewer threads. The step is
+///   undone if throughput fell by over 4%.
+/// - If tasks wait and none has ended for 2 s, or for three times the longest recent pause if that is longer, the sizer
+///   doubles the threads once. The step is undone if still no task ends.
+/// - If no task has waited for 3 s, the sizer shrinks the pool towards the peak number of busy threads plus a quarter.
+///   One step removes at most half of the threads.
+///
+/// Judging a step takes a second, or longer if tasks are slow. An undone step is retried after a backoff that doubles,
+/// up to a minute for growing and five minutes for shrinking. A change in the load ends the backoff.
+///
+/// If `core_threads` and `max_threads` are equal, they move together. Otherwise growing raises whichever of the two
+/// holds tasks back. Shrinking lowers `max_threads`, unless the pool is quiet and already at its core size: then only
+/// `core_threads` falls. The sizer never changes `queue_capacity`.
 #[derive(Debug)]
 #[must_use = "dropping it stops automatic sizing"]
 pub struct AutoSizer {

@@ -98,7 +98,10 @@ impl LoadTest {
     }
 
     /// Offers `rate` tasks a second, from 0.01 to a million, and looks for the smallest size that keeps up while 99% of
-    /// them succeed within `p99` of being due. A task that fails or is refused misses the goal.
+    /// them succeed within `p99` of being due. A task that fails or is rejected misses the goal.
+    ///
+    /// Tasks are evenly spaced, whatever the pool does. A size keeps up if its throughput is within 3% of `rate` and
+    /// its threads are not all busy all the time. The search starts from `rate` times the duration of one task.
     pub fn goal(mut self, rate: f64, p99: Duration) -> Self {
         self.goal = Some(Goal { rate, p99 });
         self
@@ -138,7 +141,9 @@ impl LoadTest {
 
     /// Tests `task`. An `Err` or a panic is a failure, which is counted and is no part of throughput.
     ///
-    /// A task that hangs is a failure too. It is asked to cancel and, if it goes on, its thread is left behind.
+    /// A task that hangs is a failure too, with the cause `did not finish`. After each run, the remaining tasks count
+    /// as hung once none has ended for a second, or for ten times a task's duration if that is longer. A hung task is
+    /// asked to cancel and, if it goes on, its thread is left behind.
     ///
     /// # Errors
     ///
@@ -152,6 +157,7 @@ impl LoadTest {
     /// Its input is empty and its output is dropped. One that hangs is killed. On Unix each runs in its own process
     /// group, which is killed when the task ends, so a terminal's Ctrl-C does not reach it: catch that and set the
     /// [`stop_flag`](Self::stop_flag). On Windows the processes that it starts are neither timed nor killed.
+    /// On Linux, time spent waiting for a CPU is left out for the program's first thread only.
     ///
     /// # Errors
     ///

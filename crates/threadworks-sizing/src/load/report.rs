@@ -104,6 +104,7 @@ pub struct Measurement {
     pub throughput: f64,
     /// Of successful tasks, warm-up excluded. Under a goal it counts from when the task was due, and includes tasks
     /// that were still queued when the run ended, at what they had waited. Otherwise it counts from the task's start.
+    /// Percentiles are accurate to about 3%.
     pub latency: Histogram,
     /// Tasks that returned `Ok`, warm-up included.
     pub succeeded: u64,

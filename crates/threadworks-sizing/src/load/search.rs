@@ -1,7 +1,8 @@
 //! Chooses the next size to run, from the measurements so far and nothing else.
 //!
 //! It brackets the smallest good size by halving and doubling, narrows the bracket, and then repeats the sizes that
-//! decide the answer. A repeat that changes a verdict reopens the search.
+//! decide the answer. A repeat that changes a verdict reopens the search. The bracket is narrow enough at one thread,
+//! or at a twelfth of the size (a twentieth under a goal).
 
 use std::time::Duration;
 
