@@ -1,5 +1,6 @@
-//! The pool. `ARCHITECTURE.md` walks a task through these files; `front` has what takes no lock, and
-//! `dispatch` all that is under the lock.
+//! The pool. `front` has what takes no pool-wide lock, and `dispatch` has all that is under that lock.
+//!
+//! `ARCHITECTURE.md` walks a task through these files, and lists the rules that a change must keep.
 
 mod admission;
 mod builder;

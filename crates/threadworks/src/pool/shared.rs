@@ -1,4 +1,6 @@
 //! What a pool's handles and threads share, and the one way into its lock.
+//!
+//! The files of `pool/` all use this module, and it names their types, so it stands outside their import order.
 
 use std::io;
 use std::sync::{Arc, Weak};

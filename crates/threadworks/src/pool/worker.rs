@@ -1,4 +1,6 @@
 //! A worker's life.
+//!
+//! A worker takes one job at a time. If it took a private batch, one task that blocks would hold up the whole batch.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -2,6 +2,8 @@
 //!
 //! A key is busy from the moment that one of its jobs is let through until that job ends. A shard is locked alone or
 //! inside the pool's lock, and its holder waits for nothing but a task's own header.
+//!
+//! The worker that ends a task passes the task's key on. If the next job is ordinary, that needs only the shard's lock.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;

@@ -1,4 +1,14 @@
 //! Asking running tasks to cancel: one by its handle, its id or its timeout, or all of them at a stop.
+//!
+//! A request to cancel is a bit in the task's cell, or the task's number in its thread's [`CancelSignal`]. The running
+//! task notes when it has *seen* a request (`task/request.rs`). If it has seen one that the cell's owner did not make,
+//! the cell drops the task's value and ends as interrupted. The worker then drops the worker states that the task used
+//! (`task/state_use.rs`).
+//!
+//! At a timeout (`front/timeouts.rs`), the timer first *resolves* the handle and then makes the request. That is the
+//! one case in which a handle resolves before its task has *ended*. A scope waits for the end.
+//!
+//! A task that waits for other tasks registers a callback that cancels them (`task/children.rs`).
 
 use super::{Chore, Dispatch};
 use crate::pool::status::WorkerStatus;

@@ -1,4 +1,8 @@
 //! How the pool ends.
+//!
+//! A drop, `shutdown` and `shutdown_now` each close the pool more harshly than the one before. A drop *drains* the
+//! pool: the state is `Shutdown`, but until the pool is idle it keeps its workers and admits tasks that are submitted
+//! from inside it.
 
 use std::sync::Arc;
 

@@ -1,4 +1,9 @@
 //! How tasks end, and who waits for the pool to be idle.
+//!
+//! A *guest* is a thread that runs or ends a task without a worker's slot. It is a caller under `CallerRuns`, a worker
+//! that runs the task that it joins, or a thread that drops a cancelled, evicted or expired task. The dispatch lists
+//! its guests, so that `wait_idle` and termination wait for them. The list also lets the pool detect a guest that waits
+//! for the pool itself, which would otherwise hang.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,4 +1,18 @@
-//! What the front may do by itself. Every visit ends by working that out afresh from the pool's state.
+//! What the front may do by itself. Every visit to the lock ends by working that out afresh from the pool's state.
+//!
+//! The dispatch steers the front in two ways. First, it keeps the gate closed while a task waits for room, a worker is
+//! starting, or the pool is *restricted*. A pool is restricted while it has a rate limit, is shedding load, has a
+//! worker that is to leave, or is shut down. Second, it gives the workers three [`Orders`]:
+//!
+//! - `ask_for_tasks` makes a worker take its next task under the lock. It is given while the backlog has a ready job or
+//!   the pool is restricted.
+//! - `come_if_idle` makes an idle worker get up. It is given while the backlog has a runnable job or a worker is to
+//!   leave.
+//! - `report_endings` makes a worker end its task under the lock. It is given while a task waits for room, a caller
+//!   waits for idleness or for room, or the pool has a rate limit, is shedding load or is shut down.
+//!
+//! A worker acts and then reads the orders. The dispatch gives an order and then reads what the workers have done. All
+//! four steps are sequentially consistent, so at least one side sees the other.
 
 use super::{Dispatch, Event};
 use crate::pool::RunState;

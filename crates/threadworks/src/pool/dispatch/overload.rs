@@ -1,5 +1,12 @@
 //! Telling the [shedding rule](crate::pool::shedding) what it needs to know, and acting on its answer.
 //!
+//! When a caller times out or disconnects, its `run` future is dropped unanswered. The future then reports how long it
+//! waited, and the worker's status shows how long the task has run. The clock is read for this only after the first
+//! caller has left while tasks were queued, so a pool whose callers never do that pays nothing.
+//!
+//! The rule turns those reports into a *patience*. It then decides each `run` that the admission table would queue,
+//! from a [`Forecast`] of the task's wait.
+//!
 //! While the pool is shedding, every task enters, starts and ends under the lock, so that all are seen and timed.
 
 use std::time::Duration;

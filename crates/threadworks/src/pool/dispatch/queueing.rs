@@ -1,8 +1,9 @@
 //! Putting an accepted job where it is to wait, and taking it out again: behind its key, in the fast queue or in the
 //! backlog.
 //!
-//! Nobody can look into the fast queue. To compare its first jobs with others, the dispatch moves them to the backlog,
-//! where their serials keep them in order.
+//! The fast queue cannot be inspected. To compare its first jobs with the backlog's, to evict a job or to find the
+//! oldest, the dispatch moves jobs to the backlog, where their serial numbers keep them in order. The dispatch moves
+//! all of them if empty entries come to outnumber the jobs.
 
 use std::cmp::Reverse;
 

@@ -1,4 +1,8 @@
 //! Scheduled jobs and deadlines, as the timer thread and its helpers meet them.
+//!
+//! The timer thread starts with the first due time, deadline or timeout, or with a rate limit, `group_threads` or a
+//! weight capacity. It moves jobs between places, asks tasks to cancel and starts plain threads. Whatever runs user
+//! code becomes an *errand* for a helper thread, and the timer starts more helpers while the others are held up.
 
 use std::time::Duration;
 

@@ -1,4 +1,7 @@
 //! The weight of the accepted tasks that have not ended, for the pool and for each group.
+//!
+//! A job has its weight from its acceptance until it ends. A lack of room for weight is one more way for the pool to be
+//! saturated, and one more thing that can be in a blocked job's way.
 
 use std::collections::BTreeMap;
 

@@ -3,6 +3,9 @@
 //! The rule that keeps every task a worker: a submitted job is queued only while a *started* worker is counted, and a
 //! worker leaves of its own accord only while the others are enough for the runnable tasks. For due jobs, and for those
 //! that a limit has held back, the timer sees to a worker.
+//!
+//! A worker is counted from the moment that it is reserved. The submitter then calls the thread factory without the
+//! lock (`pool/launch.rs`). Other submitters that would rely on that worker alone wait to see whether it starts.
 
 use std::time::Duration;
 

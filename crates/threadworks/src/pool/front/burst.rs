@@ -1,4 +1,7 @@
 //! Giving back the memory of a burst, a moment after a worker has noticed it.
+//!
+//! A lane of the fast queue keeps its emptied blocks for later jobs. When a worker finds more of those blocks than a
+//! lane needs at rest, they are freed [`LINGER`] later.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;

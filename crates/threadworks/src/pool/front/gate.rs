@@ -1,13 +1,18 @@
 //! Admission without a lock.
 //!
-//! Each task that enters the pool takes the next *ticket*, which is also its serial. The pool's load is the tickets
-//! given out less the tasks that have ended. While the gate is open, a submitter takes a ticket with one
-//! compare-and-swap if the load is below the [`Limits`] that the admission table has given. Workers count their endings
-//! apart from each other, and a submitter adds those up only when its last sum is too low to let it in. An old sum
-//! overstates the load, so the gate never admits too many.
+//! Each task that enters the pool takes the next *ticket*, which is also its serial number. The pool's *load* is the
+//! tickets given out less the tasks that have ended. While the load is below the [`Limits`], the admission table would
+//! accept any task without starting a thread. So while the gate is open, a submitter below the limit only has to take a
+//! ticket, with one compare-and-swap. The gate never rejects a task: it leaves that decision to the table.
 //!
-//! All else is done by the one [`Gatekeeper`], under the pool's lock. While it has the gate closed, the load can only
-//! fall.
+//! Workers count their endings on separate cache lines. A submitter uses the last sum of those counts, and adds them up
+//! again only if that sum would keep it out. An old sum overstates the load, so the gate never admits too many.
+//!
+//! All else is done by the one [`Gatekeeper`], under the pool's lock. The dispatch closes the gate before it decides
+//! anything from the load, and from then on the load can only fall. `dispatch/orders.rs` says when the gate reopens.
+//!
+//! A task that has a ticket may not have reached the queue yet. So the load, and not the queue's length, is what keeps
+//! the last worker from leaving and what `shutdown_now` waits on.
 //!
 //! The tickets' word is written with Release and read with Acquire, so whoever takes a ticket has seen the limits
 //! that it was opened with. So are the counts of endings, so whoever sees one sees all that the task did. The limits

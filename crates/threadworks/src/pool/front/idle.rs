@@ -1,7 +1,22 @@
-//! The workers that have no task, and which of them to wake. `ARCHITECTURE.md` explains the protocol.
+//! The wake protocol: the workers that have no task, and which of them to wake.
 //!
-//! One side makes work and then reads the counts; the other changes the counts and then looks for work. All four steps
-//! are SeqCst, as the queue's push and length and the orders are too, so one of the two sides sees the other.
+//! A worker without a task is in one of three states:
+//!
+//! - A *searcher* spins and looks for work. A worker starts to search only while fewer than [`MAX_SEARCHERS`] do.
+//! - A *sleeper* is parked on a stack. The most recently idle sleeper is woken first, so that spare workers time out.
+//! - A *called* worker has been taken off the stack and unparked. It counts as a searcher until it is up.
+//!
+//! One word counts the searchers and the sleepers. The stack has its own mutex, which is not taken on the way to a
+//! worker that is searching or busy. The protocol has three steps:
+//!
+//! 1. A thread that makes work then reads the counts, and calls a sleeper if no worker searches.
+//! 2. A worker that stops searching counts itself as a sleeper, looks for work once more, and only then parks.
+//! 3. A worker that was idle and has taken a job does step 1, since submitters may have counted on it for more jobs.
+//!
+//! No wake-up is lost. Steps 1 and 2 each write and then read. All four accesses are SeqCst, as are the queue's push
+//! and length and the orders. So the submitter sees the sleeper, or the sleeper sees the job. If the submitter sees a
+//! searcher, that searcher still has step 2 or step 3 ahead of it. An unpark that comes before the park is remembered.
+//! User code could use up that unpark, so none runs between step 2 and the park.
 
 use std::collections::VecDeque;
 use std::sync::Arc;

@@ -1,9 +1,9 @@
 //! The front of the pool: all that an ordinary task touches, with no pool-wide lock.
 //!
 //! A task is *ordinary* unless it has a group, a weight, a deadline, or a priority for which the fast queue has no
-//! lane. It passes the [`gate`], waits for its key if it has one, and then in the fast queue, from where an [`idle`] worker
-//! takes it. Whenever that is not enough, the dispatch closes the gate or gives the workers [`Orders`] to come to
-//! its lock.
+//! lane. It passes the [`gate`], waits for its key if it has one, and then in the fast queue, from where an [`idle`]
+//! worker takes it. Whenever that is not enough, the dispatch closes the gate or gives the workers [`Orders`] to come
+//! to its lock.
 
 mod burst;
 mod gate;
