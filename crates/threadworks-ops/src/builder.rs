@@ -71,6 +71,24 @@ impl OpsBuilder {
     }
 
     /// Builds and tunes pools from a TOML file, now and whenever it changes.
+    ///
+    /// The file is UTF-8, or UTF-16 with a byte-order mark, with either line ending. Integers may have underscores, as
+    /// in `10_000`, and the value of `growth` may be in any letter case.
+    ///
+    /// A new pool name builds a new pool, which has a warning until code asks for it with [`Ops::pool`]. Until then,
+    /// [`Ops::register`] can replace that pool.
+    ///
+    /// # Half-written files
+    ///
+    /// A truncated file can still be valid TOML, so new content must pass three checks:
+    ///
+    /// 1. The content stays the same for 0.9 s.
+    /// 2. It does not stop at a digit with no newline after it, unless the last good version did too.
+    /// 3. If the last good version ended with the line `# end`, so does the new one.
+    ///
+    /// A writer that stalls between two lines for longer than 0.9 s passes the first two checks. If yours can, end the
+    /// file with `# end`, or write a new file and rename it into place. Text from a URL or from [`Ops::apply_config`]
+    /// gets only the third check.
     pub fn config_file(mut self, path: impl Into<PathBuf>) -> Self {
         self.config.file = Some(path.into());
         self
@@ -86,6 +104,12 @@ impl OpsBuilder {
     /// Lets environment variables override the code and the config. They are read once, now.
     ///
     /// With the prefix `SHOP`, `SHOP_POOLS_ORDERS_MAX_THREADS=32` sets `max_threads` of the pool `orders`.
+    ///
+    /// Write the pool's name in capitals, with `_` for every character but letters and digits. Write values as in the
+    /// config file, without quotes. A bad key or value under `SHOP_POOLS_` makes [`start`](Self::start) fail.
+    ///
+    /// A variable never builds a pool. It causes a warning if it matches no pool, or if it matches two, as
+    /// `SHOP_POOLS_MAIL_GROUP_QUEUE_CAPACITY` does for the pools `mail` and `mail-group`.
     pub fn environment(self, prefix: impl Into<String>) -> Self {
         self.environment_from(prefix, std::env::vars_os())
     }
@@ -105,7 +129,10 @@ impl OpsBuilder {
     ///
     /// The address is a SQLite file, a `redis://` URL or a `postgres://` URL; each needs its feature, such as
     /// `fleet-redis`. [`start`](Self::start) waits up to 2 s for the fleet's settings, and succeeds without them if the
-    /// store is away. The repository's `docs/fleet.md` has the rest.
+    /// store is unavailable. The repository's `docs/fleet.md` has the rest.
+    ///
+    /// In PostgreSQL, the tables are created in the schema that the URL names with `schema`, `currentSchema` or
+    /// `search_path`, or else in `threadworks_fleet`. Tables that are already on the search path stay in use.
     #[cfg(feature = "fleet")]
     pub fn fleet(mut self, address: impl AsRef<std::ffi::OsStr>, service: impl Into<String>) -> Self {
         let service = service.into();

@@ -1,4 +1,6 @@
 //! What the fuzzers in `fuzz/` call. Each function panics if the crate mishandles its input.
+//!
+//! `fuzz/run config` fuzzes the config parser for ten minutes, and `fuzz/run patch_body` the API's parser.
 
 use std::sync::LazyLock;
 

@@ -60,6 +60,8 @@
 //! | `durable` | `Ops::register_store`, for a `threadworks-durable` store | no |
 //! | `prometheus-client` | `Ops::collector`, for a registry of that crate | no |
 //! | `fleet-sqlite`, `fleet-redis`, `fleet-postgres` | `OpsBuilder::fleet`, which operates all replicas as one | no |
+//!
+//! With no features you still have the config file, the environment, callbacks, the change log and [`Ops::metrics`].
 
 #![forbid(unsafe_code)]
 #![cfg_attr(docsrs, feature(doc_cfg))]

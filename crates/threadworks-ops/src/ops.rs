@@ -133,6 +133,10 @@ impl Ops {
     ///
     /// It does not keep the pools alive, and gives nothing once this `Ops` and its routers have been dropped.
     ///
+    /// The series are those of [`metrics`](Self::metrics), with three differences. The sums and counts by task name are
+    /// gauges, because `prometheus-client` has no summaries. A bucket's bound is written `le="1.0"` and not `le="1"`. A
+    /// registry's prefix goes before `threadworks_`.
+    ///
     /// ```
     /// let ops = threadworks_ops::Ops::builder().start()?;
     /// let mut registry = prometheus_client::registry::Registry::default();

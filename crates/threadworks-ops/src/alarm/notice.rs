@@ -19,8 +19,13 @@ pub enum AlarmStatus {
     Firing,
     /// The measure is back under the threshold.
     Recovered,
-    /// The alarm has ended though the trouble may last: its pool was shut down, its pool or job queue is no longer
-    /// watched, or the alarm was disabled or can no longer be measured.
+    /// The alarm has ended, but the problem may remain. The notice gives one of these causes:
+    ///
+    /// - The pool or job queue was unregistered or replaced, or the `Ops` ended.
+    /// - The measure fell after the pool was shut down. `refusals` is the exception, and recovers as usual.
+    /// - The alarm was disabled.
+    /// - The measure is unavailable, because `timing` was switched off or the threshold is a share of a queue that
+    ///   became unbounded.
     Closed,
 }
 

@@ -9,7 +9,15 @@ use super::rule::{RulePatch, Rules, Scope};
 ///
 /// All the alarms are on from the start; this changes one. It fires when its measure has been at or above the
 /// threshold for the hold time. What is not set here keeps its default, and the config file can override either.
-/// An alarm that cannot fire, such as `long_task` on a pool whose timing is switched off, is a warning.
+///
+/// An enabled alarm that cannot fire causes a warning:
+///
+/// | Alarm | Cannot fire if |
+/// | --- | --- |
+/// | `queue_wait`, `long_task` | the pool's `timing` is `false` |
+/// | `backlog` | its threshold is a share of an unbounded queue or exceeds `queue_capacity`, or the capacity is 0 |
+/// | `activity` | its threshold exceeds `max_threads`, or `core_threads` if the pool is queue-first and unbounded |
+/// | any | its hold is `"never"`, or its threshold is `"never"` or `"unbounded"` |
 ///
 /// ```
 /// use std::time::Duration;
@@ -72,11 +80,18 @@ impl Alarm {
     }
 
     /// A job queue has this many new dead letters in the last ten minutes. The default is 1, with no hold.
+    ///
+    /// Jobs also count if they died in the ten minutes before the start, or while the store could not be read. The
+    /// alarm sees only the queue's total and the time of its newest dead letter. So several jobs may count as one if
+    /// they died before the first reading, or while others were being purged. Your own queue must set
+    /// [`last_dead_letter_at`](crate::JobQueueStats::last_dead_letter_at) for such jobs to count at all.
     pub fn dead_letters(jobs: usize) -> Self {
         Self::at(AlarmKind::DeadLetters, Threshold::Count(jobs))
     }
 
     /// A job that is due has waited this long. The default is 5 minutes, with no hold.
+    ///
+    /// A paused queue has no wait. After a resume, the wait counts from the resume.
     pub fn job_wait(wait: Duration) -> Self {
         Self::at(AlarmKind::JobWait, Threshold::Time(wait))
     }

@@ -15,6 +15,18 @@ const LONGEST_PERIOD: Duration = Duration::from_secs(3600);
 ///
 /// Its password, its query and its headers are kept secret.
 ///
+/// While the URL cannot be read, the settings stay as they are. At startup that is an error, unless the URL is
+/// [`optional`](Self::optional).
+///
+/// | Server | Path |
+/// | --- | --- |
+/// | Consul | `/v1/kv/KEY?raw` |
+/// | Nacos 1 and 2 | `/nacos/v1/cs/configs?dataId=ID&group=GROUP` |
+/// | Apollo, without an access key | `/configfiles/raw/APP/CLUSTER/NAME.txt` |
+///
+/// Only Consul has been tested, at version 1.7. For a server that needs a login or signed requests, use its own client
+/// and [`Ops::apply_config`](crate::Ops::apply_config).
+///
 /// ```no_run
 /// use threadworks_ops::{ConfigUrl, Ops};
 ///

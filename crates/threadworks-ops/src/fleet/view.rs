@@ -1,4 +1,7 @@
 //! The answer of `GET /api/fleet`: every replica, and each pool summed over the live ones.
+//!
+//! Its cost grows with the number of pools in the whole fleet. To go far beyond 10,000, page `instances` and have one
+//! replica keep the sums in the store.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

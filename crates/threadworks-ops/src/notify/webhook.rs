@@ -13,7 +13,19 @@ use crate::secret::Secret;
 
 /// A URL that notices are posted to, for [`OpsBuilder::notify`](crate::OpsBuilder::notify).
 ///
-/// The URL, the secret and the headers appear in no message.
+/// The URL, the secret and the headers appear in no message. Errors and logs call a webhook by its number.
+///
+/// | Format | Body | [`secret`](Self::secret) signs | The service reports errors in |
+/// | --- | --- | --- | --- |
+/// | `slack` | `text`, `version` (1) and the fields of the notice or change | | the status |
+/// | `dingtalk` | a text message | the query | the status or `errcode` |
+/// | `wecom` | a text message, cut to 2,048 bytes | | the status or `errcode` |
+/// | `lark` | a rich text message | the body | the status or `code` |
+/// | `teams` | an Adaptive Card | | the status or the text of a 200 |
+/// | `custom` | what your closure returns | | the status |
+///
+/// Names and reasons cannot mention anyone or become markup. For Slack they are escaped. For the other four services,
+/// `@`, `<`, `>`, `{` and `}` become their full-width forms. A `custom` closure must do its own escaping.
 ///
 /// ```no_run
 /// use std::env::var;
