@@ -25,7 +25,7 @@ pub enum InvokeError<E> {
     Failed(E),
     /// Every task failed, and the last to do so panicked, was interrupted or never ran.
     Task(TaskError),
-    /// A task was refused. The others are cancelled.
+    /// A task was rejected. The others are cancelled.
     Rejected(RejectReason),
     /// No task succeeded in time. All are cancelled.
     TimedOut,
@@ -175,8 +175,8 @@ pub(crate) fn invoke_any<F: FnOnce() -> Result<T, E> + Send + 'static, T: Send +
 impl PoolHandle {
     /// Submits every task and waits for all of them. The results are in input order.
     ///
-    /// A saturated pool makes it wait for room, whatever the policy. Called by one of the pool's workers, it runs tasks
-    /// that are still queued itself. If the caller is a task that is asked to cancel, so are these.
+    /// If the pool is full, the call waits for room under any policy. A worker of this pool that calls it runs the
+    /// tasks that are still queued. If the calling task is asked to cancel, these tasks are cancelled too.
     ///
     /// ```
     /// let pool = threadworks::ThreadPool::fixed(4);
@@ -186,7 +186,7 @@ impl PoolHandle {
     /// ```
     ///
     /// # Errors
-    /// A task is refused, as after a shutdown. Those before it are cancelled, and those after it are not submitted.
+    /// A task is rejected, as after a shutdown. Those before it are cancelled, and those after it are not submitted.
     pub fn invoke_all<F, T>(&self, tasks: impl IntoIterator<Item = F>) -> Result<Vec<Result<T, TaskError>>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,
@@ -197,12 +197,13 @@ impl PoolHandle {
 
     /// As [`invoke_all`](Self::invoke_all), for at most `timeout`, any wait for room included.
     ///
-    /// A task that is unfinished by then is cancelled, is not waited for, and shows as [`TaskError::Cancelled`]. The
-    /// caller runs no queued task itself, so on the pool's own workers it may wait in vain. A worker does run a task
-    /// for which there is no room, and that may overrun the timeout.
+    /// A task that is unfinished by then is cancelled without being waited for, and its result is
+    /// [`TaskError::Cancelled`]. The caller runs no queued task itself, so a worker that calls this times out if no
+    /// other worker is free. A worker does run a task for which there is no room, which can make the call exceed
+    /// `timeout`.
     ///
     /// # Errors
-    /// A task is refused before the timeout.
+    /// A task is rejected before the timeout.
     pub fn invoke_all_timeout<F, T>(
         &self,
         tasks: impl IntoIterator<Item = F>,
@@ -217,8 +218,8 @@ impl PoolHandle {
 
     /// Submits the tasks and returns the first `Ok` that one of them gives. The rest are cancelled, not waited for.
     ///
-    /// It waits for room and passes on a request to cancel as [`invoke_all`](Self::invoke_all) does. Called by one of the
-    /// pool's workers, it runs tasks that are still queued itself, one at a time.
+    /// It waits for room and passes on a request to cancel as [`invoke_all`](Self::invoke_all) does. Called by one of
+    /// the pool's workers, it runs tasks that are still queued itself, one at a time.
     ///
     /// ```
     /// let pool = threadworks::ThreadPool::fixed(4);
@@ -228,7 +229,7 @@ impl PoolHandle {
     /// ```
     ///
     /// # Errors
-    /// There were no tasks, one was refused, or all failed; then it is the last failure.
+    /// There were no tasks, one was rejected, or all failed; then it is the last failure.
     pub fn invoke_any<F, T, E>(&self, tasks: impl IntoIterator<Item = F>) -> Result<T, InvokeError<E>>
     where
         F: FnOnce() -> Result<T, E> + Send + 'static,

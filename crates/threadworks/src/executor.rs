@@ -29,7 +29,7 @@ pub trait Executor {
     /// Runs the task, now or later, or drops it.
     ///
     /// # Errors
-    /// The task is refused, and is handed back unrun.
+    /// The task is rejected, and is handed back unrun.
     fn execute_task(&self, task: Task) -> Result<(), Rejected<Task>>;
 }
 
@@ -38,7 +38,7 @@ pub trait ExecutorExt: Executor {
     /// See [`PoolHandle::submit`].
     ///
     /// # Errors
-    /// The task is refused.
+    /// The task is rejected.
     fn submit<F, T>(&self, task: F) -> Result<TaskHandle<T>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,
@@ -50,7 +50,7 @@ pub trait ExecutorExt: Executor {
     /// See [`PoolHandle::invoke_all`].
     ///
     /// # Errors
-    /// A task is refused.
+    /// A task is rejected.
     fn invoke_all<F, T>(&self, tasks: impl IntoIterator<Item = F>) -> Result<Vec<Result<T, TaskError>>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,
@@ -62,7 +62,7 @@ pub trait ExecutorExt: Executor {
     /// See [`PoolHandle::invoke_all_timeout`].
     ///
     /// # Errors
-    /// A task is refused before the timeout.
+    /// A task is rejected before the timeout.
     fn invoke_all_timeout<F, T>(
         &self,
         tasks: impl IntoIterator<Item = F>,

@@ -25,7 +25,7 @@
 //! | --- | --- |
 //! | Give a task a name, a priority, a key that keeps order, or a deadline | [`TaskBuilder`] |
 //! | Share a pool fairly between tenants | [`TaskBuilder::group`] |
-//! | Keep serving when callers give up | Nothing: see [`Shedding`] |
+//! | Keep serving under overload | Nothing: see [`Shedding`] |
 //! | Bound the memory that tasks hold | [`TaskBuilder::weight`] |
 //! | Keep CPU work out of the runtime's way | [`Builder::thread_priority`] |
 //! | Keep to a rate | [`Builder::rate_limit`] |
@@ -42,7 +42,7 @@
 //!
 //! | When | Then |
 //! | --- | --- |
-//! | the pool is shut down, or is being dropped and the task is not from one of its own | refuse, under every policy |
+//! | the pool is shut down, or is being dropped and the task is not from one of its own | reject, under every policy |
 //! | `workers < max(core_threads, 1)` | start a worker with the task |
 //! | `active < min(workers, max_threads)` | an idle worker takes it |
 //! | [`Growth::ThreadsFirst`] and `workers < max_threads` | start a worker with it |
@@ -50,10 +50,10 @@
 //! | `workers < max_threads` | start a worker with it |
 //! | otherwise | the [`Rejection`] policy |
 //!
-//! A task that its [key](TaskBuilder::key), its [group](TaskBuilder::group) or the [rate](Settings::rate_limit) holds
-//! back skips the rows that would give it a worker. A task whose group is full skips the row that would queue it. One
-//! whose [weight](TaskBuilder::weight) does not fit meets the policy at once. While the pool is [shedding](Shedding), a `run`
-//! that would be queued may be refused instead.
+//! A task that its [key](TaskBuilder::key), its [group](TaskBuilder::group) or the [rate limit](Settings::rate_limit)
+//! holds back skips the rows that would give it a worker. A task whose group is full skips the row that would queue it.
+//! If a task's [weight](TaskBuilder::weight) does not fit, the rejection policy applies at once. While the pool is
+//! [shedding](Shedding), a `run` that would be queued may be rejected instead.
 //!
 //! # Features
 //!

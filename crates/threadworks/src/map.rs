@@ -132,8 +132,8 @@ impl<'a, I: Iterator, T> Map<'a, I, T> {
 
     /// The most items that are taken from the input and not yet yielded. Zero is taken as one.
     ///
-    /// Default: 32 for each of `max_threads`, and up to 128 while items take only microseconds. It is no more than the
-    /// pool can hold, and at most 4,096.
+    /// Default: 32 times `max_threads`, growing to 128 times while items take only microseconds. The default is at most
+    /// 4,096, and no more than the pool can hold.
     pub fn window(mut self, items: usize) -> Self {
         self.window = Window::between(items.max(1), items.max(1));
         self
@@ -197,10 +197,12 @@ impl<I: Iterator, T> fmt::Debug for Map<'_, I, T> {
 impl PoolHandle {
     /// Applies `function` to each item on the pool, and yields the results in input order.
     ///
-    /// The input is read on the calling thread, only a [window](Map::window) ahead, so it may be endless. A saturated
-    /// pool makes the map wait for room, whatever the policy. An item whose task panics or is dropped yields an error
-    /// in its place; a refusal, as after a shutdown, yields one error and ends the map. So does a request to cancel the
-    /// calling task, which also cancels the items under way. For a function that borrows, use [`Scope::map`].
+    /// The calling thread reads the input only a [window](Map::window) ahead, so the input may be endless. If the pool
+    /// is full, the map waits for room under any policy. For a function that borrows, use [`Scope::map`].
+    ///
+    /// An item whose task panics or is dropped yields an error in its place. A rejection, as after a shutdown, yields
+    /// one error and ends the map. A request to cancel the calling task does the same, and also cancels the items in
+    /// flight.
     ///
     /// ```
     /// let pool = threadworks::ThreadPool::fixed(4);

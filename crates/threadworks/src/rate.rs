@@ -16,7 +16,8 @@ pub struct Rate {
 impl Rate {
     pub(crate) const LONGEST_PERIOD: Duration = Duration::from_secs(366 * 24 * 60 * 60);
 
-    /// `count` starts in each `period`. A pool refuses a rate in which either is zero, or whose period is over 366 days.
+    /// `count` starts in each `period`. A pool rejects a rate in which either is zero, or whose period is over 366
+    /// days.
     pub const fn new(count: u32, period: Duration) -> Self {
         Self { count, period }
     }

@@ -60,8 +60,8 @@ impl<T: Send + 'static> Run<T> {
 impl<T> Run<T> {
     /// Submits the task now, as tokio's `spawn_blocking` does, and not at the first poll.
     ///
-    /// It never blocks. A task that must wait for room takes its place in the line, and a refusal comes when the future
-    /// is awaited. Dropping the future still cancels the task.
+    /// It never blocks. If the pool is full and the policy waits, the task starts waiting for room now. A rejection is
+    /// returned when the future is awaited. Dropping the future still cancels the task.
     ///
     /// ```
     /// # pollster::block_on(async {
@@ -164,11 +164,12 @@ impl PoolHandle {
     /// Runs blocking work from async code, on any runtime.
     ///
     /// The task is submitted at the first poll, or at [`start`](Run::start). Under `Block` and `CallerRuns` the future
-    /// awaits room: it never blocks the async thread or runs the task there.
+    /// waits for room, and never blocks the async thread or runs the task there. The task enters as soon as there is
+    /// room, even if the future is not being polled.
     ///
-    /// Dropping the future cancels the task, so work whose client has gone never starts; if it has started, it is asked to
-    /// cancel and keeps its slot until it returns. When callers give up because of a standing queue, the pool
-    /// [sheds](crate::Shedding) the calls that would not finish in time.
+    /// Dropping the future cancels the task, so a queued task never starts once its client has disconnected. A task
+    /// that has started is asked to cancel, and keeps its slot until it returns. When a long queue makes callers time
+    /// out, the pool [sheds](crate::Shedding) the calls that would not finish in time.
     ///
     /// ```
     /// # pollster::block_on(async {

@@ -176,8 +176,11 @@ impl Series {
 }
 
 impl PeriodicHandle {
-    /// Ends the series. `true`: no run was under way, and the closure is already dropped. `false`: the series was over
-    /// already, or a run is under way; that one is asked to cancel, and is the last.
+    /// Stops the periodic task.
+    ///
+    /// Returns `true` if no run was in progress; the closure has then been dropped. Returns `false` if the task had
+    /// already stopped or a run is in progress. That run is asked to cancel, and is the last. A run that is cancelled
+    /// just as it starts counts as `completed` without calling the closure.
     pub fn cancel(&self) -> bool {
         Series::end(&self.series).is_some_and(|run| run.cancel())
     }
@@ -198,10 +201,12 @@ impl fmt::Debug for PeriodicHandle {
 impl PoolHandle {
     /// Runs `task` once `delay` has passed.
     ///
-    /// Until then it counts as `scheduled` and takes no room in the queue; cancelling it frees it at once, and a
-    /// shutdown ends it as `Shutdown`, unless the pool was built to [run it](crate::Builder::run_delayed_after_shutdown).
-    /// Once due it counts as queued, even if that takes the queue past its capacity.
-    /// The pool's first scheduled or expiring task starts its one timer thread.
+    /// Until it is due, the task counts as `scheduled` and takes no room in the queue. Cancelling it frees it at once.
+    /// A shutdown ends it as `Shutdown`, unless the pool was built to
+    /// [run it](crate::Builder::run_delayed_after_shutdown).
+    ///
+    /// From its due time the task counts as queued, even if that exceeds the queue's capacity or the timer thread has
+    /// not woken yet. The pool's first scheduled or expiring task starts the timer thread.
     ///
     /// # Errors
     /// The pool is shut down, holds [`max_scheduled`](crate::Builder::max_scheduled) such tasks already, or cannot
@@ -260,10 +265,10 @@ impl PoolHandle {
         self.repeat_evenly(first_delay, Repetition::FixedDelay(delay), task, None)
     }
 
-    /// Runs `task` after `first_delay`, and then whenever its last run said, until one says [`Repeat::Stop`].
+    /// Runs `task` after `first_delay`. Each run returns the delay before the next run, or [`Repeat::Stop`].
     ///
-    /// A run that panics or is dropped gives no answer, and the last delay is used again; before the first answer that
-    /// is one second. Otherwise it is as [`schedule_with_fixed_delay`](Self::schedule_with_fixed_delay).
+    /// After a run that panics or is dropped, the previous delay is used again, or one second if there has been none.
+    /// In other respects it is like [`schedule_with_fixed_delay`](Self::schedule_with_fixed_delay).
     ///
     /// ```
     /// # use std::time::Duration;
@@ -291,7 +296,7 @@ impl PoolHandle {
     }
 }
 
-/// What every way of scheduling comes down to.
+/// The code that all ways of scheduling share.
 impl PoolHandle {
     pub(crate) fn schedule_with<F: FnOnce() -> T + Send + 'static, T: Send + 'static>(
         &self,

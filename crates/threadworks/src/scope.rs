@@ -5,10 +5,11 @@
 //! 1. The scope lists every cell before the pool sees it, and that list cannot be forgotten: it lives in
 //!    `PoolHandle::scope`'s own frame, which catches the body's panic.
 //! 2. A job with `Captures::Borrowed` never leaves the pool: the one way out is as a `Task`, whose one constructor
-//!    refuses it.
+//!    rejects it.
 //! 3. The pool ends a cell only after its closure has returned or been dropped, and stores no result after that.
-//! 4. The scope removes a cell from the list only when it has ended and its result is taken or dropped, and returns only when
-//!    the list is empty. What the pool may still hold then is an empty cell, with nothing borrowed to read or drop.
+//! 4. The scope removes a cell from the list only when it has ended and its result is taken or dropped, and returns
+//!    only when the list is empty. What the pool may still hold then is an empty cell, with nothing borrowed to read or
+//!    drop.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -82,7 +83,7 @@ impl<'scope, 'env> Scope<'scope, 'env> {
     /// As [`PoolHandle::execute`], for a task that borrows.
     ///
     /// # Errors
-    /// The task is refused. It has been dropped, not handed back.
+    /// The task is rejected. It has been dropped, not handed back.
     pub fn execute(&'scope self, task: impl FnOnce() + Send + 'scope) -> Result<(), Rejected<()>> {
         self.submit(task).map(drop)
     }
@@ -90,7 +91,7 @@ impl<'scope, 'env> Scope<'scope, 'env> {
     /// As [`PoolHandle::submit`], for a task that borrows.
     ///
     /// # Errors
-    /// The task is refused. It has been dropped, not handed back.
+    /// The task is rejected. It has been dropped, not handed back.
     pub fn submit<T: Send + 'scope>(
         &'scope self,
         task: impl FnOnce() -> T + Send + 'scope,
@@ -193,12 +194,12 @@ impl<'scope, 'env> Scope<'scope, 'env> {
 impl PoolHandle {
     /// Runs `body` with a [`Scope`], whose tasks may borrow local data.
     ///
-    /// It returns or unwinds only when every task has ended, and every closure and unjoined result is dropped. Called
-    /// by one of the pool's workers, it runs tasks that are still queued itself. A saturated pool makes a scope wait for
-    /// room, whatever the policy. Its tasks are never returned by `shutdown_now`.
+    /// The call returns or unwinds only when every task has ended, and every closure and unjoined result has been
+    /// dropped. A worker of this pool that calls it runs the tasks that are still queued. If the pool is full, the
+    /// scope waits for room under any policy. `shutdown_now` never returns a scope's tasks.
     ///
-    /// If the caller is a task that is asked to cancel, so are the scope's tasks. Each of them still runs, and
-    /// [`is_cancelled`](crate::is_cancelled) tells the caller whether any may have stopped early.
+    /// If the calling task is asked to cancel, the scope's tasks are asked too, but each of them still runs.
+    /// Afterwards, [`is_cancelled`](crate::is_cancelled) tells the caller whether any may have stopped early.
     ///
     /// ```
     /// let pool = threadworks::ThreadPool::fixed(4);
@@ -209,8 +210,9 @@ impl PoolHandle {
     /// ```
     ///
     /// # Panics
-    /// If `body` does, or if a task did not finish and its handle was not joined: it panicked, was dropped unrun, or
-    /// saw a request to cancel while the caller had none. The first panic is resumed; any others go to `on_panic`.
+    /// If `body` panics, or if a task whose handle was not joined did not finish: it panicked, was dropped before it
+    /// ran, or saw a request to cancel while the caller had none. The first panic is resumed, and any others go to
+    /// `on_panic`.
     pub fn scope<'env, R>(&'env self, body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R) -> R {
         let scope = Scope { pool: self, tasks: Mutex::default(), lifetimes: PhantomData };
         let run = || {
@@ -269,7 +271,7 @@ impl<T> ScopedHandle<'_, T> {
         self.0.header().is_resolved()
     }
 
-    /// See [`TaskHandle::cancel`](crate::TaskHandle::cancel). The scope then does not panic on its account.
+    /// See [`TaskHandle::cancel`](crate::TaskHandle::cancel). A task cancelled this way does not make the scope panic.
     pub fn cancel(&self) -> bool {
         self.0.cancel()
     }

@@ -22,9 +22,10 @@ pub struct PoolService<F, Options = ()> {
 impl PoolHandle {
     /// Makes a tower service whose calls are [`run`](Self::run)s of `function`.
     ///
-    /// It is not ready while the pool's workers and queue are full or tasks wait for weight, so `load_shed` and load balancers work, and it fails once
-    /// the pool is shut down. Being ready reserves nothing: a call submits its task at once, and the policy applies to that.
-    /// A pool that is [shedding](crate::Shedding) stays ready, and refuses some calls.
+    /// The service is not ready while the pool is full or tasks wait for weight, so `load_shed` and load balancers see
+    /// the backpressure. It fails once the pool is shut down. Readiness reserves nothing: a call submits its task at
+    /// once, and the rejection policy applies. A pool that is [shedding](crate::Shedding) stays ready, and rejects some
+    /// calls.
     #[track_caller]
     pub fn service<F>(&self, function: F) -> PoolService<F> {
         PoolService {

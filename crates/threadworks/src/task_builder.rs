@@ -59,39 +59,43 @@ impl<'a, In> TaskBuilder<'a, In> {
         Self { pool, scope, options: Options::at(location), limits: TimeLimits::default() }
     }
 
-    /// Names the kind of task, for hooks, `workers` and `timings`. It is cut to 256 bytes.
+    /// Names the kind of task, for hooks, `workers` and `timings`. The name is truncated to 256 bytes.
     #[inline]
     pub fn name(mut self, name: impl Into<Cow<'static, str>>) -> Self {
         self.options.name = Some(Name::new(name.into()));
         self
     }
 
-    /// Higher starts first, and `DiscardOldest` evicts the oldest of the lowest. Default: 0. Tasks with one
-    /// [key](Self::key) keep their order, and a pool may be built with [another order](crate::Builder::order).
+    /// Tasks with a higher priority start first, and `DiscardOldest` evicts the oldest task of the lowest priority.
+    /// Default: 0. Tasks with the same [key](Self::key) keep their order, and a pool can be built with
+    /// [another order](crate::Builder::order).
+    ///
+    /// Until a worker has actually taken a task, the task can be overtaken or evicted, even if a worker was idle when
+    /// it was submitted.
     pub fn priority(mut self, priority: i32) -> Self {
         self.options.priority = priority;
         self
     }
 
-    /// Tasks with equal keys run one at a time, in the order in which they were accepted. Other keys never wait for them.
+    /// Tasks with equal keys run one at a time, in the order in which they were accepted. Other keys never wait for
+    /// them.
     ///
-    /// A task whose key is busy counts as queued. Nothing bypasses a key: where the policy would run the task on the
-    /// caller, the caller waits for room instead, or is refused if it is one of the pool's own workers and
-    /// the task is not of a scope.
+    /// A task whose key is busy counts as queued. No policy bypasses a key: under `CallerRuns` the caller waits for
+    /// room instead. See [`Rejection`](crate::Rejection) for submissions by the pool's own workers.
     ///
-    /// Integers of any type are one key if their values are equal. So is text, whether in a `&str`, a `String`, a
-    /// `Box`, an `Arc` or a `Cow`, and so are paths and bytes. Any other key, such as a tuple, equals only one of its
-    /// own type.
+    /// Integers are compared by value, whatever their type. So is text, whether in a `&str`, a `String`, a `Box`, an
+    /// `Arc` or a `Cow`, and so are paths and bytes. Any other key, such as a tuple, equals only keys of the same type.
     pub fn key(mut self, key: impl Hash + Eq + Send + 'static) -> Self {
         self.options.set_key(key, &self.pool.shared().keys);
         self
     }
 
-    /// Makes the task one of a group, such as a tenant's. Groups that have tasks waiting get equal shares of the
-    /// workers' time, and the tasks without a group are one more party. Priority comes before shares.
+    /// Puts the task in a group, such as a tenant. Groups with waiting tasks get equal shares of worker time. Tasks
+    /// without a group count together as one more group. Priority takes precedence over shares.
     ///
-    /// [`group_threads`](crate::Settings::group_threads), [`group_queue_capacity`](crate::Settings::group_queue_capacity)
-    /// and [`group_weight_capacity`](crate::Settings::group_weight_capacity) limit each group. Groups are told apart as
+    /// [`group_threads`](crate::Settings::group_threads),
+    /// [`group_queue_capacity`](crate::Settings::group_queue_capacity) and
+    /// [`group_weight_capacity`](crate::Settings::group_weight_capacity) limit each group. Groups are told apart as
     /// [keys](Self::key) are, and take memory only while they have tasks. A group is shown as the text and the numbers
     /// that it feeds to a hasher, so `TenantId(7)` reads `7` and `("eu", 7)` reads `eu/7`.
     pub fn group(mut self, group: impl Hash + Eq + Send + 'static) -> Self {
@@ -99,14 +103,18 @@ impl<'a, In> TaskBuilder<'a, In> {
         self
     }
 
-    /// What the task holds, in any unit, such as the bytes of an upload. Default: 0.
+    /// The task's size in any unit, such as the bytes of an upload. Default: 0.
     ///
     /// [`weight_capacity`](crate::Settings::weight_capacity) and
-    /// [`group_weight_capacity`](crate::Settings::group_weight_capacity) bound the sum over the accepted tasks that have
-    /// not ended, and past them the policy applies. A task that is heavier than a capacity is accepted when no other task
-    /// counts towards that capacity. While a task waits for weight, no later one takes any. Where the policy would have one
-    /// of the pool's own tasks wait, its submission exceeds the capacity instead, since the weight may be its own. Of a
-    /// periodic task, only the first run has weight.
+    /// [`group_weight_capacity`](crate::Settings::group_weight_capacity) limit the total weight of the accepted tasks
+    /// that have not ended. If a task does not fit, the rejection policy applies.
+    ///
+    /// - A task heavier than a capacity is accepted when no other task counts towards that capacity.
+    /// - While a task waits for weight, later tasks that need the same capacity wait behind it.
+    /// - One of the pool's own tasks never waits for weight, because it may hold that weight itself. Where the policy
+    ///   would make it wait, its submission exceeds the capacity, or is rejected if an earlier task with its key is
+    ///   waiting for room.
+    /// - A delayed task that does not fit is rejected. Only the first run of a periodic task has weight.
     ///
     /// ```
     /// let pool = threadworks::ThreadPool::builder().threads(4).weight_capacity(256 << 20).build()?;
@@ -120,11 +128,12 @@ impl<'a, In> TaskBuilder<'a, In> {
         self
     }
 
-    /// Once the task has run this long, its handle gives [`TimedOut`](crate::TaskError::TimedOut) and it is asked to
-    /// cancel. See [`on_cancel`](crate::on_cancel) for how to break off a blocking call.
+    /// Once the task has run this long, its handle returns [`TimedOut`](crate::TaskError::TimedOut) and the task is
+    /// asked to cancel. See [`on_cancel`](crate::on_cancel) for how to unblock a blocking call.
     ///
-    /// The task keeps its slot and its key until it returns, and its value is then dropped. A caller that runs the task
-    /// itself, as under `CallerRuns`, gets the error only then.
+    /// The task keeps its slot, its key and its captures until it returns, and its value is then dropped. A thread that
+    /// runs the task itself gets the error only when the task returns. That applies to a caller under `CallerRuns`, and
+    /// to a worker that joins the task while no other worker is free.
     pub fn timeout(mut self, time: Duration) -> Self {
         self.options.set_timeout(time);
         self
@@ -134,14 +143,18 @@ impl<'a, In> TaskBuilder<'a, In> {
     /// That happens on time even while every worker is stuck. A task that has started is left alone.
     ///
     /// For a scheduled task, the time counts from when it is due.
+    ///
+    /// Expired tasks are dropped on helper threads, of which a pool has at most 64. If slow destructors or wakers
+    /// occupy them all, tasks still leave the queue on time, but their handles resolve late. If no helper can be
+    /// started, the timer thread does that work.
     pub fn expire_after(mut self, time: Duration) -> Self {
         self.limits.expire_after = Some(time);
         self
     }
 
-    /// If the pool is saturated, waits at most this long for room and is then refused, whatever the pool's policy.
+    /// If the pool is full, waits at most this long for room under any policy. The task is then rejected.
     ///
-    /// One of the pool's own workers does not wait, but does as it would under [`Block`](crate::Rejection::Block).
+    /// The pool's own workers do not wait, but act as under [`Block`](crate::Rejection::Block).
     pub fn wait_for_room(mut self, time: Duration) -> Self {
         self.limits.wait_for_room = Some(time);
         self
@@ -152,7 +165,7 @@ impl<'scope, 'env> TaskBuilder<'env, &'scope Scope<'scope, 'env>> {
     /// See [`Scope::execute`].
     ///
     /// # Errors
-    /// The task is refused.
+    /// The task is rejected.
     pub fn execute(self, task: impl FnOnce() + Send + 'scope) -> Result<(), Rejected<()>> {
         self.submit(task).map(drop)
     }
@@ -160,7 +173,7 @@ impl<'scope, 'env> TaskBuilder<'env, &'scope Scope<'scope, 'env>> {
     /// See [`Scope::submit`].
     ///
     /// # Errors
-    /// The task is refused.
+    /// The task is rejected.
     pub fn submit<T: Send + 'scope>(
         mut self,
         task: impl FnOnce() -> T + Send + 'scope,
@@ -174,7 +187,7 @@ impl TaskBuilder<'_> {
     /// See [`PoolHandle::execute`].
     ///
     /// # Errors
-    /// The task is refused.
+    /// The task is rejected.
     pub fn execute<F>(mut self, task: F) -> Result<(), Rejected<F>>
     where
         F: FnOnce() + Send + 'static,
@@ -186,7 +199,7 @@ impl TaskBuilder<'_> {
     /// See [`PoolHandle::submit`].
     ///
     /// # Errors
-    /// The task is refused.
+    /// The task is rejected.
     pub fn submit<F, T>(mut self, task: F) -> Result<TaskHandle<T>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,
@@ -199,7 +212,7 @@ impl TaskBuilder<'_> {
     /// See [`PoolHandle::try_execute`]. It never waits for room.
     ///
     /// # Errors
-    /// The task is refused.
+    /// The task is rejected.
     pub fn try_execute<F>(mut self, task: F) -> Result<(), Rejected<F>>
     where
         F: FnOnce() + Send + 'static,
@@ -211,7 +224,7 @@ impl TaskBuilder<'_> {
     /// See [`PoolHandle::try_submit`]. It never waits for room.
     ///
     /// # Errors
-    /// The task is refused.
+    /// The task is rejected.
     pub fn try_submit<F, T>(mut self, task: F) -> Result<TaskHandle<T>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,
@@ -221,9 +234,9 @@ impl TaskBuilder<'_> {
         self.pool.submit_with(task, Some(self.options), WhenFull::Refuse)
     }
 
-    /// For `threadworks-durable`, and no part of the public interface. It captures the pool's
-    /// [contexts](crate::Builder::context) now, and gives a call that submits the task later with those and no other.
-    /// If the pool is full then, it drops the task and counts no rejection.
+    /// For `threadworks-durable`; not public API. Captures the pool's [contexts](crate::Builder::context) now, and
+    /// returns a function that later submits the task with exactly those contexts. If the pool is then full, the
+    /// function drops the task and counts no rejection.
     #[doc(hidden)]
     pub fn prepare<F: FnOnce() + Send + 'static>(mut self) -> impl FnOnce(F) -> Option<TaskHandle<()>> {
         self.pool.capture_user_context(&mut self.options);
@@ -242,7 +255,7 @@ impl TaskBuilder<'_> {
     /// See [`PoolHandle::schedule`]. The task asks for its key and its group's thread when it is due.
     ///
     /// # Errors
-    /// The task is refused.
+    /// The task is rejected.
     pub fn schedule<F, T>(self, delay: Duration, task: F) -> Result<TaskHandle<T>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,
@@ -254,7 +267,7 @@ impl TaskBuilder<'_> {
     /// See [`PoolHandle::schedule_at_fixed_rate`]. Each run has these options.
     ///
     /// # Errors
-    /// The task is refused.
+    /// The task is rejected.
     pub fn schedule_at_fixed_rate<F>(
         self,
         first_delay: Duration,
@@ -270,7 +283,7 @@ impl TaskBuilder<'_> {
     /// See [`PoolHandle::schedule_with_fixed_delay`]. Each run has these options.
     ///
     /// # Errors
-    /// The task is refused.
+    /// The task is rejected.
     pub fn schedule_with_fixed_delay<F>(
         self,
         first_delay: Duration,
@@ -286,7 +299,7 @@ impl TaskBuilder<'_> {
     /// See [`PoolHandle::schedule_repeating`]. Each run has these options.
     ///
     /// # Errors
-    /// The task is refused.
+    /// The task is rejected.
     pub fn schedule_repeating<F>(self, first_delay: Duration, task: F) -> Result<PeriodicHandle, Rejected<F>>
     where
         F: FnMut() -> Repeat + Send + 'static,

@@ -8,7 +8,8 @@ use crate::completion::CompletionQueue;
 use crate::sync::Stamp;
 use crate::task::{RawHandle, TaskError, TaskHandle};
 
-/// Handles from any pools, whose results are taken as they come. Dropping the set cancels the tasks that are left.
+/// A set of handles from any pools, which returns their results in completion order. Dropping the set cancels the
+/// remaining tasks.
 ///
 /// ```
 /// use threadworks::{TaskSet, ThreadPool};
@@ -50,8 +51,8 @@ impl<T> TaskSet<T> {
 
     /// Waits for the next task to end and gives its result, or `None` if the set is empty.
     ///
-    /// Called by a worker, it runs the set's tasks that are still queued in that worker's pool itself. If the caller is a
-    /// task that is asked to cancel, so are the set's tasks.
+    /// A worker that calls this runs the set's tasks that are still queued in its own pool. If the calling task is
+    /// asked to cancel, the set's tasks are cancelled too.
     pub fn join_next(&mut self) -> Option<Result<T, TaskError>> {
         self.0.next(Stamp::NEVER).map(RawHandle::join)
     }
@@ -61,7 +62,7 @@ impl<T> TaskSet<T> {
         poll_fn(|context| self.0.poll_next(context.waker())).await.map(RawHandle::join)
     }
 
-    /// Waits at most `timeout`, and says whether a result is ready. An empty set says `false` at once.
+    /// Waits at most `timeout`, and returns whether a result is ready. An empty set returns `false` at once.
     pub fn wait_timeout(&self, timeout: Duration) -> bool {
         self.0.wait(Stamp::after(timeout))
     }

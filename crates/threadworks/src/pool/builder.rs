@@ -71,8 +71,8 @@ impl Builder {
 
     /// See [`Settings::core_threads`]. Left unset, it is the number of CPUs or `max_threads`, whichever is less.
     ///
-    /// Setting it chooses Java's model, [`Growth::QueueFirst`]: the pool grows past its core only once its queue is full.
-    /// [`growth`](Self::growth) overrides that.
+    /// Setting it chooses Java's model, [`Growth::QueueFirst`]: the pool grows past its core only once its queue is
+    /// full. [`growth`](Self::growth) overrides that.
     pub fn core_threads(mut self, threads: usize) -> Self {
         self.sizes.core_threads = Some(threads);
         self
@@ -84,7 +84,8 @@ impl Builder {
         self
     }
 
-    /// The highest that `max_threads` may ever be set to, by code, a config file, a request or a sizer.
+    /// The highest value that `max_threads` can ever be set to, whether by code, a config file, the admin API or
+    /// automatic sizing.
     ///
     /// ```
     /// let pool = threadworks::ThreadPool::builder().threads(8).thread_ceiling(20).build()?;
@@ -96,7 +97,7 @@ impl Builder {
         self
     }
 
-    /// The highest that `queue_capacity` may ever be set to.
+    /// The highest value that `queue_capacity` can ever be set to.
     pub fn queue_ceiling(mut self, tasks: usize) -> Self {
         self.config.ceilings.queue_capacity = tasks;
         self
@@ -167,7 +168,7 @@ impl Builder {
         self
     }
 
-    /// An order of your own, in place of [`order`](Self::order).
+    /// A custom order for queued tasks, in place of [`order`](Self::order).
     pub fn queue(mut self, queue: impl WorkQueue) -> Self {
         self.order = OrderChoice::Custom(Box::new(queue));
         self
@@ -188,7 +189,8 @@ impl Builder {
 
     /// Sets the policy to [`Rejection::Custom`], with this handler. It runs on the submitting thread.
     ///
-    /// Tasks that a key, `group_threads` or the rate applies to must not leave the pool, and are refused without an offer.
+    /// The handler is not called for a task that a key, `group_threads` or the rate limit applies to. Such a task is
+    /// rejected, because running it elsewhere would bypass the limit.
     ///
     /// ```
     /// use threadworks::{Executor, ThreadPool};
@@ -203,14 +205,16 @@ impl Builder {
         self.rejection(Rejection::Custom)
     }
 
-    /// See [`Settings::timing`]. `threadworks-ops` times a pool that it watches, unless this says `false`.
+    /// See [`Settings::timing`]. `threadworks-ops` turns timing on for the pools that it watches, unless you pass
+    /// `false`.
     pub fn timing(mut self, enabled: bool) -> Self {
         self.config.was_told_timing = true;
         self.settings.timing = enabled;
         self
     }
 
-    /// The most tasks that may wait for their due time; one more is refused as `Saturated`. Default: 4,000,000.
+    /// The maximum number of scheduled tasks that are not yet due. Further ones are rejected as `Saturated`. Default:
+    /// 4,000,000.
     pub fn max_scheduled(mut self, tasks: usize) -> Self {
         self.config.max_scheduled = tasks;
         self
@@ -242,14 +246,18 @@ impl Builder {
         self
     }
 
-    /// Starts workers' threads in place of the standard library. The timer thread and its helpers are not started this way.
+    /// A function that starts each worker's thread. The timer thread and its helpers do not use the factory.
     ///
-    /// The factory runs on the thread that submits the task, or that makes room for it. If that has another priority or
-    /// other CPUs than the pool, a thread that has the pool's stands in for it. The submitter waits until
-    /// [`Worker::run`] is called or the worker is dropped; put slow set-up into
-    /// [`on_thread_start`](Self::on_thread_start). If the factory returns an error, panics or drops the worker, the
-    /// task goes to a worker that is already there, room permitting, or is refused as `SpawnFailed`. The next task that
-    /// needs a thread tries again.
+    /// The factory runs on the thread that submits the task or makes room for it. If that thread's priority or CPU
+    /// affinity differs from the pool's, the factory runs on a thread that has the pool's.
+    ///
+    /// The submitter waits, even in `try_execute`, until [`Worker::run`] is called or the worker is dropped. So put
+    /// slow setup into [`on_thread_start`](Self::on_thread_start). If the factory returns an error, panics or drops the
+    /// worker, the task goes to an existing worker if there is room, and is otherwise rejected as `SpawnFailed`. The
+    /// next task that needs a thread calls the factory again.
+    ///
+    /// The pool joins only the threads that the factory returns. If the factory sets up a thread-local before
+    /// `Worker::run`, a worker that exits later may have to wait for that thread-local's destructor.
     ///
     /// ```
     /// use threadworks::{ThreadPool, Worker};
@@ -281,7 +289,8 @@ impl Builder {
         self
     }
 
-    /// Runs on each new worker, before its first task. Meanwhile that task waits in the pool, for any free worker.
+    /// Runs on each new worker, before its first task. Meanwhile that task stays queued, and any free worker can take
+    /// it.
     pub fn on_thread_start(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
         self.config.hooks.on_thread_start = Some(Box::new(hook));
         self
@@ -293,8 +302,9 @@ impl Builder {
         self
     }
 
-    /// Is told once of each panic that no handle will see: from `execute`, a detached task, a hook, a handler, the
-    /// thread factory, a waker or a destructor. The process's own panic hook sees every panic first, as usual.
+    /// Called once for each panic that no handle will report: a panic in `execute`, a detached task, a hook, a
+    /// rejection handler, the thread factory, a waker or a destructor. The process's panic hook still sees every panic
+    /// first.
     pub fn on_panic(mut self, hook: impl Fn(&Panic) + Send + Sync + 'static) -> Self {
         self.config.hooks.on_panic = Some(Box::new(hook));
         self
@@ -306,11 +316,12 @@ impl Builder {
         self
     }
 
-    /// Makes some context follow each task. It may be called several times, for several kinds.
+    /// Carries a value from each submitter to its task. Call it once for each kind of context.
     ///
-    /// `capture` runs on the submitting thread. `restore` gets its value on the thread that runs the task, before the
-    /// hooks, and returns a guard that is dropped after them. The guard must put back what was there before, since
-    /// that thread may be a caller with context of its own. A task that never runs is dropped in its context too.
+    /// `capture` runs on the submitting thread. `restore` receives the captured value on the thread that runs the task,
+    /// before the hooks, and returns a guard that is dropped after the hooks. The guard must put back the previous
+    /// value, because that thread may be a caller with its own context. A task that never runs is also dropped in its
+    /// context.
     ///
     /// ```
     /// use std::cell::Cell;
@@ -341,19 +352,25 @@ impl Builder {
 
     /// Whether each task runs in its submitter's `tracing` span and under its subscriber. Default: yes. Without the
     /// `tracing` feature it has no effect.
+    ///
+    /// A task that is submitted outside any span runs in none, whichever thread runs it. However, a span or subscriber
+    /// that the thread factory or a hook sets up on a worker stays in force for tasks that bring none. So does the
+    /// tokio runtime of the thread that runs the task.
     pub fn carry_spans(mut self, enabled: bool) -> Self {
         self.config.carriers.carries_spans = enabled;
         self
     }
 
-    /// Makes the pool. It starts no worker until it has a task. `group_threads`, a rate or a weight capacity starts its
-    /// timer thread now.
+    /// Builds the pool. No worker starts until there is a task. If `group_threads`, a rate limit or a weight capacity
+    /// is set, the timer thread starts immediately.
     ///
-    /// The pool's threads get the priority and the CPUs of the calling thread, whichever thread's task starts them. On
-    /// Linux and macOS that takes one idle thread, which all pools that are built alike share.
+    /// The pool's threads get the priority and the CPU affinity of the thread that calls `build`, whichever thread
+    /// later submits tasks. On Linux and macOS this costs one idle thread, which is shared by all pools with the same
+    /// priority and affinity and exits with the last of them. If that thread cannot be started, each worker inherits
+    /// from its submitter instead.
     ///
     /// # Errors
-    /// The settings are impossible. The error names the field and the values. Or the timer thread cannot be started.
+    /// The settings are invalid, or the timer thread cannot be started. The error names the field and the values.
     pub fn build(self) -> Result<ThreadPool, ConfigError> {
         let cpus = self.settings.max_threads.min(self.config.ceilings.max_threads);
         let settings = self.sizes.apply(cpus, self.settings);

@@ -17,6 +17,16 @@ use crate::task::{
 /// A way to use a pool without owning it. It is cheap to clone, and dropping it does nothing to the pool.
 ///
 /// [`ThreadPool`](crate::ThreadPool) derefs to this, so all these methods are its methods too.
+///
+/// # Contention
+///
+/// On a pool with room, most tasks take no pool-wide lock except to wake a worker or put it to sleep. Tasks with a
+/// group, a weight, `expire_after` or a priority outside -10 to 10 take the pool's mutex, and so do the workers while
+/// such a task waits. All tasks take the mutex while the pool is full or shedding, or if it has a rate limit or a
+/// custom queue.
+///
+/// A thread that is preempted while it pushes to the queue delays the worker that is to take that task. Once in 63
+/// pushes or pops, it delays that whole end of the queue. The delayed threads yield their CPUs meanwhile.
 #[derive(Clone)]
 pub struct PoolHandle {
     links: Arc<Links>,
@@ -51,10 +61,11 @@ impl PoolHandle {
         &self.shared().config.name
     }
 
-    /// Has the pool run `task`. A closure of up to 40 bytes needs no allocation of its own. A panic goes to `on_panic`.
+    /// Runs `task` on the pool, without a handle. A closure of up to 40 bytes needs no allocation. A panic goes to
+    /// `on_panic`.
     ///
     /// # Errors
-    /// The pool is shut down, needed a thread and could not start one, or is saturated under a policy that refuses.
+    /// The pool is shut down, cannot start a thread that it needs, or is full and its policy rejects the task.
     pub fn execute<F>(&self, task: F) -> Result<(), Rejected<F>>
     where
         F: FnOnce() + Send + 'static,
@@ -62,7 +73,7 @@ impl PoolHandle {
         self.execute_with(task, None, WhenFull::Policy)
     }
 
-    /// Has the pool run `task`, and returns a handle to its result. It costs one allocation.
+    /// Runs `task` on the pool, and returns a handle to its result. It costs one allocation.
     ///
     /// # Errors
     /// As for [`execute`](Self::execute).
@@ -74,10 +85,13 @@ impl PoolHandle {
         self.submit_with(task, None, WhenFull::Policy)
     }
 
-    /// As [`execute`](Self::execute), but a saturated pool refuses the task whatever its policy.
+    /// Like [`execute`](Self::execute), but a full pool rejects the task under every policy.
+    ///
+    /// The call still waits for a thread to start if the pool has no other worker, or has a custom
+    /// [thread factory](crate::Builder::thread_factory).
     ///
     /// # Errors
-    /// The pool is shut down or saturated, or needed a thread and could not start one.
+    /// The pool is shut down or full, or cannot start a thread that it needs.
     pub fn try_execute<F>(&self, task: F) -> Result<(), Rejected<F>>
     where
         F: FnOnce() + Send + 'static,
@@ -85,7 +99,7 @@ impl PoolHandle {
         self.execute_with(task, None, WhenFull::Refuse)
     }
 
-    /// As [`submit`](Self::submit), but a saturated pool refuses the task whatever its policy.
+    /// Like [`submit`](Self::submit), but a full pool rejects the task under every policy.
     ///
     /// # Errors
     /// As for [`try_execute`](Self::try_execute).
@@ -97,7 +111,8 @@ impl PoolHandle {
         self.submit_with(task, None, WhenFull::Refuse)
     }
 
-    /// Starts workers up to `core_threads` now, ahead of any task. Returns how many it started; it stops at a failure.
+    /// Starts workers up to `core_threads` without waiting for tasks. Stops at the first failure, and returns how many
+    /// workers it started.
     pub fn prestart_core_threads(&self) -> usize {
         // Under a short enough keep-alive they expire as fast as they start, so the number of tries is fixed first.
         let (settings, stats) = self.shared().visit(|dispatch| (dispatch.settings().clone(), dispatch.stats()));
@@ -105,7 +120,7 @@ impl PoolHandle {
     }
 }
 
-/// What every way of submitting comes down to.
+/// The code that all ways of submitting share.
 impl PoolHandle {
     pub(crate) fn execute_with<F: FnOnce() + Send + 'static>(
         &self,

@@ -65,8 +65,8 @@ impl PoolHandle {
         wait_for(self.shared(), Event::Idle, Stamp::NEVER);
     }
 
-    /// As [`wait_idle`](Self::wait_idle), for at most `timeout`. Says whether there was such a moment. Inside the
-    /// pool's own tasks, hooks and threads it returns `false` at once.
+    /// Like [`wait_idle`](Self::wait_idle), but waits at most `timeout`. Returns whether the pool became idle. Inside
+    /// the pool's own tasks, hooks and threads it returns `false` at once.
     pub fn wait_idle_timeout(&self, timeout: Duration) -> bool {
         !self.shared().is_inside() && wait_for(self.shared(), Event::Idle, Stamp::after(timeout))
     }
@@ -76,29 +76,30 @@ impl PoolHandle {
         Idle(Watching::new(self, Event::Idle))
     }
 
-    /// Refuses new tasks, even those that its own tasks submit, and lets running and queued ones finish. It does not
+    /// Rejects new tasks, even those that its own tasks submit, and lets running and queued ones finish. It does not
     /// wait.
     ///
-    /// Blocked submitters are refused. Scheduled tasks that are due still run, and the others end as `Shutdown`,
-    /// unless the pool was built to [run them](crate::Builder::run_delayed_after_shutdown).
+    /// Submitters that wait for room are rejected. Scheduled tasks that are due still run. The others end as
+    /// `Shutdown`, unless the pool was built to [run them](crate::Builder::run_delayed_after_shutdown). If the pool has
+    /// no worker and cannot start one, its due tasks and the tasks that a limit held back also end as `Shutdown`.
     pub fn shutdown(&self) {
         self.close(Closing::Shutdown);
     }
 
-    /// As [`shutdown`](Self::shutdown), but also asks running tasks to cancel and takes the queued ones out.
+    /// Like [`shutdown`](Self::shutdown), but also asks running tasks to cancel, and returns the queued tasks.
     ///
-    /// Those are returned in the order in which they would have started, tasks that waited for a key last. They can
-    /// still be run, but their handles already say `Shutdown`. Tasks of a scope are dropped instead. The handle of a
-    /// running task that sees the request gives [`Interrupted`](crate::TaskError::Interrupted).
+    /// The tasks are returned in the order in which they would have started, with tasks that waited for a key last. You
+    /// can still run them, but their handles already return `Shutdown`. Tasks of a scope are dropped instead. The
+    /// handle of a running task that sees the request returns [`Interrupted`](crate::TaskError::Interrupted).
     pub fn shutdown_now(&self) -> Vec<Task> {
         self.close(Closing::Stop).0
     }
 
     /// Waits at most `timeout` for the pool to terminate after a shutdown, and says whether it has.
     ///
-    /// After `true`, `on_terminated` has returned and every thread that the pool ever started has exited, thread-local
-    /// destructors included; a slow one may overrun the timeout. Inside the pool's own tasks, hooks and threads it
-    /// returns `false` at once.
+    /// After `true`, `on_terminated` has returned and every thread of the pool has exited, thread-local destructors
+    /// included. A slow destructor can make the call exceed `timeout`. Inside the pool's own tasks, hooks and threads
+    /// it returns `false` at once.
     pub fn await_termination(&self, timeout: Duration) -> bool {
         let pool = self.shared();
         if pool.is_inside() || !wait_for(pool, Event::Terminated, Stamp::after(timeout)) {

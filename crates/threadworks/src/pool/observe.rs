@@ -28,8 +28,8 @@ impl PoolHandle {
         statuses.iter().filter_map(|status| status.info(timed_since, &self.shared().keys)).collect()
     }
 
-    /// Asks the task that [`workers`](Self::workers) showed with this id to cancel. Says whether it was still running;
-    /// the request never reaches a later task. If the task sees it, its handle gives
+    /// Asks the task with this id, from [`workers`](Self::workers), to cancel. Returns whether the task was still
+    /// running. The request never reaches a later task. If the task sees the request, its handle returns
     /// [`Interrupted`](crate::TaskError::Interrupted).
     ///
     /// ```
@@ -46,7 +46,8 @@ impl PoolHandle {
         self.shared().visit(|dispatch| dispatch.cancel_running(task))
     }
 
-    /// The groups whose oldest task has waited longest, longest first: at most `most` of them, and at most 1,000.
+    /// The groups whose oldest task has waited longest, longest first. Returns at most `most` groups, and never more
+    /// than 1,000.
     ///
     /// It looks at every group that has tasks, so call it for a display, not for each task.
     pub fn longest_waiting_groups(&self, most: usize) -> Vec<GroupInfo> {

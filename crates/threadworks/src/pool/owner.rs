@@ -8,15 +8,24 @@ use super::{Builder, PoolHandle};
 use crate::settings::{Growth, Rejection};
 use crate::task::Task;
 
-/// A thread pool, and the duty to shut it down. Most of its methods are those of [`PoolHandle`], to which it derefs.
+/// The owner of a thread pool. It derefs to [`PoolHandle`], which has most of the methods.
 ///
-/// Dropping it lets the pool *drain* and waits for termination, so `main` cannot return over unfinished work. Draining
-/// is [`shutdown`](PoolHandle::shutdown), except that the pool's own tasks may still submit, so a tree of tasks is
-/// finished. To end a chain of tasks that would go on for ever, call `shutdown`.
+/// Dropping the owner *drains* the pool and waits for termination, so `main` cannot return with work unfinished.
+/// Draining is like [`shutdown`](PoolHandle::shutdown), except that the pool's own tasks can still submit, so a tree of
+/// tasks finishes. To end an endless chain of tasks, call `shutdown`.
 ///
-/// Dropped inside one of its own tasks, it does not wait. Dropped while unwinding, it is
+/// A drop inside one of the pool's own tasks does not wait. A drop during unwinding calls
 /// [`shutdown_now`](PoolHandle::shutdown_now) and does not wait. In async code, await
-/// [`terminated`](PoolHandle::terminated) first, or use [`shutdown_background`](Self::shutdown_background).
+/// [`terminated`](PoolHandle::terminated) before the drop, or use [`shutdown_background`](Self::shutdown_background).
+///
+/// # An idle pool
+///
+/// An idle pool uses no CPU. Up to four workers spin for 50 µs before they sleep, and only if their last wait was
+/// short.
+///
+/// The memory of a burst is freed about half a second later, except for up to 64 KiB for each priority that has been
+/// used. With glibc, a worker calls `malloc_trim` after a burst of tens of thousands of tasks. Other allocators decide
+/// for themselves whether to return freed memory to the system.
 #[derive(Debug)]
 #[must_use = "dropping a pool shuts it down"]
 pub struct ThreadPool {
@@ -44,8 +53,8 @@ impl ThreadPool {
         Builder::default()
     }
 
-    /// A pool of `threads` workers with a queue of 1,024 and [`Rejection::Block`], so that a plain loop of submits
-    /// neither fails nor eats memory. Zero is taken as one, so that `fixed(cpus / 2)` is safe on any machine.
+    /// A pool of `threads` workers with a queue of 1,024 and [`Rejection::Block`], so that a loop of submits neither
+    /// fails nor exhausts memory. Zero is treated as one, so that `fixed(cpus / 2)` is safe on any machine.
     pub fn fixed(threads: usize) -> Self {
         Self::preset(Self::builder().threads(threads.max(1)))
     }
@@ -65,7 +74,8 @@ impl ThreadPool {
         builder.rejection(Rejection::Block).build().expect("a preset's settings are valid")
     }
 
-    /// Lets the pool [drain](ThreadPool) for at most `timeout`. Then stops it, and waits no more.
+    /// Lets the pool [drain](ThreadPool) for at most `timeout`. Then calls [`shutdown_now`](PoolHandle::shutdown_now),
+    /// and returns without waiting further.
     pub fn shutdown_timeout(mut self, timeout: Duration) -> ShutdownReport {
         self.drains_on_drop = false;
         self.close(Closing::Drain);

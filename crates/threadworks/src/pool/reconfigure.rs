@@ -113,10 +113,14 @@ impl PoolHandle {
 
     /// Changes any number of settings at once, and returns the result. Calls are serialised.
     ///
-    /// The new settings govern the next admission, blocked submitters included. Raising `core_threads` or
-    /// `max_threads` starts a worker for each waiting task, up to the value raised. Lowering `max_threads` retires idle
-    /// workers at once and busy ones after their task; lowering `core_threads` leaves that to `keep_alive`. Lowering
-    /// `queue_capacity` or a group's limits drops and stops nothing. A new rate counts from the last start.
+    /// The new settings apply from the next admission, including to submitters that already wait for room.
+    ///
+    /// - Raising `core_threads` or `max_threads` starts a worker for each waiting task, up to the new value.
+    /// - Lowering `max_threads` retires idle workers at once, and busy workers after their task. After lowering
+    ///   `core_threads`, spare workers exit at their `keep_alive`.
+    /// - Lowering `queue_capacity` or a group's limits drops no queued task and stops no running task. A task that a
+    ///   worker is taking at that moment may escape the new limit.
+    /// - A new rate limit counts from the last start.
     ///
     /// ```
     /// let pool = threadworks::ThreadPool::fixed(2);

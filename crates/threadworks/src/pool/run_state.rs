@@ -15,7 +15,7 @@ pub enum RunState {
     /// After `shutdown`: accepts nothing, and runs what it has. A pool that is being dropped is in this state too, and
     /// still accepts what its own tasks submit.
     Shutdown,
-    /// After `shutdown_now`: has given up its queue, and has asked running tasks to cancel.
+    /// After `shutdown_now`: has returned its queued tasks, and has asked running tasks to cancel.
     Stop,
     /// No worker and no task is left. The `on_terminated` hook is running.
     Tidying,

@@ -59,7 +59,8 @@ impl PoolHandle {
 }
 
 impl<S: 'static, E: 'static> WorkerLocal<S, E> {
-    /// Has a kept state checked before each use, and built afresh if it is broken, as a closed connection is.
+    /// Checks the state with `is_broken` before each use, and rebuilds it if the check returns true, as for a closed
+    /// connection.
     ///
     /// Call it before cloning: the result shares no values with earlier clones.
     #[must_use]
@@ -71,9 +72,9 @@ impl<S: 'static, E: 'static> WorkerLocal<S, E> {
 
     /// Calls `code` with this worker's state.
     ///
-    /// A state that may have been left in the middle of something is dropped, and the next call builds another. That is
-    /// so if `code` panics, if the task sees a request to cancel at any time, or if a task of a
-    /// [scope](PoolHandle::scope) inside `code` is cut short.
+    /// The state is dropped if it may have been left inconsistent, and the next call builds a new one. That happens if
+    /// `code` panics, if the task sees a request to cancel at any time, or if a task of a [scope](PoolHandle::scope)
+    /// inside `code` stops early.
     ///
     /// On a thread that is not one of the pool's workers, or inside another `with` on the same state, a fresh state is
     /// built for this call alone.

@@ -19,33 +19,50 @@ use crate::rate::Rate;
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Settings {
-    /// Up to this many workers, each task starts a new one, and idle ones stay. Default: the CPUs available.
+    /// Below this many workers, each task starts a new worker, and idle workers do not exit. Default: the number of
+    /// CPUs.
     pub core_threads: usize,
-    /// The most workers. Default: the CPUs available. Whatever it says, no worker starts once the pools of the
-    /// process have 10,000 threads between them.
+    /// The maximum number of workers. Default: the number of CPUs.
+    ///
+    /// No worker starts once the pools of the process have 10,000 threads in total. Timer, helper and `on_cancel`
+    /// threads can start until the total is 12,000.
     pub max_threads: usize,
-    /// How long a spare worker stays idle before it exits. `Duration::MAX` is for ever. Default: 60 s.
+    /// How long a spare worker stays idle before it exits. `Duration::MAX` means forever. Default: 60 s.
+    ///
+    /// A worker stays longer while `max_threads` others (at least four) are still exiting. That keeps the pool at about
+    /// twice `max_threads` OS threads when hooks or destructors are slow. An exiting worker never waits for another
+    /// worker's hook or destructors.
     pub keep_alive: Duration,
     /// Whether `keep_alive` also applies at and below `core_threads`. Default: no.
     pub core_timeout: bool,
-    /// The most tasks that wait. Zero is a direct hand-off and `usize::MAX` is unbounded. Default: 1,024.
+    /// The maximum number of queued tasks. Zero is a direct hand-off and `usize::MAX` is unbounded. Default: 1,024.
+    ///
+    /// The queue can exceed this when a scheduled task falls due, when the capacity is lowered, when a thread that a
+    /// task counted on fails to start, or when
+    /// [tasks submit to their own full pool](Rejection#tasks-that-submit-tasks).
     pub queue_capacity: usize,
     /// Whether the queue or the threads fill first. Default: the threads, but see
     /// [`Builder::core_threads`](crate::Builder::core_threads).
     pub growth: Growth,
-    /// What a saturated pool does with one more task. Default: refuse it.
+    /// What a full pool does with a new task. Default: [`Rejection::Abort`].
     pub rejection: Rejection,
     /// Whether tasks' waits and run times are recorded, for [`timings`](crate::PoolHandle::timings). Default: no.
     pub timing: bool,
     /// The most tasks of one [group](crate::TaskBuilder::group) that run at once. Default: `usize::MAX`, no limit.
     #[cfg_attr(feature = "serde", serde(serialize_with = "file::write_limit"))]
     pub group_threads: usize,
-    /// The most tasks of one group that wait. A group that has this many is saturated, and the others are not. These
-    /// tasks also count towards `queue_capacity`, so keep that several times larger. Default: `usize::MAX`, no limit.
+    /// The maximum number of queued tasks of one group. Beyond it, the rejection policy applies to that group alone.
+    /// These tasks also count towards `queue_capacity`, so keep `queue_capacity` several times larger. Default:
+    /// `usize::MAX`, no limit.
+    ///
+    /// Tasks that a worker is about to take do not count, so a group can briefly exceed this by up to `max_threads`.
     #[cfg_attr(feature = "serde", serde(serialize_with = "file::write_limit"))]
     pub group_queue_capacity: usize,
-    /// How often tasks may start. One that must wait counts as queued, and holds no thread. Idle time earns no burst.
-    /// Default: no limit.
+    /// How often tasks may start. A task that waits for its turn counts as queued and holds no thread. There is no
+    /// burst after an idle period. Default: no limit.
+    ///
+    /// The limit applies when a worker takes a task. While tasks are waiting, the pool makes up for a start that is up
+    /// to 1 ms late, so one second can have one start, or 0.1%, more than the limit.
     pub rate_limit: Option<Rate>,
     /// The most [weight](crate::TaskBuilder::weight) of accepted tasks that have not ended, running ones included.
     /// Default: `u64::MAX`, no limit.
@@ -54,7 +71,8 @@ pub struct Settings {
     /// The same for the tasks of one group. They also count towards `weight_capacity`. Default: `u64::MAX`, no limit.
     #[cfg_attr(feature = "serde", serde(serialize_with = "file::write_weight"))]
     pub group_weight_capacity: u64,
-    /// Whether [`run`](crate::PoolHandle::run) is refused early while callers give up on a standing queue. Default: yes.
+    /// Whether the pool sheds load when the callers of [`run`](crate::PoolHandle::run) time out. Default:
+    /// [`Shedding::Adaptive`].
     pub shedding: Shedding,
 }
 
@@ -191,11 +209,31 @@ pub enum Growth {
     ThreadsFirst,
 }
 
-/// What a pool does with a task when it has `max_threads` busy workers and a full queue, when the task's group has
-/// [`group_queue_capacity`](Settings::group_queue_capacity) tasks waiting, or when its weight would pass a capacity.
+/// What a full pool does with a new task.
 ///
-/// No policy gets round a key, `group_threads` or the rate. For a task that one of those applies to, `CallerRuns` is
-/// `Block`, `Custom` is `Abort`, and one of the pool's own workers is refused where others would wait.
+/// The policy applies when the pool has `max_threads` busy workers and a full queue, when the task's group has
+/// [`group_queue_capacity`](Settings::group_queue_capacity) tasks waiting, or when the task's weight would exceed a
+/// capacity.
+///
+/// No policy bypasses a key, `group_threads` or the rate limit. For a task under one of these limits, `CallerRuns` acts
+/// as `Block` and `Custom` acts as `Abort`.
+///
+/// # Tasks that submit tasks
+///
+/// A worker that waited for room in its own pool could deadlock. So where another thread would wait:
+///
+/// - A task under a key, `group_threads` or a rate limit is rejected. If it belongs to a `scope`, a `map` or an
+///   `invoke_` call, it is queued beyond the capacity instead.
+/// - If `max_threads` is 1, the task is queued beyond the capacity, which keeps tasks in order.
+/// - Otherwise the worker runs the task itself, as under `CallerRuns`.
+///
+/// A task that its submitter runs can submit in turn. On any thread, such runs nest at most 16 deep, and less once they
+/// have used 128 KiB of stack or a sixteenth of `stack_size`. A deeper task is queued beyond the capacity.
+///
+/// Once the queue is `max_threads` tasks over its capacity, a submitter at that depth waits for another worker to make
+/// room. It does not wait if no worker could make room, or if no worker has finished a task for a second. The same
+/// depth limit applies to submissions from a rejection handler or from the destructor of a discarded task, but those
+/// are rejected instead of waiting.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "kebab-case"))]
 #[non_exhaustive]
@@ -203,32 +241,34 @@ pub enum Rejection {
     /// Returns [`Rejected`](crate::Rejected), which holds the closure.
     #[default]
     Abort,
-    /// Runs it on the calling thread, with hooks, panic capture and counting as on a worker. It takes no slot, but
-    /// `wait_idle` and termination wait for it. Such runs nest at most 16 deep; a deeper task is queued instead.
+    /// Runs the task on the calling thread, with the same hooks, panic capture and counting as on a worker. The task
+    /// takes no slot, but `wait_idle` and termination wait for it.
     CallerRuns,
     /// Returns `Ok`, and the task ends as `Discarded`.
     Discard,
-    /// The oldest queued task ends as `Discarded` and this one is queued. With none queued, as `Discard`. A task whose
-    /// group is full evicts one of that group, and one that is too heavy evicts as many weighted tasks as it takes.
+    /// Ends the oldest queued task as `Discarded`, and queues the new task. With nothing queued, it acts as `Discard`.
+    /// A task whose group is full evicts a task of that group. A task that is too heavy evicts as many weighted tasks
+    /// as it needs to.
     DiscardOldest,
-    /// Waits for room or for shutdown; no waiter starves. One of the pool's own workers does not wait, but runs the
-    /// task as under `CallerRuns`. If `max_threads` is 1, it queues the task past the capacity, which keeps the order.
+    /// Waits for room or for a shutdown. Tasks enter in order of arrival, but a task that its key, group or weight
+    /// holds back can be overtaken. The pool's own workers [do not wait](Rejection#tasks-that-submit-tasks).
     Block,
     /// Asks the handler given to [`Builder::on_rejected`](crate::Builder::on_rejected).
     Custom,
 }
 
-/// What a pool does when the callers of [`run`](crate::PoolHandle::run) give up because of a standing queue.
+/// What a pool does when a long queue makes the callers of [`run`](crate::PoolHandle::run) time out or disconnect.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "kebab-case"))]
 #[non_exhaustive]
 pub enum Shedding {
-    /// Nothing. Under overload, each task may then start just as its caller leaves.
+    /// No load shedding. Under overload, each task may start just as its caller times out.
     Off,
-    /// It learns how long they wait, and refuses at once as [`Saturated`](crate::RejectReason::Saturated) the `run`
-    /// tasks that would not finish in time, so that the rest do. That ends by itself when the overload does.
+    /// The pool learns how long callers wait. It at once rejects, as [`Saturated`](crate::RejectReason::Saturated), the
+    /// `run` tasks that would not finish in time, so that the other tasks do. Shedding stops when the overload ends.
     ///
-    /// It never drops an accepted task, and never refuses `execute`, `submit` or a task that would wait for room.
+    /// Shedding never drops an accepted task, and never rejects `execute`, `submit` or a task that would wait for room.
+    /// Under `Discard`, `DiscardOldest` and `Custom`, a shed task is rejected as under `Abort`.
     /// [`Stats::patience`](crate::Stats::patience) shows whether a pool is shedding.
     #[default]
     Adaptive,
@@ -239,15 +279,16 @@ pub enum Shedding {
 #[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "kebab-case"))]
 #[non_exhaustive]
 pub enum ThreadPriority {
-    /// As the thread that built the pool is.
+    /// The priority of the thread that built the pool.
     #[default]
     Normal,
-    /// They give way to the others, and use all the CPU time that those leave. On Linux this adds 10 to the nice
-    /// value. It is the utility class on macOS, and the lowest priority on Windows. It needs no privilege. Where the system refuses, the pool runs
-    /// on, and [`WorkerInfo::priority`](crate::WorkerInfo::priority) says `Normal`.
+    /// Workers give way to other threads, and use all the CPU time that is left. This adds 10 to the nice value on
+    /// Linux, and selects the utility class on macOS and the lowest priority on Windows. It needs no privilege. If the
+    /// system denies the change, the pool still runs, and [`WorkerInfo::priority`](crate::WorkerInfo::priority) is
+    /// `Normal`.
     ///
-    /// No other pool of this crate inherits the priority, even one that a task builds. On Linux, a thread that a task
-    /// starts in any other way does.
+    /// On Linux, threads that a task starts inherit the priority. The threads of other threadworks pools do not, even
+    /// if a task builds the pool.
     Background,
 }
 

@@ -1,4 +1,4 @@
-//! What a pool tells of one group.
+//! The status of one group.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! What a pool tells of itself.
+//! A pool's statistics.
 
 mod groups;
 mod histogram;
@@ -32,13 +32,13 @@ pub struct Stats {
     pub active: usize,
     /// Accepted tasks that wait for a worker, their key, their group or the rate.
     pub queued: usize,
-    /// Tasks that wait for room, and are not yet accepted.
+    /// Tasks that wait for room, and are not yet accepted. That time counts towards a task's wait.
     pub blocked: usize,
     /// Delayed and periodic tasks that are not yet due.
     pub scheduled: usize,
     /// The [weight](crate::TaskBuilder::weight) of the accepted tasks that have not ended.
     pub weight: u64,
-    /// While the pool is [shedding](crate::Shedding), how long it has seen callers wait before they give up.
+    /// While the pool is [shedding](crate::Shedding), how long callers wait before they time out or disconnect.
     pub patience: Option<Duration>,
     /// Calls that returned `Ok`. Each later run of a periodic task counts as one more.
     pub accepted: u64,
@@ -46,7 +46,7 @@ pub struct Stats {
     pub rejected: u64,
     /// Calls that found the pool saturated, whatever the policy then did.
     pub saturated: u64,
-    /// Calls that were refused by [shedding](crate::Shedding). Each also counts as saturated and as rejected.
+    /// Calls that were rejected by [shedding](crate::Shedding). Each also counts as saturated and as rejected.
     pub shed: u64,
     /// Tasks that ran and returned, even if they had timed out or were interrupted.
     pub completed: u64,

@@ -1,4 +1,4 @@
-//! What a pool tells of one worker.
+//! The status of one worker.
 
 use std::fmt;
 use std::num::ParseIntError;

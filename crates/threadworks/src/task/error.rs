@@ -21,9 +21,9 @@ pub enum TaskError {
     Shutdown,
     /// It had not returned by its [timeout](crate::TaskBuilder::timeout). It may still be running.
     TimedOut,
-    /// It saw a request to cancel that was not made through its handle, so its work may be half done. Such a request
-    /// comes from [`cancel_running`](crate::PoolHandle::cancel_running), from `shutdown_now`, or along with that of a
-    /// task which waits for this one.
+    /// It saw a request to cancel that did not come through its handle, so its work may be half done. Such a request
+    /// comes from [`cancel_running`](crate::PoolHandle::cancel_running), from `shutdown_now`, or from a cancelled
+    /// parent task that waits for this task.
     Interrupted,
 }
 
@@ -47,15 +47,15 @@ impl Error for TaskError {}
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum RunError {
-    /// The pool refused the task. The message names the pool, and [`source`](Error::source) gives why a thread could not
-    /// be started.
+    /// The pool rejected the task. [`source`](Error::source) tells why a thread could not be started. The message names
+    /// the pool, for the first 1,024 different combinations of pool name, reason and cause in a process.
     Rejected(RejectReason),
     /// The pool accepted the task, and it ended without a value.
     Task(TaskError),
 }
 
 impl RunError {
-    /// Whether the task never ran because there was too much work: it was refused as `Saturated` or `GroupFull`, it
+    /// Whether the task never ran because there was too much work: it was rejected as `Saturated` or `GroupFull`, it
     /// expired, or it was discarded. The same call may succeed later.
     pub fn is_overload(&self) -> bool {
         match self {

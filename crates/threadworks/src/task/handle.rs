@@ -8,9 +8,14 @@ use std::time::Duration;
 
 use super::{Canceller, RawHandle, TaskError};
 
-/// The result of a submitted task, when it comes. Join it, or await it on any runtime.
+/// A handle to the result of a submitted task. Join it, or await it on any runtime.
 ///
-/// Dropping the handle detaches the task, which still runs; if it panics, the pool's `on_panic` hook is told.
+/// Dropping the handle detaches the task, which still runs and keeps its slot. If a detached task panics, the panic
+/// goes to the pool's `on_panic` hook.
+///
+/// A task ends in this order: its captures are dropped, the hooks run, it is counted and its slot is freed, and then
+/// its handle resolves. A task that never started frees its slot first. A task that times out, or that `shutdown_now`
+/// returns, still has its captures when its handle resolves.
 ///
 /// ```
 /// let pool = threadworks::ThreadPool::fixed(2);
@@ -21,11 +26,15 @@ use super::{Canceller, RawHandle, TaskError};
 pub struct TaskHandle<T>(pub(crate) RawHandle<'static, T>);
 
 impl<T> TaskHandle<T> {
-    /// Waits for the task and returns its value. If the caller is a task that is asked to cancel, so is this one.
+    /// Waits for the task and returns its value. If the calling task is asked to cancel, the joined task is cancelled
+    /// too.
     ///
-    /// Called by a worker on a task that is runnable and still queued in the same pool, it runs that task itself, so
-    /// tasks may join their children. One that waits for its key, its group, the rate or its due time is run once it
-    /// can start. The join can still deadlock if a task ahead of it with the same key needs a worker and none is free.
+    /// A worker that joins a queued task of its own pool runs that task itself, so tasks can join their children. If
+    /// the task waits for its key, its group, the rate limit or its due time, the worker runs it once it can start.
+    /// Nested joins use stack as recursion does, with no bound.
+    ///
+    /// A join on the same pool can deadlock in two cases: if the joined task waits for a key or a group's thread that
+    /// no worker is free to release, or if the destructor of a cancelled task makes the join.
     ///
     /// # Errors
     /// The task panicked, timed out, was interrupted or never ran.
@@ -33,11 +42,11 @@ impl<T> TaskHandle<T> {
         self.0.join()
     }
 
-    /// Waits at most `timeout` and says whether the task [is finished](Self::is_finished). It passes on no request to
-    /// cancel.
+    /// Waits at most `timeout`, and returns whether the task [is finished](Self::is_finished). Unlike `join`, it does
+    /// not pass on a request to cancel the calling task.
     ///
-    /// With `Duration::MAX`, a worker runs the task itself as in [`join`](Self::join). With any real limit it does not,
-    /// so it may wait in vain on a pool that has no other worker free.
+    /// With `Duration::MAX`, a worker runs the task itself as in [`join`](Self::join). With any other timeout it does
+    /// not, so the wait times out if no other worker is free.
     pub fn wait_timeout(&self, timeout: Duration) -> bool {
         self.0.wait_timeout(timeout)
     }
@@ -49,9 +58,9 @@ impl<T> TaskHandle<T> {
 
     /// Cancels the task.
     ///
-    /// `true`: it will never run, and its slot and its captures are already freed. `false`: it has ended, or a thread
-    /// has taken it. In that case [`is_cancelled`](crate::is_cancelled) is now true inside it, and it ends with
-    /// whatever it returns.
+    /// Returns `true` if the task will never run; its slot and its captures have then been freed. Returns `false` if
+    /// the task has ended or started. A running task then finds [`is_cancelled`](crate::is_cancelled) true, and the
+    /// handle returns whatever the task returns.
     pub fn cancel(&self) -> bool {
         self.0.cancel()
     }

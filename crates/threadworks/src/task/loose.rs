@@ -35,7 +35,8 @@ impl Task {
         Self::from_job(Job::new(body, None), None).unwrap_or_else(|_| unreachable!("the closure is 'static"))
     }
 
-    /// A task that calls `closure`.
+    /// A task that calls `closure`. It has no context of its own until a pool accepts it, and otherwise runs in its
+    /// executor's context.
     pub fn new(closure: impl FnOnce() + Send + 'static) -> Self {
         Self::from_owned(Body::Closure(InlineClosure::new(closure)))
     }
@@ -58,7 +59,7 @@ impl Task {
         Ok(TaskHandle(RawHandle::new(cell)))
     }
 
-    /// Lets `submit` take the job. If that refuses, it must leave the job, and the task is handed back.
+    /// Lets `submit` take the job. If that rejects, it must leave the job, and the task is handed back.
     pub(crate) fn submit_with(
         mut self,
         submit: impl FnOnce(&mut Option<Job>, WhenFull) -> Result<(), Refusal>,

@@ -1,4 +1,4 @@
-//! Breaking off a blocking call when its task is asked to cancel.
+//! Unblocking a blocking call when its task is asked to cancel.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -7,15 +7,19 @@ use std::sync::Arc;
 use super::callback::Callback;
 use super::current::{RunningTask, report_to_own_pool};
 
-/// Has `callback` run if the calling task is asked to cancel while the returned guard lives.
+/// Runs `callback` if the calling task is asked to cancel while the returned guard is alive.
 ///
-/// This is how a blocking call is broken off: the callback closes the socket, cancels the query or kills the child.
+/// Use it to unblock a blocking call: the callback closes the socket, cancels the query or kills the child process.
 ///
-/// - It runs once, for any kind of request, and also for one that came before this call.
-/// - It may block, since it has a thread of its own. If no thread can be started, whoever makes the request runs it.
-/// - Dropping the guard waits for a callback that has been set off. After that it is not running and never will, so it
-///   cannot hit the next task. Do not drop the guard while you hold a lock that the callback needs.
-/// - Its panic goes to the pool's `on_panic`. Outside a task it never runs.
+/// - The callback runs once, for any kind of request, including a request made before this call.
+/// - The callback may block, because it has its own thread. If no thread can be started, the requesting thread runs it.
+///   For a timeout that is the timer thread, whose other work is then delayed.
+/// - Dropping the guard waits for a callback that has been triggered. So if the task has seen the request, the callback
+///   has run by then, and it can never hit the next task. Do not drop the guard while you hold a lock that the callback
+///   needs.
+/// - A server may still act on what the callback sent, such as a query cancellation, after the guard is dropped. A
+///   connection in a [`worker_local`](crate::PoolHandle::worker_local) is discarded for that reason.
+/// - A panic in the callback goes to the pool's `on_panic`. Outside a task, the callback never runs.
 ///
 /// ```
 /// use std::io::Read;

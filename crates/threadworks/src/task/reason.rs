@@ -1,8 +1,8 @@
-//! Why a task was refused, and by which pool.
+//! Why a task was rejected, and by which pool.
 //!
-//! An error such as `RunError::Rejected(RejectReason::Saturated)` is matched on its reason alone, so it has no field for
-//! the pool's name or the cause. A reason is therefore a reference to its kind. Patterns and `==` look only at the kind,
-//! and the reference can lead into an [`Origin`], where the error finds the rest.
+//! An error such as `RunError::Rejected(RejectReason::Saturated)` is matched on its reason alone, so it has no field
+//! for the pool's name or the cause. A reason is therefore a reference to its kind. Patterns and `==` look only at the
+//! kind, and the reference can lead into an [`Origin`], where the error finds the rest.
 
 use std::error::Error;
 use std::sync::{Arc, PoisonError, RwLock};
@@ -13,7 +13,7 @@ const MOST_ORIGINS: usize = 1024;
 
 static ORIGINS: RwLock<Vec<&'static Origin>> = RwLock::new(Vec::new());
 
-/// Why a task was refused. Compare it with one of its constants, or match on them.
+/// Why a task was rejected. Compare it with one of its constants, or match on them.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct RejectReason(&'static Kind);
 
@@ -27,7 +27,7 @@ enum Kind {
     ZeroPeriod,
 }
 
-/// One kind of refusal by the pools of one name, for one cause.
+/// One kind of rejection by the pools of one name, for one cause.
 struct Origin {
     kind: Kind,
     pool: Arc<str>,
@@ -45,6 +45,9 @@ impl RejectReason {
     /// The pool has been shut down.
     pub const Shutdown: Self = Self(&Kind::Shutdown);
     /// The task needed a new thread, and none could be started.
+    ///
+    /// Tasks wait while a pool's only worker is starting. If that start fails, each waiting task tries to start a
+    /// worker itself. A `run` with a key gets this reason instead, because it could not retry in order.
     pub const SpawnFailed: Self = Self(&Kind::SpawnFailed);
     /// A periodic task was given a period of zero.
     pub const ZeroPeriod: Self = Self(&Kind::ZeroPeriod);

@@ -1,4 +1,4 @@
-//! Refusals.
+//! Rejections.
 
 use std::error::Error;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -6,7 +6,7 @@ use std::{fmt, io};
 
 use super::RejectReason;
 
-/// A refusal before the closure is attached to it.
+/// A rejection before the closure is attached to it.
 #[derive(Debug)]
 pub(crate) struct Refusal {
     pub reason: RejectReason,
@@ -26,7 +26,8 @@ impl Refusal {
     }
 }
 
-/// A task that was refused, and why. The closure has not run; [`into_inner`](Self::into_inner) gives it back.
+/// A rejected task, and the reason. The closure has not run, and [`into_inner`](Self::into_inner) returns it. A scope,
+/// `map` and `run` drop a rejected closure instead of returning it.
 pub struct Rejected<F>(Box<Parts<F>>);
 
 struct Parts<F> {
@@ -36,12 +37,12 @@ struct Parts<F> {
 }
 
 impl<F> Rejected<F> {
-    /// A refusal by an [`Executor`](crate::Executor) of your own.
+    /// A rejection by an [`Executor`](crate::Executor) of your own.
     pub fn new(task: F, reason: RejectReason) -> Self {
         Refusal { reason, pool: None, cause: None }.of(task)
     }
 
-    /// Why the task was refused.
+    /// Why the task was rejected.
     pub fn reason(&self) -> RejectReason {
         self.0.refusal.reason
     }

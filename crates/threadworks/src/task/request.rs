@@ -9,10 +9,14 @@ use crate::sync::{Stamp, park_until};
 /// Whether the task that calls this has been asked to cancel: through its handle, by its timeout, by
 /// [`cancel_running`](crate::PoolHandle::cancel_running), by `shutdown_now`, or along with a task that waits for it.
 ///
-/// Rust cannot interrupt a thread, so a long task should look now and then. Outside a task it is `false`.
+/// Rust cannot interrupt a thread, so a long task should check this regularly. Outside a task it returns `false`.
 ///
-/// A task that gets `true` is taken to stop early. Its handle then gives an error in place of its value, unless that
-/// handle made the request.
+/// The pool assumes that a task which gets `true` stops early. The task's handle then returns an error instead of the
+/// value, unless the request came through that handle.
+///
+/// A request also reaches the children that the task waits for, now or later, and a child that a full pool makes the
+/// task run inside `submit`. It does not reach such a child if the task had already seen the request, so cleanup tasks
+/// can run.
 pub fn is_cancelled() -> bool {
     RunningTask::with_current(|task| task.sees_request())
 }
