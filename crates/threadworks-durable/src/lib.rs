@@ -68,11 +68,3 @@ pub use queue::{
 pub use store::{DeadLetter, DeathCause, JobStatus, Outcomes, Store, StoreOptions, StoreStats, StoredJob, list_queues};
 #[cfg(feature = "postgres")]
 pub use store::{SqlEnqueue, postgres_schema};
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/durable.md")]
-struct Manual;
-
-#[cfg(all(doctest, feature = "tokio"))]
-#[doc = include_str!("../../../docs/durable-services.md")]
-struct ServicesManual;

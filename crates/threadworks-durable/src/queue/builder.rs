@@ -39,6 +39,15 @@ pub enum Mode {
     ///
     /// **A job that went straight to the pool is only in memory, and dies with the process.** On a clean shutdown,
     /// those that have not started are stored.
+    ///
+    /// - The pool's `shutdown_now` also stores the jobs that have not started. If the store is failing,
+    ///   [`Queue::shutdown`] returns those jobs in its error.
+    /// - A job that is still running at the end of [`Queue::shutdown_timeout`] is stored too, so it runs again whatever
+    ///   its handler returns.
+    /// - At most 10,000 jobs or 32 MiB are kept in memory, and the rest are stored. A job with
+    ///   [options](crate::JobBuilder) is always stored. The store's counts leave out jobs in memory.
+    /// - A job in memory runs in its producer's context, such as a tenant or a span. A stored job has no context, so
+    ///   put what the handler needs in the job.
     Spill,
 }
 
@@ -91,6 +100,9 @@ impl<J: DeserializeOwned> QueueBuilder<J> {
 
     /// The wait after a job's first failure, and the most that it doubles to; 1 s and 5 min by default. Each wait is
     /// lengthened at random by up to half, or at `max` shortened by up to a third, and is at most a year.
+    ///
+    /// Give all consumers of a store the same backoff. Each consumer shortens any backoff that is longer than its own
+    /// `max`, or than 2 s if that is more, so that a clock that ran fast delays no retry.
     pub fn backoff(mut self, first: Duration, max: Duration) -> Self {
         (self.retry.first_backoff, self.retry.max_backoff) = (first, max);
         self
@@ -100,6 +112,10 @@ impl<J: DeserializeOwned> QueueBuilder<J> {
     /// letter: an hour by default, and at most a year. It should outlast a deploy.
     ///
     /// The time counts from when a consumer first failed to decode the job. Meanwhile no attempt is counted.
+    ///
+    /// The job is offered again after 1 s, or after up to a minute if it has waited long or there are many such jobs. A
+    /// warning is logged at most once a minute, without the job's values. A payload that is not JSON becomes a dead
+    /// letter at once.
     pub fn undecodable_grace(mut self, grace: Duration) -> Self {
         self.retry.undecodable_grace = grace;
         self
@@ -142,6 +158,10 @@ impl<J: DeserializeOwned> QueueBuilder<J> {
     ///
     /// A killed process then repeats up to this many jobs, besides one for each of its pool's threads. Jobs that it had
     /// claimed and not begun skip an [attempt number](Delivery::attempt). Order by key is not affected.
+    ///
+    /// The queue prefetches at most as many jobs as it started in the last 100 ms, and at most about 32 MiB. A
+    /// prefetched job goes back to the store and keeps its place at a shutdown, or if it has not started within 1 s or
+    /// a third of the lease.
     pub fn claim_ahead(mut self, jobs: usize) -> Self {
         self.claim_ahead = jobs;
         self
@@ -152,6 +172,18 @@ impl<J: DeserializeOwned> QueueBuilder<J> {
     /// Each tick of a `name` is added once, however many processes have it, though each of them calls `make`. After
     /// downtime, one missed tick is added. Runs of a `name` never overlap, and at most one waits. An expression has
     /// five fields as for cron, or six with seconds first.
+    ///
+    /// A seventh field is the year, and `0/5` is a step. [`start`](Self::start) rejects an expression that Quartz,
+    /// Spring and cron would read as different days, and its error suggests an unambiguous spelling.
+    ///
+    /// - A new or changed schedule has no missed ticks.
+    /// - If daylight saving time skips a fixed time such as 02:30, the job is added at the end of the gap. If it
+    ///   repeats that time, the job is added only the first time.
+    /// - A schedule's jobs share the key `threadworks:recurring:NAME`. A tick adds no job while the previous job is
+    ///   waiting, so two jobs wait only if a run fails while the next job is behind it.
+    /// - Setting the store's clock back repeats no tick. But a recorded tick that is over 3 hours in the future is
+    ///   assumed to come from a wrong clock, and is forgotten.
+    /// - A queue has at most 1,000 recurring jobs. A name is 1 to 512 bytes, without a NUL.
     ///
     /// ```
     /// # use threadworks_durable::{Queue, Store};
@@ -205,6 +237,10 @@ impl<J: DeserializeOwned> QueueBuilder<J> {
     ///
     /// A worker of the pool polls the future and stays with it, so the pool's limits apply, and the handler may block.
     /// A request to cancel drops the future, as at a [`timeout`](Self::timeout). If the runtime ends, the queue stops.
+    ///
+    /// When the runtime ends, running jobs go back to the store. A blocking shutdown, or dropping the queue or its
+    /// pool, can keep the runtime from running its tasks. The futures are then dropped within 2 s, with a warning, and
+    /// their jobs go back too.
     ///
     /// ```
     /// # use std::time::Duration;

@@ -4,6 +4,9 @@
 //! the next crash has one possible cause. For that, new jobs are held back: for up to `PAUSE` while the running ones
 //! end, and then for up to `ALONE` while it runs. After each such hold they flow for `REST`, so neither a long job nor
 //! a long line of poison jobs stalls the queue.
+//!
+//! A process starts one poison job at a time. Before it starts the next, it waits up to `ALONE` for the previous one,
+//! or up to `LAST_RUN_EXCLUSIVE_FOR` if one more crash would make that job a dead letter.
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};

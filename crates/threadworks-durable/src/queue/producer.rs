@@ -21,6 +21,9 @@ const MOST_BYTES_AT_ONCE: usize = 64 << 20;
 ///
 /// A [`Queue`](crate::Queue) derefs to one. A process that only adds jobs, or a handler that adds more, makes its own
 /// with [`Producer::new`].
+///
+/// At most 1 million jobs or 256 MiB can wait for a commit. Beyond that, an enqueue fails with
+/// [`Full`](crate::ErrorKind::Full).
 pub struct Producer<J> {
     store: Store,
     /// The queue whose pool is tried first, in spill mode.

@@ -17,6 +17,23 @@ use crate::store::Store;
 ///
 /// It derefs to a [`Producer`], which has `enqueue`. Dropping it is [`shutdown`](Self::shutdown), with any error
 /// logged. The pool is only borrowed: it may do other work, and be resized or shut down at any time.
+///
+/// # How a queue uses its pool
+///
+/// A task that waits in the pool holds no job, and claims one only when a worker runs it. So `DiscardOldest` and
+/// `shutdown_now` can drop such a task without costing a job or an attempt. If the pool asks a handler to cancel, its
+/// job is requeued as in a shutdown. If the pool shuts down, the queue stops.
+///
+/// - The queue submits one task for each of the pool's threads, and one more that waits. While jobs take under 10 ms,
+///   it submits up to two for each thread, and leaves half of the pool's queue to other work.
+/// - A backlog grows the pool to `max_threads`, even under `QueueFirst`. The queue follows a resize within 100 ms.
+/// - A task that finds no job does not count against the pool's rate limit.
+/// - A worker waits up to 1 s for a slow store, and then returns to the pool's other work. One worker waits longer if
+///   its job could otherwise never start.
+/// - An idle queue notices this process's jobs at once, and other processes' jobs within 200 ms. On PostgreSQL it
+///   notices most of those at once too.
+///
+/// A `Queue` has two threads of its own, and a third if it has recurring jobs.
 pub struct Queue<J> {
     pub(super) consumer: Consumer,
     pub(super) producer: Producer<J>,

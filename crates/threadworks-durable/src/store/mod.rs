@@ -51,6 +51,17 @@ const MOST_LISTED: usize = 1000;
 /// A `Store` is a cheap clone, and `Send + Sync`. By itself it reads the counts and manages dead letters; a
 /// [`Producer`](crate::Producer) adds jobs to it and a [`Queue`](crate::Queue) runs them. It prints as its location,
 /// without any password.
+///
+/// # Limits
+///
+/// - A call to a server, or a wait for a locked file, times out after 5 s. Each 16 KiB that is sent or received
+///   restarts the 5 s. Cancelling the call on the server takes up to 1 s more.
+/// - An enqueue can take twice as long, because it may wait for an earlier commit.
+/// - A consumer claims at most 1 MiB of jobs at a time, plus the job that crosses that limit.
+/// - A `Store` has one thread. The queues of one server share up to four more for async calls, and on PostgreSQL one
+///   for housekeeping.
+/// - On PostgreSQL, adding and reading jobs take two of the six connections. One running queue takes two more, or three
+///   once it claims 64 jobs at a time.
 #[derive(Clone)]
 pub struct Store(Arc<OpenQueue>);
 
@@ -76,6 +87,10 @@ impl StoreOptions {
     /// `redis://[USER:PASSWORD@]HOST[:PORT][/DB]?queue=NAME`, or `rediss://` for TLS. With the `postgres` feature
     /// it may be `postgres://[USER[:PASSWORD]@]HOST[:PORT]/DATABASE?queue=NAME`. Write `./` before a file name that
     /// looks like an address.
+    ///
+    /// `sqlite:jobs.db`, `sqlite://jobs.db` and `file:jobs.db` are relative paths, and `sqlite:///srv/jobs.db` is an
+    /// absolute path. In such a URL, `?mode=rwc` creates the file if needed, `rw` never creates it, and `ro` only reads
+    /// it. If a file exists whose name is exactly `location`, that file is opened.
     ///
     /// # Errors
     ///
@@ -183,6 +198,8 @@ impl Store {
     /// Removes a job that is waiting or delayed. `true` means that it was not running, and now never will.
     ///
     /// The next job of its key moves up. Its unique key is free again.
+    ///
+    /// On SQLite and Redis the first call builds an index of the backlog, as [`status`](Self::status) does.
     ///
     /// # Errors
     ///
@@ -303,6 +320,8 @@ impl Store {
     /// meanwhile.
     ///
     /// Copying the store's file is no backup: the newest jobs are in the log beside it.
+    ///
+    /// Only its owner can read the new file.
     ///
     /// # Errors
     ///

@@ -39,6 +39,9 @@ impl Default for StoreOptions {
 
 impl StoreOptions {
     /// The backlog at which `enqueue` refuses; 100 million by default. Dead letters do not count.
+    ///
+    /// Retries and the shutdown of a queue in spill mode can exceed the limit. On PostgreSQL, so can producers that
+    /// race, and the SQL function `threadworks.enqueue` ignores it.
     pub fn max_jobs(mut self, jobs: u64) -> Self {
         self.max_jobs = jobs;
         self
@@ -53,6 +56,11 @@ impl StoreOptions {
     /// On Redis and PostgreSQL, how long this process may be silent before its jobs are taken over: 30 s by default,
     /// from 100 ms to a day. The lease is renewed while a handler runs, however long that takes. SQLite needs no lease
     /// and ignores it.
+    ///
+    /// - A success counts even after the lease was lost, so the job does not become a dead letter.
+    /// - A jump of the server's clock expires no lease. To detect jumps, a new consumer watches the clock for one lease
+    ///   or 6 s, whichever is less, before it takes over a job.
+    /// - A claim whose reply is lost on the network costs the job no attempt.
     pub fn lease(mut self, lease: Duration) -> Self {
         self.lease = lease;
         self

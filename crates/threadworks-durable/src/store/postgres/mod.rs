@@ -1,5 +1,9 @@
 //! The store in the application's own database. Each operation is one call of a function in `functions/`, and so one
 //! transaction with one round trip.
+//!
+//! `migrations/` describes the tables. Claims use `SKIP LOCKED`, and a consumer's row in `consumers` is the lease on
+//! all its jobs. `functions/keys.sql` has the rules that keep a key in order. No row is shared by all writers: counts
+//! are sums of rows that each change adds.
 
 mod append;
 mod client;

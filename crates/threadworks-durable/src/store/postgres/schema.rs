@@ -39,6 +39,11 @@ const LONGEST_MIGRATION: Duration = Duration::from_secs(600);
 ///
 /// It is one statement, and safe to run again. It makes the schema `threadworks`, which holds every queue of the
 /// database.
+///
+/// Jobs and dead letters may be changed by hand, restored or replicated. Counts under 1,000 are always exact. After a
+/// change with triggers off, larger counts are corrected at the next full count. That count runs every 10 s, plus 5
+/// minutes for each million jobs, and above 100,000 jobs it needs a running consumer. It also frees the
+/// `unique_until_done` keys of truncated jobs.
 pub fn postgres_schema() -> &'static str {
     static SQL: LazyLock<String> = LazyLock::new(|| {
         let step = |(number, sql)| format!("        IF stored_format < {number} THEN\n\n{sql}\n        END IF;\n");

@@ -19,6 +19,26 @@ FROM json_to_record($1::text::json)
 ///
 /// It has one parameter and gives one value, both of the type `text`, so any version of any driver can run it. The
 /// value is the job's [id](crate::JobId), or for a duplicate the first job's.
+///
+/// The statement calls the SQL function `threadworks.enqueue`, and the following applies to both.
+///
+/// - A delay counts from the statement, not from the commit.
+/// - A job takes its place in its key when the transaction commits, after the deferred constraints. So an open
+///   transaction blocks no key. Under `SET CONSTRAINTS ALL IMMEDIATE`, the job can overtake jobs that were committed
+///   between the call and its own commit.
+/// - The commit sends a `NOTIFY`, unless the server allows prepared transactions.
+/// - A role with no grants can enqueue through a `SECURITY DEFINER` function of your own.
+///
+/// # Unique keys
+///
+/// A unique key is taken at the call, in a subtransaction. If another open transaction holds the key, the call waits
+/// for that transaction. One transaction waits at most 100 ms in total.
+///
+/// After that, the call returns its own job's id, and the job is `Delayed` until the store knows whether it is a
+/// duplicate. A duplicate is dropped, and its kept outcome is `Cancelled`. With `unique_until_done`, the job is not a
+/// duplicate if the other job has ended by the time of that check, which can be a second later.
+///
+/// A [`Producer`](crate::Producer) waits about 2 s for such a key, and then returns an error for that job.
 #[derive(Clone)]
 #[must_use = "the job is added only if the statement is run"]
 pub struct SqlEnqueue {

@@ -1,4 +1,42 @@
 //! The shared store: a Redis stream with one consumer group. Each operation is one Lua script, and so atomic.
+//!
+//! # Keys
+//!
+//! Every key starts with `threadworks:{NAME}:`. Times are milliseconds since 1970.
+//!
+//! - `meta` (hash): `format`, which is `threadworks-durable`, and `version`. It may also have `paused`, `resumed_at`,
+//!   `consumer_seen_at` and `keep_outcomes`, and during a migration `migration_step` and `migration_place`.
+//! - `ready` (stream): waiting and running jobs. The fields are `id`, `stored_at`, `attempts` (runs begun), `failures`
+//!   (errors, panics and timeouts) and `payload`, and optionally `key`, `held_key` and `undecodable_since`.
+//! - `delayed` (stream): jobs in a delay or a backoff, with the same fields.
+//! - `due` (sorted set): the entry ids of `delayed`, by due time.
+//! - `backoffs` (sorted set): the members of `due` that are backoffs.
+//! - `behind` (stream): jobs behind another job of their key, with the same fields and optionally `due_at`.
+//! - `lines` (sorted set): for each entry of `behind`, `LENGTH:KEY` and the entry id, padded so that they sort.
+//! - `heads` (hash): the keys that have a job. For a recurring job's key, the value is `waiting` or `running`.
+//! - `released` (sorted set): the entries of `ready` that were given back and keep their place.
+//! - `earlier-runs` (hash): the runs that those entries do not count.
+//! - `late-successes` (sorted set): the ids of jobs that succeeded after their lease was lost, kept for 7 days.
+//! - `unique` (hash): each unique key's job id and expiry. A job's `held_key` has no expiry, and ends with the job.
+//! - `unique-until` (sorted set): the unique keys by expiry.
+//! - `unique-of` (hash): each job's unique key.
+//! - `outcome:ID` (hash): a job's `status` and `expires_at`. The key expires at that time.
+//! - `ticks` (hash): each schedule's last tick.
+//! - `schedules` (hash): since when each schedule has been in use.
+//! - `adopted` (hash): each recurring job's schedule.
+//! - `ids` (hash): each job's entry, by job id. It is built on demand and may be deleted.
+//! - `ages` (sorted set): the ids of jobs that were postponed or requeued, by `stored_at`.
+//! - `dead` (stream): dead letters. The fields are `id`, `attempts`, `cause`, `error` and `payload`, and optionally
+//!   `key` and `held_key`. The entry id is the time of death.
+//! - `dead-ids` (hash): each dead letter's entry, by job id.
+//! - `receipt:UUID` (hash): a producer's last `batch` and its `outcomes`, or a consumer's `failed_rounds` and the last
+//!   job that it `added`. It makes a resent call idempotent, and is kept for 60 s.
+//!
+//! # Consumers
+//!
+//! The consumer group of `ready` is `consumers`. A consumer's name is `UUID:LEASE_IN_MS`, or `UUID:leaving:LEASE_IN_MS`
+//! once it is shutting down. A running job is a pending entry. Its idle time is measured against the lease, and each
+//! delivery after the first counts as a crash.
 
 mod client;
 mod durability;

@@ -1,4 +1,7 @@
 //! The embedded store: one SQLite file in write-ahead-log mode.
+//!
+//! `migrations/` describes the tables. The index of job ids is not there, because it is built on demand. A result is
+//! not flushed unless it lets the next job of a key start.
 
 mod append;
 mod backup;

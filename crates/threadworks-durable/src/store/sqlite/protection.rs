@@ -7,6 +7,8 @@
 //!
 //! Closing that descriptor drops SQLite's locks like any other. So every `Store` of one file shares it, and it is closed
 //! after the last of their connections.
+//!
+//! This protects the log from deletion, but not a write that is under way when the locks are dropped.
 
 use std::fs::File;
 use std::io;
