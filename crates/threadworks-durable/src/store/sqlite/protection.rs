@@ -5,8 +5,8 @@
 //! itself the last, and deletes the live log. So the two locks that mean "in use" are taken a second time, as Linux's
 //! open-file-description locks, which conflict with POSIX locks but are lost only with their own descriptor.
 //!
-//! Closing that descriptor drops SQLite's locks like any other. So every `Store` of one file shares it, and it is closed
-//! after the last of their connections.
+//! Closing that descriptor drops SQLite's locks like any other. So every `Store` of one file shares it, and it is
+//! closed after the last of their connections.
 //!
 //! This protects the log from deletion, but not a write that is under way when the locks are dropped.
 
