@@ -10,7 +10,7 @@ use super::connection::Turn;
 use super::format::FleetLayer;
 use super::layer_copy::read_log;
 use super::member::Member;
-use super::roster::{LastRoster, Replica, Roster};
+use super::roster::{LastRoster, Roster};
 use super::store::{Keys, Shelf, StoreError, Written};
 use super::{log, timings, view};
 use crate::api::{self, LogEntry, Preview};
@@ -18,7 +18,7 @@ use crate::background::{Bell, Deadline};
 use crate::changes::{Change, Draft, Intent, NotDone, Order};
 use crate::control::{Replicas, check_names};
 use crate::settings::{Override, Scope};
-use crate::spelling::{listed, quoted};
+use crate::spelling::quoted;
 use crate::stamp::Stamp;
 
 /// However many ask for the view or the log, a replica reads all snapshots for them only this often.
@@ -118,14 +118,7 @@ impl Fleet {
     fn draft(&self, order: &Order, layer: &FleetLayer, roster: &Roster) -> Result<Draft, NotDone> {
         let (now, overrides) = (self.member.connection.now(), layer.in_force.of(&order.pool));
         let holders: Vec<_> = roster.live().filter_map(|replica| replica.holder(&order.pool, overrides, now)).collect();
-        let mut draft = order.draft((layer.last_change + 1, now.after(layer.changed_at)), now, overrides, &holders)?;
-        let earlier = roster.live().filter(|it| it.fault.is_none() && it.snapshot.last_own_change.is_none());
-        let earlier: Vec<_> = earlier.map(Replica::name).collect();
-        if !earlier.is_empty() {
-            let names = listed(&earlier);
-            draft.warnings.push(format!("not taken on {names}, whose release can no longer read the fleet's settings"));
-        }
-        Ok(draft)
+        order.draft((layer.last_change + 1, now.after(layer.changed_at)), now, overrides, &holders)
     }
 
     /// Returns the draft that was stored, or `None` if another change has got in first.

@@ -100,8 +100,7 @@ pub fn entry(change: &Change, receipts: &BTreeMap<String, Uptake>, layer: &Fleet
     let mut pending = Vec::new();
     for (replica, pool) in roster.holders(&change.pool).filter(|(replica, _)| change.scope.includes(&replica.process)) {
         let (name, snapshot) = (&replica.process.instance, &replica.snapshot);
-        let last_seen =
-            if change.id <= layer.last_change { snapshot.last_change } else { snapshot.last_own_change.unwrap_or(0) };
+        let last_seen = if change.id <= layer.last_change { snapshot.last_change } else { snapshot.last_own_change };
         if let Some(said) = pool.profile.uptake.get(&change.id) {
             uptake.insert(name, said);
         } else if last_seen < change.id && matches!(change.kind, Kind::Request) && !receipts.contains_key(name) {

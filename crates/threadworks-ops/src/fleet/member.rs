@@ -59,7 +59,7 @@ impl Member {
             console_url: self.status.identity.console_link(None),
             // Read first, so that the pools are at least as far as the snapshot says.
             last_change: self.last_change(),
-            last_own_change: Some(self.status.log.last_id()),
+            last_own_change: self.status.log.last_id(),
             warnings: self.status.warnings(),
             pools: self.status.registry.pools().into_iter().map(pool).collect(),
         }

@@ -266,7 +266,7 @@ fn what_an_earlier_release_has_dropped_is_not_put_back_in_a_format_that_it_canno
 }
 
 #[test]
-fn a_change_that_a_replica_of_an_earlier_release_cannot_read_says_so() {
+fn a_change_that_a_replica_of_an_earlier_release_cannot_read_stays_pending_there() {
     let place = Place::sqlite();
     let a = Replica::start(&place, "a");
     put_version_1(&place, &[(1, 8, Value::Null)]);
@@ -274,5 +274,5 @@ fn a_change_that_a_replica_of_an_earlier_release_cannot_read_says_so() {
     let mut old = unpacked(&place.get("instances", "a").unwrap());
     old.as_object_mut().unwrap().remove("last_own_change");
     place.put("instances", "old", &packed(&old), Duration::ZERO);
-    assert!(a.change(json!({ "max_threads": 9 }))["warnings"][0].as_str().unwrap().starts_with("not taken on \"old\""));
+    assert_eq!(a.change(json!({ "max_threads": 9 }))["pending"], json!(["old"]));
 }

@@ -28,8 +28,9 @@ pub struct Snapshot {
     pub console_url: Option<String>,
     /// The last change of the layer that the replica has acted on.
     pub last_change: u64,
-    /// The id of the last entry of its own log. A release that reads only version 1 of the layer gives none.
-    pub last_own_change: Option<u64>,
+    /// The id of the last entry of its own log.
+    #[serde(default)]
+    pub last_own_change: u64,
     pub warnings: Vec<String>,
     pub pools: BTreeMap<String, PoolSnapshot>,
 }
