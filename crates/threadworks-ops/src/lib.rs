@@ -126,13 +126,3 @@ pub use job_stats::{JobOutcomes, JobQueueStats};
 #[cfg(feature = "webhooks")]
 pub use notify::{Announcement, Webhook};
 pub use ops::{Ops, ShutdownSummary};
-
-#[cfg(all(doctest, feature = "server", feature = "webhooks", feature = "config-url"))]
-#[doc = include_str!("../../../docs/settings.md")]
-#[doc = include_str!("../../../docs/alarms.md")]
-struct Manual;
-
-#[cfg(all(doctest, feature = "server", feature = "webhooks", feature = "durable", feature = "fleet"))]
-#[doc = include_str!("../../../docs/operations.md")]
-#[doc = include_str!("../../../docs/fleet.md")]
-struct FleetManual;

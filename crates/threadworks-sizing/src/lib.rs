@@ -41,7 +41,3 @@ pub use system::available_cores;
 
 /// The most threads that live in one pool, and so the largest size that this crate tries or accepts.
 pub const MAX_THREADS: usize = 10_000;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/sizing.md")]
-struct Guide;

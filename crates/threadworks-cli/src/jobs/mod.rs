@@ -127,8 +127,7 @@ impl Jobs {
         ids.retain(|id| named.insert(*id));
 
         if *schema {
-            write!(io::stdout(), "{}", threadworks_durable::postgres_schema())?;
-            return Ok(ExitCode::SUCCESS);
+            return print_schema();
         }
         let location = self.store.as_deref().unwrap_or_default();
         if self.task == Task::default()
@@ -241,4 +240,15 @@ impl Jobs {
         }
         Ok(if not_found.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
+}
+
+#[cfg(feature = "postgres")]
+fn print_schema() -> Result<ExitCode> {
+    write!(io::stdout(), "{}", threadworks_durable::postgres_schema())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+#[cfg(not(feature = "postgres"))]
+fn print_schema() -> Result<ExitCode> {
+    anyhow::bail!("--schema needs the feature `postgres`, and this command was built without it")
 }

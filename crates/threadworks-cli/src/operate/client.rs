@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use threadworks_ops::api::{ChangeRequest, Failure};
 use ureq::http::{Response, Uri};
-use ureq::tls::{Certificate, RootCerts, TlsConfig, TlsProvider};
 use ureq::{Agent, Body, RequestBuilder};
 
+use super::https::{self, explain};
 use super::render::plain;
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7878";
@@ -66,7 +66,7 @@ impl Client {
         // No proxy and no redirect, so that the token goes nowhere else.
         let mut config = Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false);
         if uri.scheme_str() == Some("https") {
-            config = config.tls_config(tls()?);
+            config = https::with_tls(config)?;
         }
         let agent = config.timeout_global(Some(TIMEOUT)).build().into();
         Ok(Self { base, token: token()?, proxy_login: proxy_login()?, agent })
@@ -128,25 +128,6 @@ impl Client {
             (_, true) if self.token.is_none() => bail!("the program needs a token; put it in THREADWORKS_TOKEN"),
             (error, _) => bail!("{}", plain(error)),
         }
-    }
-}
-
-fn tls() -> Result<TlsConfig> {
-    let roots = threadworks_tls::roots()?;
-    let roots = RootCerts::from(roots.iter().map(|root| Certificate::from_der(root).to_owned()));
-    let config = TlsConfig::builder().provider(TlsProvider::Rustls).root_certs(roots);
-    Ok(config.unversioned_rustls_crypto_provider(threadworks_tls::provider()?).build())
-}
-
-fn explain(error: ureq::Error) -> anyhow::Error {
-    let handshake = match &error {
-        ureq::Error::Rustls(cause) => Some(cause),
-        ureq::Error::Io(cause) => cause.get_ref().and_then(|inner| inner.downcast_ref()),
-        _ => None,
-    };
-    match handshake {
-        Some(cause) => anyhow!(threadworks_tls::explain(cause)),
-        None => error.into(),
     }
 }
 

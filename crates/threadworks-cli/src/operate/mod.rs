@@ -5,6 +5,7 @@ mod check;
 mod client;
 mod demo;
 mod fleet;
+mod https;
 mod render;
 mod revert;
 mod set;
