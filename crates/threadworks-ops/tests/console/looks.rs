@@ -1,8 +1,6 @@
 //! What matters is in view on a phone, and an accessibility checker finds nothing.
 
 use std::fs;
-use std::path::Path;
-use std::process::Command;
 
 use serde_json::json;
 use tempfile::TempDir;
@@ -12,7 +10,7 @@ use crate::browser::*;
 use crate::fixture::*;
 use crate::stage::*;
 
-const AXE: &str = "axe-core@4.14.1";
+const AXE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/lint-tools/node_modules/axe-core/axe.min.js");
 
 /// The text that is cut off at its side, or that lies beyond the side of its card or of the screen.
 const CUT_OFF: &str =
@@ -23,18 +21,11 @@ const CUT_OFF: &str =
 }).map((it) => it.outerHTML.slice(0, 150))";
 
 fn axe_source() -> String {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(AXE);
-    let script = folder.join("node_modules/axe-core/axe.min.js");
-    if !script.exists() {
-        let installed =
-            Command::new("npm").args(["install", "--ignore-scripts", AXE, "--prefix"]).arg(&folder).output().unwrap();
-        assert!(installed.status.success(), "{installed:?}");
-    }
-    fs::read_to_string(script).unwrap()
+    fs::read_to_string(AXE).expect("scripts/install-tools installs axe-core")
 }
 
 #[test]
-#[ignore = "needs chromium and npm"]
+#[ignore = "needs chromium and axe-core"]
 fn with_every_panel_in_use_nothing_is_cut_off_and_axe_finds_nothing() {
     let folder = TempDir::new().unwrap();
     let builder = served().fleet(folder.path().join("fleet.db"), "shop").instance("order-service-7d9f8b6c5d-x2x9k");
