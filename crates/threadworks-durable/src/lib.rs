@@ -49,9 +49,10 @@
 
 #![forbid(unsafe_code)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
+// Only `threadworks-ops` builds this crate with no store, since it leaves that choice to the program.
 #![cfg_attr(
     not(any(feature = "sqlite", feature = "redis", feature = "postgres")),
-    allow(unused, reason = "no store is there to use it")
+    expect(dead_code, unused_variables, reason = "no store is there to implement `Backend`")
 )]
 
 mod error;

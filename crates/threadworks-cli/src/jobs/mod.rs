@@ -243,12 +243,12 @@ impl Jobs {
 }
 
 #[cfg(feature = "postgres")]
-fn print_schema() -> Result<ExitCode> {
+fn print_schema() -> anyhow::Result<ExitCode> {
     write!(io::stdout(), "{}", threadworks_durable::postgres_schema())?;
     Ok(ExitCode::SUCCESS)
 }
 
 #[cfg(not(feature = "postgres"))]
-fn print_schema() -> Result<ExitCode> {
+fn print_schema() -> anyhow::Result<ExitCode> {
     anyhow::bail!("--schema needs the feature `postgres`, and this command was built without it")
 }
