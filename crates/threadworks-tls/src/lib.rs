@@ -6,27 +6,15 @@
 
 #![forbid(unsafe_code)]
 
+mod error;
 mod provider;
 mod roots;
 
-use std::fmt;
-
+pub use error::Error;
 pub use provider::provider;
 pub use roots::{certificates_in, roots};
 pub use rustls;
 use rustls::CertificateError;
-
-/// Why TLS cannot be set up. Its message names the cause and the way out.
-#[derive(Clone, Debug)]
-pub struct Error(String);
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Error {}
 
 /// Says why a handshake failed, and what to do about a certificate that cannot be verified.
 pub fn explain(cause: &rustls::Error) -> String {

@@ -7,7 +7,7 @@ use rustix::process::getpid;
 use rustix::thread::{CpuSet, sched_getaffinity};
 
 use super::cgroup::Cgroup;
-use super::{Counters, whole_cores};
+use super::counters::{Counters, whole_cores};
 
 /// How long this thread has been ready to run with no CPU free.
 pub(crate) fn thread_waited_for_cpu() -> Option<Duration> {

@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod cgroup;
+mod counters;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(not(target_os = "linux"))]
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use cpu_time::ProcessTime;
 
+use counters::Counters;
 #[cfg(target_os = "linux")]
 use linux as os;
 #[cfg(not(target_os = "linux"))]
@@ -26,17 +28,6 @@ const THROTTLED_SHARE: f64 = 0.3;
 /// The CPUs that this process may use. Under a container's CPU quota it is the quota, fraction and all.
 pub fn available_cores() -> f64 {
     os::Machine::find().counters().cores
-}
-
-/// Running totals of the machine's CPU use.
-#[derive(Clone, Copy, Debug)]
-struct Counters {
-    cores: f64,
-    /// Idle time, summed over the CPUs that this process may run on.
-    idle: Option<Duration>,
-    /// The quota's scheduling periods, and those in which it ran out.
-    periods: u64,
-    throttled: u64,
 }
 
 /// CPU use over some time, in cores.
@@ -85,10 +76,6 @@ impl CpuGauge {
         (self.counters, self.process_time, self.read_at) = (counters, process_time, now);
         load
     }
-}
-
-fn whole_cores() -> f64 {
-    std::thread::available_parallelism().map_or(1.0, |cores| cores.get() as f64)
 }
 
 #[cfg(test)]

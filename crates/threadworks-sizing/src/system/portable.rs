@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Counters, whole_cores};
+use super::counters::{Counters, whole_cores};
 
 pub(crate) fn thread_waited_for_cpu() -> Option<Duration> {
     None
