@@ -12,9 +12,9 @@ use tracing::{Instrument, Span, info_span};
 
 use crate::async_pools::{AsyncPool, SpawnBlocking};
 use crate::measure::{Samples, burn, nanos_each};
+use crate::plan::{Plan, warmed_up};
 use crate::pools::{self, ChannelPool, Contestant, Pool};
 use crate::tally::sum_below;
-use crate::workload::{Plan, warmed_up};
 
 const RUNTIME_THREADS: usize = 2;
 /// The default capacity of threadworks' queue. The peers' queues are unbounded.

@@ -7,8 +7,9 @@ use std::process::Command;
 use anyhow::ensure;
 
 use crate::plain::{NAP, Plain};
+use crate::plan::Plan;
 use crate::pools::Contestant;
-use crate::workload::{Kind, Plan};
+use crate::workload::Kind;
 
 const SOURCES: [(&str, &str); 2] =
     [("Peer.java", include_str!("../java/Peer.java")), ("Callers.java", include_str!("../java/Callers.java"))];

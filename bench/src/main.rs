@@ -14,6 +14,7 @@ mod java;
 mod map;
 mod measure;
 mod plain;
+mod plan;
 mod pools;
 mod report;
 mod rows;

@@ -6,8 +6,8 @@ use rayon::prelude::*;
 use threadworks::ThreadPool;
 
 use crate::measure::{burn, nanos_each};
+use crate::plan::{Plan, warmed_up};
 use crate::pools::{Contestant, Pool};
-use crate::workload::{Plan, warmed_up};
 
 pub fn run(contestant: Contestant, steps: u64, plan: Plan) -> f64 {
     let item = move |number: u64| {

@@ -8,9 +8,9 @@ use cpu_time::ProcessTime;
 use serde::{Deserialize, Serialize};
 
 use crate::measure::{Samples, burn, nanos_each};
+use crate::plan::{Plan, flood, warmed_up};
 use crate::pools::{ChannelPool, Contestant, Pool};
 use crate::tally::{checked, mark, sum_below};
-use crate::workload::{Plan, flood, warmed_up};
 
 pub const BATCH: u64 = 1000;
 pub const NAP: Duration = Duration::from_millis(2);

@@ -9,8 +9,9 @@ use crate::awaited::Awaited;
 use crate::java::Jdk;
 use crate::measure::{cpus, steps_for};
 use crate::plain::{BATCH, Plain};
+use crate::plan::Plan;
 use crate::pools::Contestant;
-use crate::workload::{Kind, Plan};
+use crate::workload::Kind;
 
 const CALLERS: u64 = 64;
 const BUSY_THREADS_PER_CORE: usize = 2;

@@ -10,9 +10,9 @@ use threadworks::{Settings, TaskBuilder, ThreadPool};
 
 use crate::measure::{Samples, burn, cpus, figure_from, nanos_each, rerun, steps_for};
 use crate::plain::{self, Plain};
+use crate::plan::{Plan, flood, warmed_up};
 use crate::pools::Pool;
 use crate::tally::{checked, mark, sum_below};
-use crate::workload::{Plan, flood, warmed_up};
 
 #[derive(Debug, clap::Args)]
 pub struct Options {

@@ -7,9 +7,9 @@ use threadworks::{Order, ThreadPool};
 
 use crate::hashed_pool::HashedPool;
 use crate::heap_pool::HeapPool;
+use crate::plan::{Plan, flood, warmed_up};
 use crate::pools::{self, ChannelPool, Contestant, Pool, TASK_NAME};
 use crate::tally::mark;
-use crate::workload::{Plan, flood, warmed_up};
 
 const KEYS: u64 = 1000;
 const PRIORITIES: u64 = 5;

@@ -6,22 +6,11 @@ use std::thread;
 use serde::{Deserialize, Serialize};
 
 use crate::awaited::{self, Awaited};
-use crate::measure::{burn, nanos_each};
+use crate::measure::burn;
 use crate::plain::{self, Plain};
+use crate::plan::Plan;
 use crate::pools::Contestant;
-use crate::tally::checked;
 use crate::{map, task_options};
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Plan {
-    /// The threads that submit tasks, or the async callers that await them.
-    pub producers: u64,
-    pub workers: usize,
-    pub capacity: Option<usize>,
-    pub tasks: u64,
-    /// Threads that compete for the cores and have nothing to do with the pool.
-    pub busy_threads: usize,
-}
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Kind {
@@ -49,26 +38,4 @@ pub fn run(contestant: Contestant, kind: Kind, plan: Plan) -> f64 {
         Kind::Timers => task_options::timers(contestant, plan),
         Kind::Map(steps) => map::run(contestant, steps, plan),
     }
-}
-
-impl Plan {
-    /// The shorter run that goes before the one that counts.
-    pub fn warm_up(self) -> Self {
-        Self { tasks: self.tasks / 4, ..self }
-    }
-}
-
-pub fn warmed_up(plan: Plan, measure: impl Fn(Plan) -> f64) -> f64 {
-    measure(plan.warm_up());
-    measure(plan)
-}
-
-/// Has the producers submit the numbered tasks as fast as they can, and waits until each task has marked its number.
-pub fn flood(Plan { producers, tasks, .. }: Plan, submit: impl Fn(u64) + Sync) -> f64 {
-    let produce = |first| (first..tasks).step_by(producers as usize).for_each(&submit);
-    nanos_each(tasks, || {
-        checked(tasks, || {
-            thread::scope(|scope| (0..producers).for_each(|first| _ = scope.spawn(move || produce(first))))
-        });
-    })
 }

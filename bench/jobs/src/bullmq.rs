@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::WORKERS;
+use crate::workload::WORKERS;
 
 pub fn fill_and_drain(url: &str, jobs: usize) -> anyhow::Result<f64> {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/bullmq.mjs");

@@ -9,7 +9,7 @@ use graphile_worker::{
 use tokio::runtime::Runtime;
 
 use crate::tally::Tally;
-use crate::{Order, WORKERS};
+use crate::workload::{Order, WORKERS};
 
 impl TaskHandler for Order {
     const IDENTIFIER: &'static str = "order";

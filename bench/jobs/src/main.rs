@@ -9,14 +9,9 @@ mod river;
 mod rounds;
 mod scale;
 mod tally;
+mod workload;
 
 use clap::Parser;
-use serde::{Deserialize, Serialize};
-
-/// Handlers that may run at once, in every contender.
-const WORKERS: usize = 8;
-/// Jobs that a contender may claim ahead, in the rows that allow it.
-const AHEAD: usize = 500;
 
 #[derive(Debug, Parser)]
 struct Arguments {
@@ -46,20 +41,6 @@ enum Part {
     OpenTransaction,
     /// The size of each store over ten minutes of steady load, with outcomes kept
     Outcomes,
-}
-
-/// About 100 bytes of JSON.
-#[derive(Clone, Debug, Serialize, Deserialize, riverqueue::JobArgs)]
-#[river(kind = "order")]
-struct Order {
-    number: usize,
-    note: String,
-}
-
-impl Order {
-    fn new(number: usize) -> Self {
-        Self { number, note: "x".repeat(72) }
-    }
 }
 
 fn main() -> anyhow::Result<()> {

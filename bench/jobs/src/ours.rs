@@ -4,7 +4,7 @@ use threadworks::ThreadPool;
 use threadworks_durable::{Producer, Queue, Store};
 
 use crate::tally::Tally;
-use crate::{Order, WORKERS};
+use crate::workload::{Order, WORKERS};
 
 pub fn open(server: &str) -> anyhow::Result<Store> {
     Ok(Store::open(format!("{server}?queue=orders"))?)

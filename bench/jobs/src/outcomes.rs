@@ -8,7 +8,7 @@ use threadworks_durable::{Queue, Store};
 use threadworks_test_servers::RedisServer;
 
 use crate::peers::start_postgres;
-use crate::{AHEAD, Order, WORKERS};
+use crate::workload::{AHEAD, Order, WORKERS};
 
 const KEEP_FOR: Duration = Duration::from_secs(30);
 const JOBS_PER_SECOND: usize = 1000;

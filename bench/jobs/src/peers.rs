@@ -5,7 +5,8 @@ use threadworks_test_servers::{PostgresServer, RedisServer};
 use crate::graphile::Graphile;
 use crate::river::River;
 use crate::rounds::{self, Row};
-use crate::{AHEAD, bullmq, ours};
+use crate::workload::AHEAD;
+use crate::{bullmq, ours};
 
 const JOBS: usize = 5000;
 /// For the rows that claim ahead, which would otherwise be over in a moment.

@@ -6,7 +6,7 @@ use sqlx::PgPool;
 use tokio::runtime::Runtime;
 
 use crate::tally::Tally;
-use crate::{Order, WORKERS};
+use crate::workload::{Order, WORKERS};
 
 pub struct River {
     client: Client,

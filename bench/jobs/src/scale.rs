@@ -8,9 +8,10 @@ use std::time::Duration;
 use threadworks_durable::{JobBuilder, Producer, Store};
 use threadworks_test_servers::RedisServer;
 
+use crate::ours;
 use crate::peers::start_postgres;
 use crate::rounds::{self, Row};
-use crate::{AHEAD, Order, ours};
+use crate::workload::{AHEAD, Order};
 
 const MILLION: usize = 1_000_000;
 const DAY: Duration = Duration::from_secs(86_400);
