@@ -25,14 +25,9 @@ pub(crate) use process_threads::ProcessThread;
 pub(crate) use spin::{after_spinning, note_cpus, snooze, spin_until};
 #[cfg(all(test, not(threadworks_loom)))]
 pub(crate) use stamp::SIMULATED_TIME;
-pub(crate) use stamp::{AtomicStamp, Stamp, nanos_of};
+pub(crate) use stamp::{AtomicStamp, Stamp, nanos_of, park_until};
 pub(crate) use starter::Starter;
 pub(crate) use waiter::{Parkers, Waiter, unlist_this_thread};
-
-/// Parks the calling thread until it is unparked or `deadline` passes. It may also return for no reason.
-pub(crate) fn park_until(deadline: Stamp) {
-    if deadline == Stamp::NEVER { park() } else { park_until_nanos(deadline.nanos()) }
-}
 
 /// Goes between two `SeqCst` accesses whose order matters. Loom takes those for `AcqRel`, and understands only a fence.
 pub(crate) fn model_fence() {

@@ -112,8 +112,6 @@ pub(crate) fn nanos() -> u64 {
     CLOCK.nanos.load(SeqCst)
 }
 
-pub(super) use nanos as quick_nanos;
-
 pub(crate) fn cpus() -> usize {
     4
 }

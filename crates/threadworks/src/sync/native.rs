@@ -86,11 +86,6 @@ pub(crate) fn nanos() -> u64 {
     ORIGIN.elapsed().as_nanos() as u64
 }
 
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-pub(super) use super::counter::quick_nanos;
-#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
-pub(super) use nanos as quick_nanos;
-
 /// The CPUs available to the process, after its affinity mask and any container quota.
 pub(crate) fn cpus() -> usize {
     thread::available_parallelism().map_or(1, usize::from)

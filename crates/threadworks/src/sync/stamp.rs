@@ -4,7 +4,11 @@ use std::num::NonZeroU64;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use super::AtomicU64;
+#[cfg(all(target_os = "linux", target_arch = "x86_64", not(threadworks_loom)))]
+use super::counter::quick_nanos;
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64", not(threadworks_loom))))]
+use super::nanos as quick_nanos;
+use super::{AtomicU64, park, park_until_nanos};
 
 #[cfg(test)]
 thread_local! {
@@ -42,7 +46,7 @@ impl Stamp {
 
     /// The time, usually to within a few dozen nanoseconds and at worst 50 µs. It is not for deadlines.
     pub fn about_now() -> Self {
-        Self::read(super::quick_nanos)
+        Self::read(quick_nanos)
     }
 
     pub fn after(delay: Duration) -> Self {
@@ -69,10 +73,6 @@ impl Stamp {
     /// Reads the clock, unless the answer is plain without it.
     pub fn has_passed(self) -> bool {
         self != Self::NEVER && self <= Self::now()
-    }
-
-    pub(super) fn nanos(self) -> u64 {
-        self.nanos_since(Self(Self::ORIGIN))
     }
 }
 
@@ -109,4 +109,9 @@ impl AtomicStamp {
     pub fn bring_forward(&self, time: Stamp, order: Ordering) -> bool {
         self.0.fetch_max(!time.0.get(), order) < !time.0.get()
     }
+}
+
+/// Parks the calling thread until it is unparked or `deadline` passes. It may also return for no reason.
+pub(crate) fn park_until(deadline: Stamp) {
+    if deadline == Stamp::NEVER { park() } else { park_until_nanos(deadline.nanos_since(Stamp(Stamp::ORIGIN))) }
 }

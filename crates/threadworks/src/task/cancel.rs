@@ -1,12 +1,13 @@
-//! Requests to cancel a running task that do not come through its handle, and those who listen for them.
+//! Requests to cancel a running task that do not come through its handle.
 
 use std::ptr;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::{Arc, Weak};
 
 use super::callback::Callback;
-use super::{Header, Wakeups};
-use crate::sync::{AtomicPtr, AtomicStamp, AtomicU64, Mutex, Parker, Parkers, Stamp, unlist_this_thread};
+use super::listeners::Listeners;
+use super::{Header, Notices, Wakeups};
+use crate::sync::{AtomicPtr, AtomicStamp, AtomicU64, Mutex, Parker, Stamp, unlist_this_thread};
 
 /// Asks a thread's current task to cancel. Each worker has one, and so has each guest that runs a task.
 ///
@@ -46,51 +47,6 @@ pub(crate) enum Timeout {
     NotBefore(Stamp),
     /// The task's handle has just been resolved, and the task asked to cancel.
     Fired(Wakeups, Notices),
-}
-
-/// Those who want to know of a request to cancel.
-#[derive(Default)]
-pub(super) struct Listeners {
-    pub threads: Parkers,
-    /// Their guards own them, so dropping this list runs no user code.
-    #[allow(clippy::box_collection, reason = "every task with a handle has this field, and few use it")]
-    callbacks: Option<Box<Vec<Weak<Callback>>>>,
-}
-
-/// The listeners that a request has reached. Telling them runs user code only if no thread can be started for it.
-#[derive(Default)]
-#[must_use]
-pub(crate) struct Notices {
-    threads: Parkers,
-    callbacks: Vec<Arc<Callback>>,
-}
-
-impl Listeners {
-    pub fn add_callback(&mut self, callback: &Arc<Callback>) {
-        let callbacks = self.callbacks.get_or_insert_default();
-        // Only when the list would have to grow, so that the cost for each callback is constant.
-        if callbacks.len() == callbacks.capacity() {
-            callbacks.retain(|listed| listed.strong_count() > 0);
-            callbacks.reserve(callbacks.len());
-        }
-        callbacks.push(Arc::downgrade(callback));
-    }
-
-    /// Makes the callbacks due. Call it before the request can be seen, so that a task which sees the request and
-    /// drops its guard has still had its callback run.
-    pub fn notices(&mut self) -> Notices {
-        let listed = self.callbacks.take().unwrap_or_default();
-        let callbacks: Vec<_> = listed.iter().filter_map(Weak::upgrade).collect();
-        callbacks.iter().for_each(|callback| callback.make_due());
-        Notices { threads: self.threads.clone(), callbacks }
-    }
-}
-
-impl Notices {
-    pub fn deliver(self) {
-        self.threads.iter().for_each(Parker::unpark);
-        self.callbacks.iter().for_each(Callback::set_off);
-    }
 }
 
 impl CancelSignal {
@@ -188,7 +144,7 @@ impl Record {
     /// The listeners, without the callbacks of guards that an earlier task has leaked.
     fn listeners_of(&mut self, task: u64) -> &mut Listeners {
         if std::mem::replace(&mut self.listening_task, task) != task {
-            self.listeners.callbacks = None;
+            self.listeners.forget_callbacks();
         }
         &mut self.listeners
     }

@@ -10,7 +10,7 @@
 use std::sync::Arc;
 
 use super::state::{State, Take};
-use super::{Captures, Ending, Header, Host, Panic, catch, watch_for_request};
+use super::{AnyCell, Captures, Ending, Header, Host, Panic, catch, watch_for_request};
 use crate::sync::UnsafeCell;
 
 struct TaskCell<F, T> {
@@ -26,19 +26,6 @@ enum Stage<F, T> {
 
 // SAFETY: by rules 1 and 2, the closure and the result pass from thread to thread and are never shared.
 unsafe impl<F: Send, T: Send> Sync for TaskCell<F, T> {}
-
-/// A cell as a pool or a scope sees it.
-pub(crate) trait AnyCell: Send + Sync {
-    fn header(&self) -> &Header;
-    /// Calls the closure and keeps the result for the handle, unless the task was interrupted. If it panics, `on_panic`
-    /// is shown that first.
-    /// Gives `None` if a cancel took the closure; that cancel then ends the task.
-    fn run(&self, on_panic: &dyn Fn(&Panic)) -> Option<Ending>;
-    /// Drops the closure unrun, and says whether it was still there.
-    fn drop_closure(&self) -> bool;
-    /// Drops a value that nobody took, or returns the panic that nobody took.
-    fn clear_result(&self) -> Option<Panic>;
-}
 
 /// A cell as its handle sees it.
 pub(super) trait ResultCell<T>: AnyCell {

@@ -1,11 +1,11 @@
 //! Which task the calling thread is in the middle of.
 
 use std::cell::Cell;
+use std::num::NonZeroU64;
 use std::ptr;
 use std::sync::Arc;
 
 use super::callback::Callback;
-use super::state_use::StateUse;
 use super::{CancelSignal, Header, Panic};
 use crate::sync::per_thread;
 
@@ -29,6 +29,17 @@ pub(crate) struct RunningTask<'a> {
     /// Its live [`on_cancel`](crate::on_cancel) guards. While it has one, a request is seen as soon as it is made.
     pub(super) guards: Cell<usize>,
     pub(super) state_use: StateUse,
+}
+
+/// One use of a worker's state. A thread's later uses have higher numbers.
+pub(crate) type UseNumber = NonZeroU64;
+
+/// What a task has done with its worker's states.
+#[derive(Default)]
+pub(super) struct StateUse {
+    pub first: Cell<Option<UseNumber>>,
+    /// How many of its scopes have had a task that may have stopped half way through something that it borrowed.
+    pub broken_scopes: Cell<usize>,
 }
 
 impl<'a> RunningTask<'a> {

@@ -6,6 +6,12 @@
 //! 2. While the bit is set, nobody may. The handle can clear it again, but only until it has resolved.
 //! 3. If the bit is set when the handle resolves, the one caller that resolved it takes the waker.
 //!
+//! Who may touch the job, which the header holds while the task is in the fast queue or the schedule:
+//!
+//! 4. The task has one [`Job`](super::Job). Its owner may fill the slot, and gives the job up by setting the state's
+//!    job bit.
+//! 5. The one caller that clears that bit may empty the slot, and then owns the job.
+//!
 //! A thread that waits lists itself, then sets its flag, and then looks for the end. The end is recorded in the same
 //! word as that flag, so whichever of the two comes second sees the first, and no wake-up is lost.
 
@@ -13,10 +19,9 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use super::callback::Callback;
-use super::cancel::Listeners;
-use super::queued::JobSlot;
-use super::state::{HAS_WAKER, Snapshot, State, THREAD_WAITS};
-use super::{Captures, Ending, HeldFor, Job, Panic, Place, TaskError, catch};
+use super::listeners::Listeners;
+use super::state::{HAS_WAKER, Snapshot, State, THREAD_WAITS, Take};
+use super::{Captures, Ending, HeldFor, Options, Panic, Place, TaskError, catch};
 use crate::sync::{Mutex, Parker, Parkers, Stamp, UnsafeCell, park_until, unlist_this_thread};
 
 /// What a task needs from the pool that holds it.
@@ -28,6 +33,19 @@ pub(crate) trait Host: Send + Sync {
     fn run_here(&self, task: &Header) -> RunHere;
     /// Takes a panic that no handle will see.
     fn report(&self, panic: Panic);
+}
+
+/// A cell as a pool or a scope sees it.
+pub(crate) trait AnyCell: Send + Sync {
+    fn header(&self) -> &Header;
+    /// Calls the closure and keeps the result for the handle, unless the task was interrupted. If it panics, `on_panic`
+    /// is shown that first.
+    /// Gives `None` if a cancel took the closure; that cancel then ends the task.
+    fn run(&self, on_panic: &dyn Fn(&Panic)) -> Option<Ending>;
+    /// Drops the closure unrun, and says whether it was still there.
+    fn drop_closure(&self) -> bool;
+    /// Drops a value that nobody took, or returns the panic that nobody took.
+    fn clear_result(&self) -> Option<Panic>;
 }
 
 /// What came of a thread's offer to run a task that it waits for.
@@ -64,9 +82,21 @@ impl Wakeups {
     }
 }
 
+/// What it takes to make a task's job again.
+pub(super) struct HeldJob {
+    /// From `Arc::as_ptr`. It is the cell that this lies in, so a share of it would only cost time.
+    pub cell: *const dyn AnyCell,
+    pub queued_at: Stamp,
+    pub serial: u64,
+    pub options: Option<Box<Options>>,
+}
+
+// SAFETY: the pointer is to a cell, which is `Send` and `Sync`, and the options are `Send`.
+unsafe impl Send for HeldJob {}
+
 pub(crate) struct Header {
     pub(super) state: State,
-    pub(super) job: JobSlot,
+    job: UnsafeCell<Option<HeldJob>>,
     waker: UnsafeCell<Option<Waker>>,
     /// A task that goes through the fast queue alone, and is awaited, never locks this.
     links: Mutex<Links>,
@@ -80,7 +110,7 @@ struct Links {
     listeners: Listeners,
 }
 
-// SAFETY: by rules 1 to 3, one thread at a time touches the waker, which is `Send`. The other fields are `Sync`.
+// SAFETY: by rules 1 to 5, one thread at a time touches the waker or the job. Both are `Send`, and the rest is `Sync`.
 unsafe impl Sync for Header {}
 
 impl Header {
@@ -88,7 +118,7 @@ impl Header {
     pub(super) fn new(host: Option<Arc<dyn Host>>, captures: Captures) -> Self {
         Self {
             state: State::new(captures),
-            job: JobSlot::default(),
+            job: UnsafeCell::new(None),
             waker: UnsafeCell::new(None),
             links: Mutex::new(Links { host, place: None, listeners: Listeners::default() }),
         }
@@ -122,11 +152,25 @@ impl Header {
         self.state.note_place();
     }
 
-    /// Takes the task's job out of turn, if it waits in that queue of this host's pool.
-    pub fn take_job_from(&self, host: &dyn Host, queue: HeldFor) -> Option<Job> {
+    /// # Safety
+    /// The caller owns the task's job and gives it up. `job.cell` points to the `Arc` that this header lies in.
+    #[inline]
+    pub(super) unsafe fn hold_job(&self, job: HeldJob, queue: HeldFor) {
+        // SAFETY: the caller owns the task's job, so the bit is clear (rule 4).
+        unsafe { self.job.replace(Some(job)) };
+        self.state.give_job(queue);
+    }
+
+    pub(super) fn take_held_job(&self, queue: HeldFor) -> Option<HeldJob> {
+        // SAFETY: this call cleared the job bit (rule 5).
+        (self.state.take_job(queue) == Take::Won).then(|| unsafe { self.job.replace(None) })?
+    }
+
+    /// Takes the held job only if it waits in that queue of this host's pool.
+    pub(super) fn take_held_job_from(&self, host: &dyn Host, queue: HeldFor) -> Option<HeldJob> {
         // While this is locked, the task cannot move to another pool.
         let links = self.links.lock();
-        if std::ptr::addr_eq(links.host.as_deref()?, host) { self.take_job(queue) } else { None }
+        if std::ptr::addr_eq(links.host.as_deref()?, host) { self.take_held_job(queue) } else { None }
     }
 
     pub fn host(&self) -> Option<Arc<dyn Host>> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::context::in_context;
+use super::context::{HiddenContext, in_context};
 use super::{AnyCell, Captures, Ending, Header, InlineClosure, KeyName, Needs, Options, Panic, Place, catch};
 use crate::sync::Stamp;
 
@@ -94,6 +94,12 @@ impl Job {
     /// Moves the job out, and leaves one that does nothing.
     pub fn take(&mut self) -> Self {
         std::mem::replace(self, Self::new(Body::Closure(InlineClosure::new(|| {})), None))
+    }
+
+    /// Keeps the calling thread's own span from this job until the guard is dropped. A worker between tasks has no
+    /// span; any other thread that runs or drops a job may be in the middle of some other request.
+    pub fn hide_thread_context<R: Fn(Panic)>(&self, report: R) -> HiddenContext<R> {
+        HiddenContext::new(self.options.as_ref().and_then(|options| options.trace.as_ref()), report)
     }
 
     /// Drops the closure unrun, with all else that the user gave. Says whether the task is yet to be ended, as it is

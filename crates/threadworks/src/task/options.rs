@@ -1,5 +1,6 @@
 //! What a task may have besides its closure. A task with none of it carries no `Options`.
 
+use std::any::Any;
 use std::borrow::Cow;
 use std::hash::Hash;
 use std::num::NonZeroU64;
@@ -8,7 +9,6 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::context::Captured;
 use super::key::KeyLease;
 use super::runtime::Runtime;
 use super::trace::Trace;
@@ -99,6 +99,9 @@ pub(crate) struct Options {
     pub(super) runtime: Option<Runtime>,
     pub(super) owned: Option<Box<UserValues>>,
 }
+
+/// Captured context. Calling it restores the context and returns the guard that undoes that.
+pub(super) type Captured = Box<dyn FnOnce() -> Box<dyn Any> + Send>;
 
 /// Values of the user's own types, which need an allocation anyway.
 #[derive(Default)]

@@ -1,50 +1,17 @@
 //! Jobs in the fast queue or the schedule, which their handles can take out without looking for them.
 //!
 //! The task's header holds its job meanwhile, for whoever claims it first, and the queue has only a share of the cell.
-//! Who may touch the header's slot:
-//!
-//! 1. The task has one [`Job`]. Its owner may fill the slot, and gives the job up by setting the state's job bit.
-//! 2. The one caller that clears that bit may empty the slot, and then owns the job.
+//! `header.rs` states the rules.
 
 use std::sync::Arc;
 
-use super::state::Take;
-use super::{AnyCell, Body, Header, Job, Options};
-use crate::sync::{Stamp, UnsafeCell};
-
-/// The queue that a task's header holds its job for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum HeldFor {
-    FastQueue,
-    DueTime,
-}
-
-/// What it takes to make a task's job again.
-struct HeldJob {
-    /// From `Arc::as_ptr`. It is the cell that this lies in, so a share of it would only cost time.
-    cell: *const dyn AnyCell,
-    queued_at: Stamp,
-    serial: u64,
-    options: Option<Box<Options>>,
-}
-
-#[derive(Default)]
-pub(super) struct JobSlot(UnsafeCell<Option<HeldJob>>);
-
-// SAFETY: the pointer is to a cell, which is `Send` and `Sync`, and the options are `Send`.
-unsafe impl Send for JobSlot {}
-// SAFETY: by rules 1 and 2, one thread at a time touches the slot.
-unsafe impl Sync for JobSlot {}
+use super::header::HeldJob;
+use super::{AnyCell, Body, Header, HeldFor, Host, Job, Options};
 
 impl Header {
-    fn take_held_job(&self, queue: HeldFor) -> Option<HeldJob> {
-        // SAFETY: this call cleared the job bit (rule 2).
-        (self.state.take_job(queue) == Take::Won).then(|| unsafe { self.job.0.replace(None) })?
-    }
-
-    /// Takes the task's job out of turn, if it waits in such a queue.
-    pub(super) fn take_job(&self, queue: HeldFor) -> Option<Job> {
-        let HeldJob { cell, queued_at, serial, options } = self.take_held_job(queue)?;
+    /// Takes the task's job out of turn, if it waits in that queue of this host's pool.
+    pub fn take_job_from(&self, host: &dyn Host, queue: HeldFor) -> Option<Job> {
+        let HeldJob { cell, queued_at, serial, options } = self.take_held_job_from(host, queue)?;
         // SAFETY: the pointer is of the `Arc` that this header lies in, and whoever lent the header has a share of that.
         let cell = unsafe {
             Arc::increment_strong_count(cell);
@@ -64,10 +31,8 @@ fn leave_in_header(job: &mut Job, queue: HeldFor) {
             serial: job.serial,
             options: job.options.take(),
         };
-        let header = cell.header();
-        // SAFETY: the caller owns the task's job, so the bit is clear (rule 1).
-        unsafe { header.job.0.replace(Some(held)) };
-        header.state.give_job(queue);
+        // SAFETY: the caller owns the task's job and gives it up, and the pointer is of this header's cell.
+        unsafe { cell.header().hold_job(held, queue) };
     }
 }
 

@@ -6,7 +6,6 @@
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::task::Poll;
 
-use super::HeldFor;
 use crate::sync::AtomicU32;
 
 /// Someone has won the closure, to run it, drop it or hand it back.
@@ -42,6 +41,13 @@ const HAS_TIMEOUT: u32 = 1 << 14;
 const TIMED_OUT: u32 = 1 << 15;
 /// The bits from here up hold the [`Ending`], or zero until there is one. They are written once.
 const ENDING_SHIFT: u32 = 16;
+
+/// The queue that a task's header holds its job for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum HeldFor {
+    FastQueue,
+    DueTime,
+}
 
 fn job_bit(queue: HeldFor) -> u32 {
     if queue == HeldFor::FastQueue { JOB_IS_QUEUED } else { JOB_IS_SCHEDULED }

@@ -1,22 +1,11 @@
 //! What a running task has done with its worker's states, from which the worker knows which to discard.
 
 use std::cell::Cell;
-use std::num::NonZeroU64;
 
-use super::RunningTask;
+use super::{RunningTask, UseNumber};
 use crate::sync::per_thread;
 
 per_thread!(USES: Cell<u64> = Cell::new(0));
-
-/// One use of a state. A thread's later uses have higher numbers.
-pub(crate) type UseNumber = NonZeroU64;
-
-#[derive(Default)]
-pub(super) struct StateUse {
-    first: Cell<Option<UseNumber>>,
-    /// How many of its scopes have had a task that may have stopped half way through something that it borrowed.
-    broken_scopes: Cell<usize>,
-}
 
 impl RunningTask<'_> {
     /// The task's first use of a state, if it has seen a request: it may have stopped between two uses.
