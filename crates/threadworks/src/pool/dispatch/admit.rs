@@ -2,7 +2,6 @@
 
 use super::held::Pressure;
 use super::roster::Purpose;
-use super::saturation::take;
 use super::{Dispatch, Step, Submission};
 use crate::pool::RunState;
 use crate::pool::admission::{Admission, Start};
@@ -19,23 +18,6 @@ pub(in crate::pool) enum HandOver {
 }
 
 impl Dispatch {
-    /// A job may not rely on workers that are still being started, and may yet fail. A held job needs no worker yet,
-    /// and the timer thread will start one for it.
-    pub(super) fn may_queue(&self) -> bool {
-        self.roster.started() > 0 || (self.roster.starting() == 0 && self.settings.holds_tasks_back())
-    }
-
-    /// The job has its weight from now until it ends.
-    pub(super) fn count_accepted(&mut self, job: &Job) {
-        self.tally.accepted += 1;
-        self.weights.add(job.needs());
-    }
-
-    pub(super) fn accept(&mut self, job: Job, placement: Placement) {
-        self.count_accepted(&job);
-        self.enqueue(job, placement);
-    }
-
     /// One visit of a submission. It takes the job out of `slot`, unless the step is to try again, refuse, launch
     /// or offer.
     pub fn admit(&mut self, slot: &mut Option<Job>, submission: &mut Submission) -> Step {
@@ -78,11 +60,6 @@ impl Dispatch {
         step
     }
 
-    /// No task gets ahead of one of its key that waits, whether for the first worker or for room in its group alone.
-    pub(super) fn waits_behind_key(&self, needs: Needs) -> bool {
-        needs.key.is_some_and(|key| self.blocked.by_needs.has_key(key))
-    }
-
     fn decide_for(&self, needs: Needs, submission: &Submission) -> Admission {
         let is_behind_waiter = self.waits_behind_key(needs);
         if self.lacking_weight(needs).is_some() || (is_behind_waiter && self.may_queue()) {
@@ -91,23 +68,6 @@ impl Dispatch {
             Admission::Queue
         } else {
             self.decide(needs, submission.launch_error.is_none())
-        }
-    }
-
-    pub(super) fn queue_or_await_launch(
-        &mut self,
-        slot: &mut Option<Job>,
-        placement: Placement,
-        submission: &mut Submission,
-    ) -> Step {
-        if self.may_queue() {
-            self.accept(take(slot), placement);
-            Step::Accepted
-        } else if self.roster.is_this_thread_launching() {
-            // The thread factory is submitting, and would wait for itself.
-            Step::Refused(RejectReason::SpawnFailed)
-        } else {
-            self.await_launch(slot, submission)
         }
     }
 

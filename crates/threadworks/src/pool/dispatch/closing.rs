@@ -6,26 +6,12 @@
 
 use std::sync::Arc;
 
-use super::{Chore, Dispatch, Event};
+use super::schedule::is_kept_at_shutdown;
+use super::{Chore, Closing, Dispatch, Event};
 use crate::pool::RunState;
 use crate::pool::config::Config;
 use crate::sync::{Stamp, thread};
 use crate::task::{Area, Ending, Host, Job, RejectReason, Task};
-
-/// The ways in which a pool is closed, from the gentlest. It only moves on to a harsher one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::pool) enum Closing {
-    /// As `Shutdown`, but until the pool is idle its own tasks may still submit.
-    Drain,
-    Shutdown,
-    Stop,
-}
-
-/// Whether a pool that is shut down waits for this scheduled job. It never waits for one that has no end.
-pub(super) fn is_kept_at_shutdown(job: &Job, config: &Config) -> bool {
-    let is_periodic = job.header().is_some_and(|header| header.state().is_periodic());
-    config.runs_delayed_after_shutdown && job.queued_at != Stamp::NEVER && !is_periodic
-}
 
 impl Dispatch {
     /// Closes the pool, and says whether it was not yet closed that harshly. The caller must then, after `Stop`,
@@ -50,16 +36,6 @@ impl Dispatch {
         self.refuse_blocked_tasks(RejectReason::Shutdown, |blocked| how != Closing::Drain || !blocked.is_from_inside);
         self.give_up_scheduled_jobs(|job| to < RunState::Stop && is_kept_at_shutdown(job, config));
         true
-    }
-
-    /// Whether tasks are left that may submit more. Once a draining pool is idle, it stays so and its threads leave.
-    pub(super) fn is_draining(&self) -> bool {
-        self.closing == Some(Closing::Drain) && !self.is_idle()
-    }
-
-    /// Whether the calling thread may give the pool a task.
-    pub fn is_open_to_this_thread(&self) -> bool {
-        self.closing.is_none() || (self.is_draining() && self.is_inside())
     }
 
     /// Adds the tasks that a stopped pool has queued to `returned`. Says whether that was all: a task that passed the

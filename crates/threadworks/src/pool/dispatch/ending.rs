@@ -6,16 +6,11 @@
 //! for the pool itself, which would otherwise hang.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use super::{Dispatch, Event, Watch};
+use super::{Dispatch, Event, Guest, Watch};
 use crate::pool::RunState;
-use crate::sync::{Stamp, ThreadId, Waiter, thread};
-use crate::task::{Area, CancelSignal, Ending, Header, HeldFor, Host, Job, Needs, RunHere, ThreadRole};
-
-/// A worker that joins a task and leaves it queued looks again this often. By the time that the task can start, every
-/// other worker may be joining one too.
-const RECHECK: Duration = Duration::from_millis(10);
+use crate::sync::{Stamp, Waiter, thread};
+use crate::task::{Area, CancelSignal, Ending, Header, Host, Job, Needs};
 
 /// A task whose captures are gone and whose hooks have run. It is yet to be counted and resolved.
 #[derive(Clone, Copy)]
@@ -25,13 +20,6 @@ pub(in crate::pool) struct Ended<'a> {
     pub task: Option<&'a Header>,
     /// The key, the group's thread and the weight that it still has.
     pub needs: Needs,
-}
-
-/// A thread that is running or ending one task without a worker's slot.
-pub(super) struct Guest {
-    thread: ThreadId,
-    /// `None` if it only ends the task.
-    pub signal: Option<Arc<CancelSignal>>,
 }
 
 /// How a job ends that is taken from this area and not run.
@@ -123,42 +111,6 @@ impl Dispatch {
         Some(job)
     }
 
-    /// Removes a task that could start now, for a worker to run as a guest inside its own task.
-    pub fn take_runnable(&mut self, task: &Header, host: &dyn Host) -> Result<(Job, Arc<CancelSignal>), RunHere> {
-        // A stopped pool starts nothing, and is about to take the task out of its queue.
-        if self.roster.state() >= RunState::Stop {
-            return Err(RunHere::Elsewhere);
-        }
-        if task.state().holds_job_for(HeldFor::DueTime) {
-            let now = Stamp::now();
-            while self.queue_next_due_job(now) {}
-        }
-        self.serve_waiters();
-        // A worker cannot leave a task that it runs when that times out, so it lets another have it if one is free.
-        let has_worker_on_its_way = || self.counts().tasks <= self.roster.started().min(self.settings.max_threads);
-        if task.state().has_timeout() && !task.state().is_closure_taken() && has_worker_on_its_way() {
-            return Err(RunHere::NotYet { retry_at: Stamp::after(RECHECK) });
-        }
-        let is_held = task.state().holds_job_for(HeldFor::DueTime)
-            || task.place().is_some_and(|place| self.front.keys.holds(place, task));
-        let job = match self.backlog.find(task) {
-            _ if is_held => None,
-            Some(place) => self.backlog.take_if_startable(place),
-            None => match self.take_from_fast_queue(task, host) {
-                None => return Err(RunHere::Elsewhere),
-                job => job,
-            },
-        };
-        match job {
-            Some(job) => {
-                self.gate.leave();
-                self.blocked.by_needs.reconsider(job.needs());
-                Ok((job, self.add_running_guest()))
-            }
-            None => Err(RunHere::NotYet { retry_at: self.backlog.next_start().min(Stamp::after(RECHECK)) }),
-        }
-    }
-
     /// Removes the next job in `Area::Expired` or `Area::GivenUp`, for the caller to end as a guest.
     pub fn take_to_drop(&mut self, area: Area) -> Option<(Job, Ending)> {
         let job = self.backlog.pop_to_drop(area)?;
@@ -169,10 +121,6 @@ impl Dispatch {
     /// The tasks that are running, on workers or on guests.
     pub fn still_running(&self) -> usize {
         self.running() + self.guests.len()
-    }
-
-    pub(super) fn is_idle(&self) -> bool {
-        self.load() + self.roster.first_tasks() + self.guests.len() + self.backlog.to_drop() == 0
     }
 
     /// A scheduled job that is due keeps the pool from being idle, whether or not the timer thread has seen it.
@@ -212,14 +160,5 @@ impl Dispatch {
     /// Ends the interest, and says whether the event happened first.
     pub fn unwatch(&mut self, watch: &mut Watch) -> bool {
         self.watchers.remove(watch, &mut self.chores)
-    }
-
-    /// Whether the calling thread is the pool's, or is in the middle of something that the pool waits for.
-    pub fn is_inside(&self) -> bool {
-        let thread = thread::current().id();
-        ThreadRole::belongs_to(self.pool_id)
-            || self.guests.iter().any(|guest| guest.thread == thread)
-            || self.closers.contains(&thread)
-            || self.roster.is_this_thread_launching()
     }
 }

@@ -1,11 +1,15 @@
 //! Everything under the pool's lock: whatever the [front](super::front) cannot decide by itself.
 //!
 //! [`Dispatch`] is made of parts that each own their state: the backlog, the [`roster`] of workers, the [`blocked`]
-//! submitters, the [`weights`], the [`watch`]ers and the [`helpers`]. Its own methods join them up, in a file for each
-//! kind of visitor: [`room`], [`admit`], [`overload`] and [`saturation`] for submitters, [`workers`] for workers,
-//! [`timers`] and [`held`] for the timer thread and its helpers, [`cancel`] and [`ending`] for whoever ends a task, and
-//! [`closing`] for whoever ends the pool. [`queueing`] moves jobs between the front and the backlog, and [`orders`]
-//! tells the front what it may do.
+//! submitters, the [`weights`], the [`watch`]ers, the [timer](timer_state) and its [`helpers`]. This file has the
+//! basic queries. The methods that join the parts up are in these files, each of which calls only later ones:
+//!
+//! - [`visit`] ends every visit, and checks the [`invariants`]. [`reconfigure`] and [`observe`] serve handles.
+//! - [`closing`] ends the pool, [`timers`] serves the timer thread, [`admit`] submitters and [`next_task`] workers.
+//! - [`waiters`] gives room away, and [`saturation`] applies the rejection policy.
+//! - [`cancel`] and [`ending`] end tasks, and [`schedule`] keeps tasks until they are due.
+//! - [`orders`] tells the front what it may do. [`room`], [`overload`] and [`held`] apply the pool's limits.
+//! - [`workers`] starts and retires workers, and [`queueing`] moves jobs between the front and the backlog.
 //!
 //! They run no user code (a custom `WorkQueue` apart), and start and wake no thread. What is to be done they return,
 //! or leave as [`chores`] for the visitor to perform after unlocking.
@@ -19,14 +23,22 @@ mod ending;
 mod held;
 mod helpers;
 mod invariants;
+mod next_task;
+mod observe;
 mod orders;
 mod overload;
 mod queueing;
+mod reconfigure;
 mod room;
 mod roster;
 mod saturation;
+mod schedule;
 mod submission;
+mod timer_state;
 mod timers;
+mod turn;
+mod visit;
+mod waiters;
 mod watch;
 mod weights;
 mod workers;
@@ -36,38 +48,34 @@ use std::sync::Arc;
 
 pub(super) use admit::HandOver;
 use blocked::BlockedLine;
-pub(super) use blocked::{Turn, Verdict};
 pub(super) use chores::Chore;
 use chores::Chores;
-pub(super) use closing::Closing;
 pub(super) use ending::Ended;
-use ending::Guest;
-use held::Pressure;
 use helpers::Helpers;
 pub(super) use helpers::{Errand, HelperLocal, HelperStep};
+pub(super) use next_task::Metering;
 pub(super) use roster::Reservation;
 use roster::Roster;
+pub(crate) use schedule::Scheduling;
 pub(super) use submission::{Caller, Step, Submission};
-pub(crate) use timers::Scheduling;
-use timers::Timer;
+use timer_state::Timer;
 pub(super) use timers::TimerStep;
+pub(super) use turn::{Turn, Verdict};
 use watch::Watchers;
 pub(super) use watch::{Event, Watch};
 use weights::Weights;
-pub(super) use workers::Metering;
 
-use super::RunState;
 use super::admission::Counts;
 use super::config::Config;
 use super::front::{Front, Gatekeeper};
 use super::run_state::PublishedState;
 use super::shedding::Shedder;
 use super::threads::WorkerThreads;
-use crate::queue::{Backlog, OrderChoice, WaitingGroup};
+use crate::queue::{Backlog, OrderChoice};
 use crate::settings::Settings;
-use crate::stats::{Accuracy, Stats};
-use crate::sync::{Stamp, ThreadId};
-use crate::task::KeyId;
+use crate::stats::Stats;
+use crate::sync::{Stamp, ThreadId, thread};
+use crate::task::{CancelSignal, ThreadRole};
 
 pub(super) struct Dispatch {
     pool_id: u64,
@@ -97,6 +105,22 @@ pub(super) struct Dispatch {
     waiting_is_futile: bool,
     has_thread_factory: bool,
     timed_since: Option<Stamp>,
+}
+
+/// A thread that is running or ending one task without a worker's slot.
+struct Guest {
+    thread: ThreadId,
+    /// `None` if it only ends the task.
+    signal: Option<Arc<CancelSignal>>,
+}
+
+/// The ways in which a pool is closed, from the gentlest. It only moves on to a harsher one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Closing {
+    /// As `Shutdown`, but until the pool is idle its own tasks may still submit.
+    Drain,
+    Shutdown,
+    Stop,
 }
 
 impl Dispatch {
@@ -133,39 +157,6 @@ impl Dispatch {
         }
     }
 
-    /// Ends every visit. Whatever the visit changed, this sees to whoever it concerns, so no other method has to.
-    pub fn end_visit(&mut self) -> Vec<Chore> {
-        self.serve_waiters();
-        if self.roster.state() != RunState::Running {
-            self.wind_down();
-        }
-        self.keep_user_code_off_timer();
-        self.instruct_front();
-        if cfg!(any(debug_assertions, threadworks_loom)) {
-            self.check_invariants();
-        }
-        self.gate.forget_load();
-        self.chores.take()
-    }
-
-    /// The part of [`end_visit`](Self::end_visit) that gives room away, and that may leave user code to be run. A
-    /// visitor that is about to take room or a task does it early.
-    fn serve_waiters(&mut self) {
-        self.review_shedding();
-        self.ask_for_reports();
-        if self.settings.holds_tasks_back() {
-            self.see_to_held_jobs();
-        }
-        if self.blocked.anyone_waits() {
-            self.let_blocked_tasks_in();
-        }
-        self.announce_if_room();
-        self.announce_if_idle();
-        for panic in self.backlog.take_panics() {
-            self.chores.add_user_code(Chore::Report(panic));
-        }
-    }
-
     /// The tasks that are queued, or running on a worker.
     fn load(&self) -> usize {
         self.gate.load(self.roster.workers())
@@ -181,73 +172,61 @@ impl Dispatch {
         &self.settings
     }
 
-    pub fn apply(&mut self, settings: Settings) {
-        self.gate.close();
-        self.timed_since = settings.timing.then(|| self.timed_since.unwrap_or_else(Stamp::now));
-        let former = std::mem::replace(&mut self.settings, settings);
-        self.backlog.set_limits(&self.settings);
-        if !self.may_shed() {
-            self.shedder = Shedder::default();
-        }
-        if former.holds_tasks_back() {
-            self.start_owed_workers(Pressure::Ordinary);
-            // With no worker and no limit, blocked tasks would each start one, and could do so out of turn.
-            if self.blocked.anyone_waits() && self.roster.workers() == 0 {
-                self.start_worker();
-            }
-        }
-        let limits =
-            |s: &Settings| (s.group_threads, s.group_queue_capacity, s.weight_capacity, s.group_weight_capacity);
-        if limits(&former) != limits(&self.settings) {
-            self.blocked.by_needs.reconsider_all();
-        }
-        self.dismiss_idle_workers();
-        self.roster.forget_failure();
-        self.blocked.needs_review |= former.rejection != self.settings.rejection;
-    }
-
     /// How many tasks have run to their end.
     fn tasks_run(&self) -> u64 {
         self.tally.completed + self.front.gate.completed() + self.tally.panicked
     }
 
-    pub fn stats(&mut self) -> Stats {
-        self.review_shedding();
-        let (completed, counts) = (self.tally.completed + self.front.gate.completed(), self.counts());
-        // Jobs are without any worker only while no thread can be started for them. Unless a limit has held them back,
-        // they are due jobs, which have not yet been given room in the queue.
-        let stranded = if counts.workers == 0 && !self.settings.holds_tasks_back() { counts.queued() } else { 0 };
-        Stats {
-            workers: counts.workers,
-            largest: self.roster.largest(),
-            active: counts.active(),
-            queued: counts.queued() - stranded,
-            blocked: self.blocked.len(),
-            scheduled: self.backlog.scheduled.len() + stranded,
-            patience: self.shedder.patience(),
-            weight: self.weights.total(),
-            accepted: self.tally.accepted + self.gate.admitted(),
-            completed,
-            ..self.tally
-        }
+    /// The jobs that wait for their key, their group or the rate.
+    fn held(&self) -> usize {
+        self.backlog.held() + self.front.keys.held()
     }
 
-    pub fn groups_after(&self, last: Option<KeyId>, most: usize) -> Vec<WaitingGroup> {
-        self.backlog.groups.after(last).take(most).collect()
+    /// The workers that have a task.
+    fn running(&self) -> usize {
+        self.roster.statuses().filter(|worker| worker.task_id().is_some()).count()
     }
 
-    pub fn timed_since(&self) -> Option<Stamp> {
-        self.timed_since
+    fn is_idle(&self) -> bool {
+        self.load() + self.roster.first_tasks() + self.guests.len() + self.backlog.to_drop() == 0
     }
 
-    /// With timing on, since when the oldest task that is queued or blocked is known to have waited.
-    pub fn oldest_waiting(&mut self) -> Option<(Stamp, Accuracy)> {
-        let (timed_since, mut oldest) = (self.timed_since?, [self.blocked.oldest(), None, None]);
-        if self.counts().queued() > 0 {
-            oldest[1] = self.front.keys.oldest();
-            self.move_jobs_to_backlog(1);
-            oldest[2] = self.backlog.oldest();
-        }
-        Some(Accuracy::known_start(oldest.into_iter().flatten().min()?, timed_since))
+    /// Whether due jobs are left without any worker, because the one that was to take them failed to start.
+    fn has_stranded_jobs(&self) -> bool {
+        self.roster.workers() == 0 && self.counts().tasks > 0
+    }
+
+    /// A job may not rely on workers that are still being started, and may yet fail. A held job needs no worker yet,
+    /// and the timer thread will start one for it.
+    fn may_queue(&self) -> bool {
+        self.roster.started() > 0 || (self.roster.starting() == 0 && self.settings.holds_tasks_back())
+    }
+
+    fn is_shedding(&self) -> bool {
+        self.shedder.patience().is_some()
+    }
+
+    /// Whether every task must enter, wait in the backlog and end under the lock.
+    fn sees_every_task(&self) -> bool {
+        self.backlog.has_rate() || self.is_shedding()
+    }
+
+    /// Whether tasks are left that may submit more. Once a draining pool is idle, it stays so and its threads leave.
+    fn is_draining(&self) -> bool {
+        self.closing == Some(Closing::Drain) && !self.is_idle()
+    }
+
+    /// Whether the calling thread may give the pool a task.
+    pub fn is_open_to_this_thread(&self) -> bool {
+        self.closing.is_none() || (self.is_draining() && self.is_inside())
+    }
+
+    /// Whether the calling thread is the pool's, or is in the middle of something that the pool waits for.
+    pub fn is_inside(&self) -> bool {
+        let thread = thread::current().id();
+        ThreadRole::belongs_to(self.pool_id)
+            || self.guests.iter().any(|guest| guest.thread == thread)
+            || self.closers.contains(&thread)
+            || self.roster.is_this_thread_launching()
     }
 }

@@ -39,11 +39,6 @@ impl Dispatch {
         }
     }
 
-    /// Whether every task must enter, wait in the backlog and end under the lock.
-    pub(super) fn sees_every_task(&self) -> bool {
-        self.backlog.has_rate() || self.is_shedding()
-    }
-
     fn needs_reports(&self) -> bool {
         let is_watched = self.watchers.is_watched(Event::Idle) || self.watchers.is_watched(Event::Room);
         is_watched || self.blocked.anyone_waits() || self.sees_every_task() || self.roster.state() != RunState::Running

@@ -24,10 +24,6 @@ impl Dispatch {
         self.settings.shedding == Shedding::Adaptive && !would_wait
     }
 
-    pub(super) fn is_shedding(&self) -> bool {
-        self.shedder.patience().is_some()
-    }
-
     /// The caller of a `run` gives up on its task, for which it has waited at least since this time. Says whether that may
     /// lead to shedding.
     pub fn note_give_up(&mut self, task: &Header, since: Stamp) -> bool {

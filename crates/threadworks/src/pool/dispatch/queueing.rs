@@ -13,6 +13,17 @@ use crate::queue::{KeyState, Placement};
 use crate::task::{Area, Header, Host, Job, KeyId, Place, QueuedJob, Rank};
 
 impl Dispatch {
+    /// The job has its weight from now until it ends.
+    pub(super) fn count_accepted(&mut self, job: &Job) {
+        self.tally.accepted += 1;
+        self.weights.add(job.needs());
+    }
+
+    pub(super) fn accept(&mut self, job: Job, placement: Placement) {
+        self.count_accepted(&job);
+        self.enqueue(job, placement);
+    }
+
     /// Gives the job a place in the pool, whatever the load.
     pub(super) fn enqueue(&mut self, mut job: Job, placement: Placement) {
         job.serial = self.gate.enter();
@@ -94,11 +105,6 @@ impl Dispatch {
                 self.move_from_lane(priority, 1);
             }
         }
-    }
-
-    /// The jobs that wait for their key, their group or the rate.
-    pub(super) fn held(&self) -> usize {
-        self.backlog.held() + self.front.keys.held()
     }
 
     /// Removes a job that will not run from this place, if it is the one that `is_wanted`.

@@ -1,4 +1,4 @@
-//! What room the pool has for one more task, and giving it to the tasks that wait for it.
+//! What room the pool has for one more task, and which of the tasks that wait can use it.
 
 use super::blocked::{Obstacle, RoomKind};
 use super::weights::Capacity;
@@ -54,6 +54,11 @@ impl Dispatch {
         })
     }
 
+    /// No task gets ahead of one of its key that waits, whether for the first worker or for room in its group alone.
+    pub(super) fn waits_behind_key(&self, needs: Needs) -> bool {
+        needs.key.is_some_and(|key| self.blocked.by_needs.has_key(key))
+    }
+
     /// Why a task is refused for which there is no room. A group that is full is told so even if the pool is, too.
     pub(super) fn why_full(&self, needs: Needs) -> RejectReason {
         if self.prospect(needs).is_group_full {
@@ -100,27 +105,8 @@ impl Dispatch {
         }
     }
 
-    /// Moves in the blocked tasks that have waited longest and can use the room that there is.
-    pub(super) fn let_blocked_tasks_in(&mut self) {
-        if !self.may_queue() {
-            if self.roster.starting() == 0 {
-                // Each tries to start a worker of its own. After a failure, futures of one key would try out of order.
-                let has_failed = self.roster.has_failed_to_grow();
-                self.blocked.hand_back(|blocked| !has_failed || blocked.job.needs().key.is_none(), &mut self.chores);
-                self.refuse_blocked_tasks(RejectReason::SpawnFailed, |_| true);
-            }
-            return;
-        }
-        while let Some((number, admission)) = self.next_to_enter() {
-            let (job, placement) = (self.blocked.accept(number, &mut self.chores), self.provide_for(admission));
-            self.accept(job, placement);
-        }
-        if std::mem::take(&mut self.blocked.needs_review) {
-            self.review_blocked_tasks();
-        }
-    }
-
-    fn next_to_enter(&mut self) -> Option<(u64, Admission)> {
+    /// The blocked task that has waited longest of those that can use the room that there is.
+    pub(super) fn next_to_enter(&mut self) -> Option<(u64, Admission)> {
         // A task without needs can use any room that another can.
         self.blocked.anyone_waits().then(|| self.room_for(Needs::default()))??;
         let candidates = [self.first_to_use(RoomKind::Place), self.first_to_use(RoomKind::Thread)];

@@ -56,7 +56,7 @@ fn remedy(job: &Job, when_full: WhenFull, caller: Caller, settings: &Settings) -
     }
 }
 
-pub(super) fn take(slot: &mut Option<Job>) -> Job {
+fn take(slot: &mut Option<Job>) -> Job {
     slot.take().expect("there is a job to admit")
 }
 
@@ -99,8 +99,25 @@ impl Dispatch {
         Step::Wait(turn, until)
     }
 
+    pub(super) fn queue_or_await_launch(
+        &mut self,
+        slot: &mut Option<Job>,
+        placement: Placement,
+        submission: &mut Submission,
+    ) -> Step {
+        if self.may_queue() {
+            self.accept(take(slot), placement);
+            Step::Accepted
+        } else if self.roster.is_this_thread_launching() {
+            // The thread factory is submitting, and would wait for itself.
+            Step::Refused(RejectReason::SpawnFailed)
+        } else {
+            self.await_launch(slot, submission)
+        }
+    }
+
     /// Has the job wait, under any policy, for the pool's first worker to be started.
-    pub(super) fn await_launch(&mut self, slot: &mut Option<Job>, submission: &mut Submission) -> Step {
+    fn await_launch(&mut self, slot: &mut Option<Job>, submission: &mut Submission) -> Step {
         self.blocked.needs_review = true;
         match slot.as_ref().map(|job| remedy(job, submission.when_full, submission.caller, &self.settings)) {
             Some(Remedy::Wait(until)) => self.block(slot, submission, until),

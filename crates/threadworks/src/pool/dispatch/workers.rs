@@ -1,4 +1,4 @@
-//! Workers at the lock: how they are started, asked for their next task and let go.
+//! Workers at the lock: how they are started and let go.
 //!
 //! The rule that keeps every task a worker: a submitted job is queued only while a *started* worker is counted, and a
 //! worker leaves of its own accord only while the others are enough for the runnable tasks. For due jobs, and for those
@@ -13,15 +13,7 @@ use super::roster::Purpose;
 use super::{Chore, Dispatch, Reservation};
 use crate::pool::RunState;
 use crate::pool::status::WorkerStatus;
-use crate::task::{Job, QueuedJob, ThreadRole};
-
-/// A task without a group is timed only while groups compete with it, or the pool is shedding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::pool) enum Metering {
-    NotNeeded,
-    /// The worker must call [`Dispatch::end_metering`] after the task.
-    Begun,
-}
+use crate::task::ThreadRole;
 
 impl Dispatch {
     /// Reserves a worker if there are fewer than the core.
@@ -61,47 +53,9 @@ impl Dispatch {
         self.timer.wake_for_retry(&mut self.chores);
     }
 
-    /// The workers that have a task.
-    pub(super) fn running(&self) -> usize {
-        self.roster.statuses().filter(|worker| worker.task_id().is_some()).count()
-    }
-
     /// Takes as many idle workers off the count as exceed the maximum.
     pub(super) fn dismiss_idle_workers(&mut self) {
         self.roster.dismiss(self.roster.started().saturating_sub(self.settings.max_threads.max(self.running())));
-    }
-
-    /// A worker asks for its next task, and may be retired instead. It brings the entry that it has taken from the fast
-    /// queue, if any.
-    pub fn next_for(&mut self, worker: &WorkerStatus, entry: Option<QueuedJob>) -> Option<(Job, Metering)> {
-        if let Some(entry) = entry {
-            self.move_to_backlog(entry);
-        }
-        self.serve_waiters();
-        if self.chores.has_user_code() {
-            return None;
-        }
-        if !self.roster.is_overstaffed(self.settings.max_threads) && self.roster.state() < RunState::Stop {
-            self.move_first_to_backlog();
-            if let Some(job) = self.backlog.pop() {
-                worker.begin_task(&job);
-                // The job has left a place in its group.
-                self.blocked.by_needs.reconsider(job.needs());
-                if job.needs().group.is_some() || !(self.backlog.groups.has_turns() || self.is_shedding()) {
-                    return Some((job, Metering::NotNeeded));
-                }
-                self.backlog.groups.start_ungrouped();
-                return Some((job, Metering::Begun));
-            }
-        }
-        if self.wants_a_worker_gone() {
-            self.retire(worker);
-        }
-        None
-    }
-
-    pub fn end_metering(&mut self) {
-        self.backlog.groups.end_ungrouped();
     }
 
     /// Once no more tasks can come, idle workers stay only for jobs that time alone holds back. A job that waits for
@@ -141,7 +95,7 @@ impl Dispatch {
         }
     }
 
-    fn retire(&mut self, worker: &WorkerStatus) {
+    pub(super) fn retire(&mut self, worker: &WorkerStatus) {
         self.roster.retire();
         worker.set_retired();
         // Before the chores: a thread that is off the count must not take up a task by joining it.

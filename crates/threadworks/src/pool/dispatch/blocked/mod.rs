@@ -7,16 +7,14 @@
 //! later ones of its key. One that lacks weight holds up the later ones that need weight at the same capacity.
 
 mod candidates;
-mod turn;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use candidates::NeedsIndex;
 pub(super) use candidates::{Obstacle, RoomKind};
-pub(in crate::pool) use turn::{Turn, Verdict};
 
-use super::{Caller, Chores, Submission};
+use super::{Caller, Chores, Submission, Turn, Verdict};
 use crate::sync::{Stamp, Waiter};
 use crate::task::{Job, WhenFull};
 

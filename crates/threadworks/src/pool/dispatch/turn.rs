@@ -1,4 +1,4 @@
-//! What a blocked submitter and the line share.
+//! What a blocked submitter and the [line](super::blocked) share.
 
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::task::Waker;
@@ -53,7 +53,7 @@ impl Turn {
     }
 
     /// Returns who is to be woken. A future whose task is accepted is not: the end of the task will wake it.
-    pub(in crate::pool::dispatch) fn decide(&self, verdict: Verdict) -> Option<Waiter> {
+    pub(super) fn decide(&self, verdict: Verdict) -> Option<Waiter> {
         let mut mailbox = self.mailbox.lock();
         let can_sleep_on = matches!((&verdict, &mailbox.waiter), (Verdict::Accepted, Some(Waiter::Future(_))));
         mailbox.verdict = Some(verdict);
