@@ -4,8 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::config::Config;
+use super::config::{Config, Limits};
 use super::hooks::{TaskInfo, TaskOutcome};
+use super::launch::launch_for_queued_jobs;
+use super::offer::offering_to;
+use super::shared::RejectionHandler;
 use super::timer::need_timer_for;
 use super::{Offer, PoolHandle, Shared, ThreadPool, Worker};
 use crate::queue::{Order, OrderChoice, WorkQueue};
@@ -39,12 +42,19 @@ pub struct Builder {
     settings: Settings,
     sizes: GivenSizes,
     order: OrderChoice,
+    rejection_handler: Option<Box<RejectionHandler>>,
 }
 
 impl Default for Builder {
     fn default() -> Self {
         let order = OrderChoice::BuiltIn(Order::default());
-        Self { config: Config::new(), settings: Settings::default(), sizes: GivenSizes::default(), order }
+        Self {
+            config: Config::new(),
+            settings: Settings::default(),
+            sizes: GivenSizes::default(),
+            order,
+            rejection_handler: None,
+        }
     }
 }
 
@@ -201,7 +211,7 @@ impl Builder {
     /// # Ok::<(), threadworks::ConfigError>(())
     /// ```
     pub fn on_rejected(mut self, handler: impl Fn(&PoolHandle, Offer<'_>) + Send + Sync + 'static) -> Self {
-        self.config.rejection_handler = Some(Box::new(handler));
+        self.rejection_handler = Some(offering_to(handler));
         self.rejection(Rejection::Custom)
     }
 
@@ -379,11 +389,40 @@ impl Builder {
             let message = format!("stack_size ({bytes}) exceeds {MAX_STACK_BYTES} bytes");
             return Err(ConfigError::new("stack_size", message));
         }
-        self.config.limits().check(&settings)?;
+        Limits { ceilings: self.config.ceilings, has_handler: self.rejection_handler.is_some() }.check(&settings)?;
         note_cpus();
-        let shared = Shared::new(self.config, settings.clone(), self.order);
+        let shared =
+            Shared::new(self.config, settings.clone(), self.order, self.rejection_handler, launch_for_queued_jobs);
         need_timer_for(&shared, &settings)?;
         Ok(ThreadPool::new(PoolHandle::new(shared)))
+    }
+}
+
+impl ThreadPool {
+    /// A builder with the default [`Settings`].
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// A pool of `threads` workers with a queue of 1,024 and [`Rejection::Block`], so that a loop of submits neither
+    /// fails nor exhausts memory. Zero is treated as one, so that `fixed(cpus / 2)` is safe on any machine.
+    pub fn fixed(threads: usize) -> Self {
+        Self::preset(Self::builder().threads(threads.max(1)))
+    }
+
+    /// [`fixed(1)`](Self::fixed): tasks run one at a time, unless one joins another or the pool is resized.
+    pub fn single() -> Self {
+        Self::fixed(1)
+    }
+
+    /// A pool with no queue that starts a thread whenever none is idle, up to 512, and then blocks the submitter.
+    /// Threads exit after 60 s without work.
+    pub fn cached() -> Self {
+        Self::preset(Self::builder().core_threads(0).max_threads(512).growth(Growth::ThreadsFirst).queue_capacity(0))
+    }
+
+    fn preset(builder: Builder) -> Self {
+        builder.rejection(Rejection::Block).build().expect("a preset's settings are valid")
     }
 }
 

@@ -1,17 +1,12 @@
 //! What a pool was built with. Every task reads some of it, and nothing changes it.
 
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use super::factory::Factory;
 use super::hooks::Hooks;
-use super::{Offer, PoolHandle, Worker};
 use crate::settings::{Ceilings, ConfigError, Rejection, Settings, ThreadPriority};
-use crate::sync::JoinHandle;
 use crate::task::Carriers;
-
-pub(super) type Factory = dyn Fn(Worker) -> io::Result<JoinHandle<()>> + Send + Sync;
-type RejectionHandler = dyn Fn(&PoolHandle, Offer<'_>) + Send + Sync;
 
 pub(super) struct Config {
     /// Unique in the process.
@@ -22,7 +17,6 @@ pub(super) struct Config {
     pub factory: Option<Arc<Factory>>,
     pub stack_size: Option<usize>,
     pub thread_priority: ThreadPriority,
-    pub rejection_handler: Option<Box<RejectionHandler>>,
     pub ceilings: Ceilings,
     pub max_scheduled: usize,
     pub runs_delayed_after_shutdown: bool,
@@ -41,16 +35,11 @@ impl Config {
             factory: None,
             stack_size: None,
             thread_priority: ThreadPriority::default(),
-            rejection_handler: None,
             ceilings: Ceilings::default(),
             max_scheduled: 4_000_000,
             runs_delayed_after_shutdown: false,
             was_told_timing: false,
         }
-    }
-
-    pub fn limits(&self) -> Limits {
-        Limits { ceilings: self.ceilings, has_handler: self.rejection_handler.is_some() }
     }
 }
 

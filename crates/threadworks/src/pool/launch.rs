@@ -3,103 +3,15 @@
 //! The launcher keeps the first task until it knows that the thread has started, so that a failure can hand the
 //! closure back. The new thread waits for the launcher's word before it touches the pool.
 
+use std::io;
 use std::sync::Arc;
-use std::{fmt, io};
 
-use super::config::Factory;
 use super::dispatch::{Dispatch, Reservation};
+use super::factory::{Arrival, Factory, Handshake, Instruction, Worker, wait_for};
 use super::status::WorkerStatus;
-use super::threads::ThreadPermit;
 use super::{Shared, guest, worker};
-use crate::sync::{
-    JoinHandle, Mutex, Parker, ProcessThread, Stamp, Starter, ThreadId, drop_at_thread_exit, park_until, thread,
-};
+use crate::sync::{JoinHandle, Parker, ProcessThread, Starter, thread};
 use crate::task::{Area, Job, catch};
-
-/// A worker that needs a thread: what a [thread factory](crate::Builder::thread_factory) is given.
-pub struct Worker {
-    pool: Arc<Shared>,
-    status: Arc<WorkerStatus>,
-    handshake: Arc<Handshake>,
-    /// The thread takes this when it begins to work.
-    permit: Option<ThreadPermit>,
-}
-
-/// What the launcher and the new thread tell each other. Each says one thing, once.
-struct Handshake {
-    launcher: Parker,
-    /// The thread that is in the factory, which is the launcher or one that stands in for it.
-    factory_thread: Mutex<Option<ThreadId>>,
-    arrival: Mutex<Option<Arrival>>,
-    instruction: Mutex<Option<Instruction>>,
-}
-
-#[derive(Clone)]
-enum Arrival {
-    Arrived(Parker),
-    Abandoned,
-}
-
-enum Instruction {
-    Work(Option<Job>),
-    Leave,
-}
-
-impl Handshake {
-    fn arrive(&self, arrival: Arrival) {
-        if self.arrival.lock().is_none() {
-            *self.arrival.lock() = Some(arrival);
-            self.launcher.unpark();
-        }
-    }
-}
-
-fn wait_for<T>(look: impl Fn() -> Option<T>) -> T {
-    loop {
-        match look() {
-            Some(found) => return found,
-            None => park_until(Stamp::NEVER),
-        }
-    }
-}
-
-impl Worker {
-    /// A name for the thread, such as `reports-3`: at most 15 bytes, and distinct among the pool's live workers.
-    pub fn name(&self) -> &str {
-        &self.status.name
-    }
-
-    /// The size given to [`Builder::stack_size`](crate::Builder::stack_size), for the factory to apply.
-    pub fn stack_size(&self) -> Option<usize> {
-        self.pool.config.stack_size
-    }
-
-    /// Works for the pool until it lets the worker go. Call it on the new thread: on the factory's own thread it
-    /// returns at once, and the start counts as failed.
-    pub fn run(mut self) {
-        let own = Parker::current();
-        if *self.handshake.factory_thread.lock() == Some(own.thread()) {
-            return;
-        }
-        self.handshake.arrive(Arrival::Arrived(own));
-        if let Instruction::Work(first_job) = wait_for(|| self.handshake.instruction.lock().take()) {
-            let _permit = drop_at_thread_exit(self.permit.take());
-            worker::live(&self.pool, &self.status, first_job);
-        }
-    }
-}
-
-impl Drop for Worker {
-    fn drop(&mut self) {
-        self.handshake.arrive(Arrival::Abandoned);
-    }
-}
-
-impl fmt::Debug for Worker {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Worker").field("name", &self.name()).finish_non_exhaustive()
-    }
-}
 
 fn plain_thread(pool: &Shared, worker: Worker) -> io::Result<JoinHandle<()>> {
     let mut builder = thread::Builder::new().name(worker.name().to_owned());
@@ -166,7 +78,14 @@ pub(super) fn launch(
 fn start_thread(pool: &Arc<Shared>, status: Arc<WorkerStatus>, handshake: &Arc<Handshake>) -> io::Result<()> {
     let permit = pool.threads.permit_worker()?;
     let permit_id = permit.id;
-    let worker = Worker { pool: Arc::clone(pool), status, handshake: Arc::clone(handshake), permit: Some(permit) };
+    let shared = Arc::clone(pool);
+    let worker = Worker {
+        live: Box::new(move |status, first_job| worker::live(&shared, status, first_job)),
+        stack_size: pool.config.stack_size,
+        status,
+        handshake: Arc::clone(handshake),
+        permit: Some(permit),
+    };
     let Some(factory) = &pool.config.factory else {
         // A plain thread is sure to call `run`, so there is no need to wait for it.
         pool.threads.add(permit_id, plain_thread(pool, worker)?);

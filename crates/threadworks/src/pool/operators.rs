@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::PoolHandle;
 pub use super::config::Limits;
-pub use super::reconfigure::Bounds;
+pub use super::history::Bounds;
 pub use crate::settings::Maker;
 use crate::settings::{Change, ConfigError, Settings};
 
@@ -31,7 +31,7 @@ pub fn maker(change: &Change) -> Maker {
 
 /// What the pool asks of any settings.
 pub fn limits(pool: &PoolHandle) -> Limits {
-    pool.shared().config.limits()
+    pool.shared().limits()
 }
 
 /// Whether the pool's builder was told to time tasks, or not to.

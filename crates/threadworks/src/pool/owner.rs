@@ -3,9 +3,8 @@
 use std::ops::Deref;
 use std::time::Duration;
 
+use super::PoolHandle;
 use super::dispatch::Closing;
-use super::{Builder, PoolHandle};
-use crate::settings::{Growth, Rejection};
 use crate::task::Task;
 
 /// The owner of a thread pool. It derefs to [`PoolHandle`], which has most of the methods.
@@ -46,32 +45,6 @@ pub struct ShutdownReport {
 impl ThreadPool {
     pub(super) fn new(handle: PoolHandle) -> Self {
         Self { handle, drains_on_drop: true }
-    }
-
-    /// A builder with the default [`Settings`](crate::Settings).
-    pub fn builder() -> Builder {
-        Builder::default()
-    }
-
-    /// A pool of `threads` workers with a queue of 1,024 and [`Rejection::Block`], so that a loop of submits neither
-    /// fails nor exhausts memory. Zero is treated as one, so that `fixed(cpus / 2)` is safe on any machine.
-    pub fn fixed(threads: usize) -> Self {
-        Self::preset(Self::builder().threads(threads.max(1)))
-    }
-
-    /// [`fixed(1)`](Self::fixed): tasks run one at a time, unless one joins another or the pool is resized.
-    pub fn single() -> Self {
-        Self::fixed(1)
-    }
-
-    /// A pool with no queue that starts a thread whenever none is idle, up to 512, and then blocks the submitter.
-    /// Threads exit after 60 s without work.
-    pub fn cached() -> Self {
-        Self::preset(Self::builder().core_threads(0).max_threads(512).growth(Growth::ThreadsFirst).queue_capacity(0))
-    }
-
-    fn preset(builder: Builder) -> Self {
-        builder.rejection(Rejection::Block).build().expect("a preset's settings are valid")
     }
 
     /// Lets the pool [drain](ThreadPool) for at most `timeout`. Then calls [`shutdown_now`](PoolHandle::shutdown_now),

@@ -1,6 +1,6 @@
 //! What a pool's handles and threads share, and the one way into its lock.
 //!
-//! The files of `pool/` all use this module, and it names their types, so it stands outside their import order.
+//! A visit may have to start a worker, and a worker visits. So the builder gives the pool the function that starts one.
 
 use std::io;
 use std::sync::{Arc, Weak};
@@ -8,25 +8,29 @@ use std::sync::{Arc, Weak};
 use crossbeam_utils::CachePadded;
 
 use super::RunState;
-use super::config::Config;
-use super::dispatch::{Chore, Dispatch};
+use super::config::{Config, Limits};
+use super::dispatch::{Chore, Dispatch, Reservation};
 use super::front::Front;
+use super::history::History;
 use super::hooks::Hooks;
-use super::launch::launch_for_queued_jobs;
-use super::reconfigure::History;
 use super::run_state::PublishedState;
 use super::threads::Threads;
-use super::timer::TimerThread;
 use super::timings::TimingStore;
 use crate::queue::OrderChoice;
 use crate::settings::Settings;
-use crate::sync::{Mutex, Parker, Stamp};
-use crate::task::{Header, KeyTable, Panic, Refusal, RejectReason};
+use crate::sync::{AtomicBool, Mutex, Parker, Stamp};
+use crate::task::{Header, KeyTable, Panic, Refusal, RejectReason, Task};
+
+/// Is offered a task that a saturated pool has no room for, and may take it.
+pub(super) type RejectionHandler = dyn Fn(&Arc<Shared>, &mut Option<Task>) + Send + Sync;
+/// Starts the worker that a visit has reserved for queued jobs.
+type Launch = fn(&Arc<Shared>, Reservation);
 
 pub(crate) struct Shared {
     dispatch: CachePadded<Mutex<Dispatch>>,
     pub(super) front: Arc<Front>,
     pub(super) config: Config,
+    pub(super) rejection_handler: Option<Box<RejectionHandler>>,
     pub(super) published: PublishedState,
     pub(super) timings: TimingStore,
     pub(super) threads: Threads,
@@ -35,10 +39,24 @@ pub(crate) struct Shared {
     pub keys: KeyTable,
     /// For the threads that a visit's chores start.
     this: Weak<Self>,
+    launch: Launch,
+}
+
+#[derive(Default)]
+pub(super) struct TimerThread {
+    /// Release and Acquire: whoever sees it set may count on the thread being counted.
+    pub started: AtomicBool,
+    pub starting: Mutex<()>,
 }
 
 impl Shared {
-    pub(super) fn new(config: Config, settings: Settings, order: OrderChoice) -> Arc<Self> {
+    pub(super) fn new(
+        config: Config,
+        settings: Settings,
+        order: OrderChoice,
+        rejection_handler: Option<Box<RejectionHandler>>,
+        launch: Launch,
+    ) -> Arc<Self> {
         let (front, published, threads) = (Arc::new(Front::new(&order)), PublishedState::default(), Threads::new());
         let timings = TimingStore::new(settings.timing, config.hooks.watch_tasks());
         let dispatch = Dispatch::new(settings, order, &config, &front, &published, &threads.workers);
@@ -46,6 +64,7 @@ impl Shared {
             dispatch: Mutex::new(dispatch).into(),
             front,
             config,
+            rejection_handler,
             published,
             timings,
             threads,
@@ -53,11 +72,16 @@ impl Shared {
             history: History::default(),
             keys: KeyTable::default(),
             this: this.clone(),
+            launch,
         })
     }
 
     pub(super) fn hooks(&self) -> &Hooks {
         &self.config.hooks
+    }
+
+    pub(super) fn limits(&self) -> Limits {
+        Limits { ceilings: self.config.ceilings, has_handler: self.rejection_handler.is_some() }
     }
 
     pub fn state(&self) -> RunState {
@@ -89,7 +113,7 @@ impl Shared {
             Chore::Unpark(thread) => return thread.unpark(),
             Chore::Deliver(notices) => notices.deliver(),
             Chore::Launch(reservation) => {
-                launch_for_queued_jobs(&self.this.upgrade().expect("a pool that is in use lives"), reservation);
+                (self.launch)(&self.this.upgrade().expect("a pool that is in use lives"), reservation);
             }
             Chore::Wake(waker) => self.hooks().guarded(|| waker.wake()),
             // A future does this at each poll, and an executor that is unparked polls again.

@@ -1,47 +1,19 @@
 //! The submitter's side: carrying out what the dispatch decides.
 
-use std::fmt;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use super::dispatch::{Caller, Dispatch, HandOver, Step, Submission, Turn, Verdict};
+use super::dispatch::{Caller, HandOver, Step, Submission, Turn, Verdict};
 use super::launch::launch;
 use super::nesting::{Depth, nested};
 use super::timer::need_timer;
-use super::{Link, PoolHandle, Shared, guest};
+use super::{Link, Shared, guest};
 use crate::sync::{Stamp, after_spinning, park_until, spin_until};
 use crate::task::{
     Cancelled, Job, Refusal, RejectReason, SpanUse, Task, ThreadRole, WhenFull, has_seen_request,
     park_unless_cancelled, passing_requests_on,
 };
-
-/// A task that a saturated pool offers to its [rejection handler](crate::Builder::on_rejected).
-///
-/// If the handler does not take it, the submitter gets it back as under [`Rejection::Abort`](crate::Rejection::Abort).
-pub struct Offer<'a> {
-    task: &'a mut Option<Task>,
-    pool: &'a Shared,
-}
-
-impl Offer<'_> {
-    /// The name given with [`TaskBuilder::name`](crate::TaskBuilder::name).
-    pub fn name(&self) -> Option<&str> {
-        self.task.as_ref()?.name()
-    }
-
-    /// Takes the task; the submitter gets `Ok`. Its handle resolves when it is run, or as `Discarded` if it is dropped.
-    pub fn take(self) -> Task {
-        self.pool.visit(Dispatch::count_diverted);
-        self.task.take().expect("an offer has its task until it is consumed")
-    }
-}
-
-impl fmt::Debug for Offer<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Offer").field("name", &self.name()).finish_non_exhaustive()
-    }
-}
 
 /// Submits from a thread that may block. It takes the job out of `job`, unless that is refused.
 pub(crate) fn submit(pool: &Arc<Shared>, job: &mut Option<Job>, when_full: WhenFull) -> Result<(), Refusal> {
@@ -152,11 +124,11 @@ fn stop_waiting(pool: &Shared, turn: &Turn) -> Verdict {
 }
 
 fn offer(pool: &Arc<Shared>, slot: &mut Option<Job>, reason: RejectReason) -> Result<(), Refusal> {
-    if let (Some(handler), Some(job)) = (&pool.config.rejection_handler, slot.take()) {
+    if let (Some(handler), Some(job)) = (&pool.rejection_handler, slot.take()) {
         *slot = match Task::from_job(job, Some(Link::new(pool))) {
             Ok(task) => {
-                let (handle, mut task) = (PoolHandle::new(Arc::clone(pool)), Some(task));
-                nested(|| pool.hooks().guarded(|| handler(&handle, Offer { task: &mut task, pool })));
+                let mut task = Some(task);
+                nested(|| pool.hooks().guarded(|| handler(pool, &mut task)));
                 task.and_then(Task::into_job)
             }
             Err(scoped) => Some(scoped),

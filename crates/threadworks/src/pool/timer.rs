@@ -11,15 +11,8 @@ use super::dispatch::{Dispatch, Scheduling, TimerStep};
 use super::helper::start_helper;
 use super::threads::thread_name;
 use crate::settings::{ConfigError, Settings};
-use crate::sync::{AtomicBool, Mutex, Stamp, park_until};
+use crate::sync::{Stamp, park_until};
 use crate::task::{AnyCell, Body, Job, Options, Refusal, RejectReason, SpanUse, ThreadRole};
-
-#[derive(Default)]
-pub(super) struct TimerThread {
-    /// Release and Acquire: whoever sees it set may count on the thread being counted.
-    started: AtomicBool,
-    starting: Mutex<()>,
-}
 
 /// Starts the timer thread unless it runs, or the pool is shut down and will refuse the task anyway.
 pub(super) fn need_timer(pool: &Arc<Shared>) -> Result<(), Refusal> {
