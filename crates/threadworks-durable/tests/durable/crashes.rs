@@ -96,7 +96,8 @@ fn a_poison_job_does_not_stall_the_queue_behind_a_long_job(place: &Place) {
     until("the long job runs", || runs_of(&long) == 1);
 
     doomed.kill();
-    thread::sleep(5 * LEASE);
+    until("the survivor has found the poison jobs", || child_log(place).contains("suspected poison jobs"));
+    // This job starts only after the hold in which a poison job could have started.
     fill(&store, [Chore::Quick(0)]);
     until("a new job runs", || runs_of(&Chore::Quick(0)) == 1);
     assert_eq!(runs_of(&poison), 4, "a poison job ran beside the long job");

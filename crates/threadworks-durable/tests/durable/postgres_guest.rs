@@ -14,6 +14,9 @@ use crate::waiting::{DEADLINE, until};
 /// What the manual allows a `Store` with one `Queue`.
 pub const CONNECTIONS: i64 = 5;
 
+/// Long enough for three calls in a row to reach their timeout of 5 s. Each could leave a connection behind.
+const THREE_TIMEOUTS: Duration = Duration::from_secs(3 * 5 + 2);
+
 pub fn our_connections(watcher: &mut Client) -> i64 {
     let sql = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'threadworks'";
     watcher.query_one(sql, &[]).unwrap().get(0)
@@ -39,7 +42,7 @@ fn most_connections_while_hung(place: &Place, url: &str, hang: &str, go_on: &str
         replicas[0].1.reach(1);
         hang.split(';').for_each(|statement| admin.batch_execute(statement).unwrap());
         let (began, mut most) = (Instant::now(), 0);
-        while began.elapsed() < Duration::from_secs(17) {
+        while began.elapsed() < THREE_TIMEOUTS {
             most = most.max(our_connections(&mut watcher));
             thread::sleep(Duration::from_millis(50));
         }
@@ -169,15 +172,15 @@ fn equal_unique_keys_close_no_deadlock_with_the_applications_own_locks() {
     let enqueue =
         "SELECT threadworks.enqueue('default', n::text, NULL, n::text, '1 hour') FROM generate_series(0, 39) n";
     b.batch_execute("BEGIN; SELECT pg_advisory_xact_lock(1)").unwrap();
-    a.batch_execute(&format!("BEGIN; {enqueue}")).unwrap();
+    a.batch_execute(&format!("BEGIN; SET LOCAL log_lock_waits = on; {enqueue}")).unwrap();
     thread::scope(|scope| {
         scope.spawn(|| a.batch_execute("SELECT pg_advisory_xact_lock(1); COMMIT").unwrap());
         until("the first waits for the second", || someone_waits_for_a_lock(&place));
-        // The server looks for a deadlock once, a second into the first one's wait.
-        let began = Instant::now();
-        while began.elapsed() < Duration::from_millis(1500) {
+        // The server looks for a deadlock once, a second into the first one's wait, and then logs that wait.
+        until("the server has looked for a deadlock", || {
             b.batch_execute(&format!("SAVEPOINT again; {enqueue}; ROLLBACK TO again")).unwrap();
-        }
+            place.postgres_server().log().contains("waiting for ExclusiveLock on advisory lock")
+        });
         b.batch_execute(&format!("{enqueue}; COMMIT")).unwrap();
     });
     assert_eq!(drain(&store), first_attempts(0..40));
@@ -195,6 +198,7 @@ fn a_contested_key_is_judged_as_of_its_jobs_time_however_late_that_is_done() {
         b.batch_execute(&enqueue(second, key)).unwrap();
         a.batch_execute(end).unwrap();
     }
+    // The keys must expire before a consumer judges the contested jobs.
     thread::sleep(Duration::from_millis(3100));
     a.batch_execute(&enqueue(2, "dropped")).unwrap();
     let mut runs = drain(&store);
@@ -267,11 +271,15 @@ fn a_transaction_with_a_job_can_be_prepared() {
 fn no_listen_is_left_on_a_pooled_connection() {
     let (place, pool) = (Place::postgres_with(PostgresServer::with_settings(&["log_statement=all"])), threads(1));
     let (server, bouncer) = (place.postgres_server(), PgBouncer::before(place.postgres_server()));
+    let tidy_calls = || server.log().matches("SELECT threadworks.tidy_queue($1)").count();
     for url in [format!("{}&pgbouncer=true", place.location), format!("{}?queue=default", bouncer.url())] {
+        let earlier_calls = tidy_calls();
         let (_queue, seen, gate) = gated(&Store::open(url).unwrap(), &pool, Mode::Durable);
         gate.open();
-        server.sql("SELECT threadworks.enqueue('default', '0', run_at => now() + '1.5 s')");
+        server.sql("SELECT threadworks.enqueue('default', '0')");
         seen.reach(1);
+        // A consumer that listens sends its `LISTEN` between these two calls, from the same thread.
+        until("the queue has been tidied twice", || tidy_calls() >= earlier_calls + 2);
     }
     assert!(!server.log().contains("LISTEN threadworks_jobs"));
 }

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
-use std::thread;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use threadworks_durable::{ErrorKind, Queue};
 
@@ -123,13 +122,14 @@ fn a_schedule_that_comes_back_has_missed_no_tick_of_the_time_between(place: &Pla
 fn a_tick_whose_job_cannot_be_made_is_logged_and_the_next_is_added() {
     let (place, pool, calls) = (Place::sqlite(), threads(1), Arc::new(AtomicU32::new(0)));
     let (log, store) = (Log::about(&place.location), place.open());
-    let make = move || if calls.fetch_add(1, SeqCst) == 0 { f64::NAN } else { 1.0 };
+    let counted = Arc::clone(&calls);
+    let make = move || if counted.fetch_add(1, SeqCst) == 0 { f64::NAN } else { 1.0 };
     let queue = Queue::builder(&store).recurring("often", "* * * * * *", "UTC", make).start(&pool, |_, _| Ok(()));
     until("a tick has run", || store.outcomes().succeeded > 0);
     assert_eq!(log.count("a tick of recurring job \"often\" is left out"), 1);
     queue.unwrap().shutdown().unwrap();
     let backlog = store.stats().unwrap().backlog;
-    thread::sleep(Duration::from_millis(1100));
+    until("the closure that makes the jobs is dropped", || Arc::strong_count(&calls) == 1);
     assert_eq!(store.stats().unwrap().backlog, backlog, "a tick was added after the shutdown");
 }
 

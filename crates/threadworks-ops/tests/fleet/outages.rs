@@ -128,13 +128,20 @@ fn records_that_are_on_the_search_path_stay_in_use() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_locked_table_costs_the_server_one_connection_for_each_replica() {
-    let server = PostgresServer::start();
-    let _replicas = ["a", "b"].map(|name| Replica::of(member(&server.url(), name), orders()));
-    // By the end of this, each has given up on two calls or more.
-    let connections = server.sql(
-        "BEGIN; LOCK threadworks_fleet.threadworks_fleet, threadworks_fleet.threadworks_fleet_live; SELECT pg_sleep(12);
-         SELECT count(*) FROM pg_stat_activity WHERE application_name = 'threadworks'; COMMIT",
+    let settings = ["max_prepared_transactions=1", "log_lock_waits=on", "deadlock_timeout=100ms"];
+    let server = PostgresServer::with_settings(&settings);
+    let replicas = ["a", "b"].map(|name| Replica::of(member(&server.url(), name), orders()));
+    // A prepared transaction keeps its locks after `psql` has exited.
+    server.sql(
+        "BEGIN; LOCK threadworks_fleet.threadworks_fleet, threadworks_fleet.threadworks_fleet_live;
+         PREPARE TRANSACTION 'lock'",
     );
+    let is_blocked_call = |line: &&str| line.contains("still waiting for") && !line.contains("AccessExclusiveLock");
+    eventually("each replica's third call, after two have timed out", || {
+        server.log().lines().filter(is_blocked_call).count() >= 3 * replicas.len()
+    });
+    let connections = server.sql("SELECT count(*) FROM pg_stat_activity WHERE application_name = 'threadworks'");
+    server.sql("ROLLBACK PREPARED 'lock'");
     assert_eq!(connections.trim(), "2");
 }
 
