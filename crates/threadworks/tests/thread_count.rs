@@ -36,6 +36,7 @@ fn workers_that_retire_at_once_do_not_pile_up() {
     let builder = ThreadPool::builder().core_threads(0).max_threads(MAX_THREADS).queue_capacity(0);
     let pool = builder.keep_alive(Duration::ZERO).rejection(Rejection::Block).build().unwrap();
     let (before, began) = (os_threads(), Instant::now());
+    // Threads pile up only if they start faster than they exit, which takes sustained load to show.
     while began.elapsed() < Duration::from_secs(1) {
         (0..50).for_each(|_| pool.execute(|| ()).unwrap());
         let threads = os_threads().saturating_sub(before);

@@ -8,6 +8,11 @@ use threadworks_durable::Mode;
 use crate::place::{Place, first_attempts, gated, threads};
 use crate::waiting::DEADLINE;
 
+/// A consumer looks for expired leases once a second, and shows no sign of a look that finds none.
+const TIME_FOR_A_SWEEP: Duration = Duration::from_millis(1100);
+/// A new consumer takes no job over in its first 6 s.
+const STARTUP_GRACE: Duration = Duration::from_secs(6 + 1);
+
 #[cfg(feature = "redis")]
 #[test]
 #[ignore = "needs redis-server"]
@@ -36,11 +41,11 @@ fn steps_forward_take_no_job_over(place: &Place) {
     }
     seen.reach(1);
     let others = [(); 3].map(|()| gated(&place.open(), &pool, Mode::Durable));
-    // A new consumer takes nothing over at first. After that, which of them meets a step first is a matter of chance.
-    thread::sleep(Duration::from_secs(7));
+    thread::sleep(STARTUP_GRACE);
+    // Which consumer meets a step first is a matter of chance, so there are several steps.
     for minutes in 1..=4 {
         place.server().unwrap().set_clock_ahead(60 * minutes);
-        thread::sleep(Duration::from_millis(1100));
+        thread::sleep(TIME_FOR_A_SWEEP);
     }
     assert!(others.iter().all(|(_, seen, _)| seen.all().is_empty()));
     drop(others);

@@ -127,6 +127,7 @@ fn jobs_of_a_new_release_wait_for_it_with_no_attempt_counted(place: &Place) {
 fn a_job_that_nobody_decodes_is_a_dead_letter_after_the_grace_however_old_it_was(place: &Place) {
     let (store, pool, grace) = (place.open(), threads(1), Duration::from_millis(1500));
     fill(&store, ["an older shape".to_owned()]);
+    // The job is older than the grace before any consumer sees it.
     thread::sleep(grace);
     let first_seen = SystemTime::now() - Duration::from_millis(1);
     // Each consumer is too short-lived to count the grace by itself.

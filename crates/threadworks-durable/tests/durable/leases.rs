@@ -65,11 +65,14 @@ fn a_handler_that_outlasts_its_lease_and_an_outage_runs_once(place: &Place) {
     let mut workers = [(); 2].map(|()| Child::worker(place, LEASE, 10));
     workers.iter().for_each(|worker| worker.echoed.reach(1));
     until("the job runs", || journal(place).len() == 1);
-    thread::sleep(LEASE * 2);
+    // A lease that is not renewed runs out within this time, and the other worker takes the job over.
+    let time_for_a_takeover = LEASE * 3 / 2;
+    thread::sleep(time_for_a_takeover);
     place.server().unwrap().kill();
+    // The outage outlasts the lease.
     thread::sleep(LEASE * 5 / 4);
     place.server().unwrap().revive();
-    thread::sleep(LEASE * 3 / 2);
+    thread::sleep(time_for_a_takeover);
 
     std::fs::write(place.file("release"), "").unwrap();
     assert!(workers.iter_mut().all(|worker| worker.finish().success()));
@@ -84,6 +87,7 @@ fn a_short_lease_does_not_take_from_a_consumer_with_a_long_one(place: &Place) {
     let store = Store::options().lease(Duration::from_millis(100)).open(&place.location).unwrap();
     let (_hasty, taken, open) = gated(&store, &pool, Mode::Durable);
     open.open();
+    // The long lease is renewed once a second, so this covers a whole gap between two renewals.
     thread::sleep(Duration::from_millis(1200));
     gate.open();
     assert!(patient.wait_empty(DEADLINE));

@@ -108,6 +108,7 @@ fn in_a_black_hole_each_call_and_a_shutdown_keep_to_their_times(place: &Place) {
             });
             scope.spawn(|| assert!(producer.enqueue(1).is_err() && began.elapsed() < LONGEST_ENQUEUE));
         }
+        // The shutdown begins shortly before the calls that hang reach their timeout of 5 s.
         thread::sleep(Duration::from_secs(4));
         let began = Instant::now();
         assert!(queue.shutdown_timeout(Duration::from_secs(1)).unwrap_err().store_error().is_some());

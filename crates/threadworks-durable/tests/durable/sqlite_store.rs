@@ -31,6 +31,7 @@ fn two_processes_never_hold_one_job_even_when_one_is_frozen() {
     linked.location = linked.file("link.db").to_str().unwrap().to_owned();
     let mut new = Child::worker(&linked, LEASE, 10);
     new.echoed.reach(1);
+    // The freeze outlasts the lease and two of the new process's sweeps for dead consumers, which are 500 ms apart.
     thread::sleep(12 * LEASE);
     assert_eq!(journal(&place).len(), 1);
     old.signal("CONT");

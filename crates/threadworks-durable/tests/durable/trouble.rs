@@ -22,7 +22,7 @@ fn a_store_that_can_only_be_read_is_reported_once_and_so_is_its_recovery(place: 
     let (queue, seen, gate) = gated(&store, &pool, Mode::Durable);
     gate.open();
     log.wait_for("on hold");
-    // Longer than a store must be steady to be called mended.
+    // Longer than the second without a failure after which the log would say that the store works again.
     thread::sleep(Duration::from_millis(1500));
     assert_eq!((log.count("on hold"), log.count("INFO")), (1, 0));
 

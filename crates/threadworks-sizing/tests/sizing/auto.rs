@@ -17,7 +17,8 @@ fn eventually(mut condition: impl FnMut() -> bool) {
     }
 }
 
-/// Several times what the sizer needs to cut an idle pool, for showing that it does not.
+/// Several times what the sizer needs to cut an idle pool, for showing that it does not. A sizer that yields
+/// shows no sign of its samples, so there is no event to wait for.
 fn give_it_the_chance() {
     thread::sleep(INTERVAL * 50);
 }

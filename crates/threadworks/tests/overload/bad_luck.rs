@@ -8,6 +8,7 @@ use threadworks::{Ticket, WorkQueue};
 
 use crate::rig::{hold, outcome, sized};
 
+/// Longer than a busy machine takes to run an empty task.
 const STALL: Duration = Duration::from_secs(1);
 
 /// Its methods run under the pool's lock, so a slow one stalls the lock's holder.
