@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -49,6 +49,7 @@ impl Panics {
         self.0.lock().values().sum()
     }
 
+    #[cfg(any(feature = "server", feature = "fleet"))]
     pub fn warnings(&self) -> Vec<String> {
         let warning = |(thread, count)| format!("panics on the thread {thread}: {count}; see the program's log");
         self.0.lock().iter().map(warning).collect()
@@ -93,16 +94,21 @@ pub struct Bell(Sender<Signal>);
 #[derive(Debug)]
 enum Signal {
     /// The sender is dropped after the tick.
+    #[cfg_attr(
+        not(all(feature = "server", feature = "fleet")),
+        expect(dead_code, reason = "only a request to a fleet rings")
+    )]
     Tick(Sender<Infallible>),
     Stop,
 }
 
+#[cfg(all(feature = "server", feature = "fleet"))]
 impl Bell {
     /// Returns whether a whole tick has been made by the deadline.
     pub fn ring(&self, deadline: Deadline) -> bool {
         let (ticking, ticked) = mpsc::channel();
         self.0.send(Signal::Tick(ticking)).is_ok()
-            && ticked.recv_timeout(deadline.remaining()) != Err(RecvTimeoutError::Timeout)
+            && ticked.recv_timeout(deadline.remaining()) != Err(mpsc::RecvTimeoutError::Timeout)
     }
 }
 
@@ -131,6 +137,7 @@ impl Ticker {
         Ok(Self { bell: Bell(bell), thread })
     }
 
+    #[cfg(all(feature = "server", feature = "fleet"))]
     pub fn bell(&self) -> Bell {
         self.bell.clone()
     }

@@ -241,11 +241,10 @@ impl OpsBuilder {
         self.alarms.iter().try_for_each(|alarm| alarm.add_to(&mut rules)).map_err(Error::Invalid)?;
         let environment = self.environment.map(|(prefix, variables)| Environment::read(&prefix, variables));
         let environment = environment.transpose().map_err(Error::Invalid)?.unwrap_or_default();
-        let mut outlets: Vec<_> = (1..).zip(self.callbacks).map(|(number, it)| Outlet::callback(number, it)).collect();
+        let outlets = (1..).zip(self.callbacks).map(|(number, it)| Ok(Outlet::callback(number, it)));
         #[cfg(feature = "webhooks")]
-        for (number, webhook) in (1..).zip(self.webhooks) {
-            outlets.push(webhook.into_outlet(number)?);
-        }
+        let outlets = outlets.chain((1..).zip(self.webhooks).map(|(number, it)| it.into_outlet(number)));
+        let outlets = outlets.collect::<Result<_, Error>>()?;
         #[cfg(feature = "server")]
         let bound = self.http.bind()?;
         #[cfg(feature = "server")]
@@ -256,19 +255,28 @@ impl OpsBuilder {
         #[cfg(feature = "fleet")]
         let store = self.fleet.map(|choice| choice.open(&identity)).transpose()?;
         #[cfg(feature = "fleet")]
-        let store_health = store.as_ref().map(|store| Arc::clone(&store.health));
+        let is_in_fleet = store.is_some();
         #[cfg(not(feature = "fleet"))]
-        let store_health = None;
-        let log = Arc::new(ChangeLog::new(&identity.process(), store_health.is_some()));
+        let is_in_fleet = false;
+        let log = Arc::new(ChangeLog::new(&identity.process(), is_in_fleet));
         let change_file = self.change_log.map(|path| ChangeFile::open(&path, Arc::clone(&log))).transpose()?;
         let mut follower = Follower::new(&self.config)?;
 
         let panics = Arc::default();
-        let alarms = Arc::new(Alarms::new(rules, Outlets::start(outlets, &panics)?, store_health.is_some()));
+        let alarms = Arc::new(Alarms::new(rules, Outlets::start(outlets, &panics)?, is_in_fleet));
         let reconciler = Arc::new(Reconciler::new(&identity, environment, &alarms, &log, &panics));
         reconciler.start(&self.pools, &follower.as_mut().map_or(FirstConfig::None, Follower::first))?;
         let registry = Arc::clone(&reconciler.registry);
-        let status = Arc::new(Status { identity, panics, registry, alarms, log, reconciler, store_health });
+        let status = Arc::new(Status {
+            identity,
+            panics,
+            registry,
+            alarms,
+            log,
+            reconciler,
+            #[cfg(feature = "fleet")]
+            store_health: store.as_ref().map(|store| Arc::clone(&store.health)),
+        });
         #[cfg(feature = "fleet")]
         let fleet = store.map(|store| Membership::start(store, &status)).transpose()?;
         #[cfg(all(feature = "server", feature = "fleet"))]

@@ -46,12 +46,14 @@ impl Endpoint {
     }
 
     /// The URL without its password and its query.
+    #[cfg(feature = "config-url")]
     pub fn public_url(&self) -> String {
         let (scheme, host) = (self.url.scheme_str().unwrap_or_default(), self.url.host().unwrap_or_default());
         let port = self.url.port().map(|port| format!(":{port}")).unwrap_or_default();
         format!("{scheme}://{host}{port}{}", self.url.path())
     }
 
+    #[cfg(feature = "config-url")]
     pub fn get(&self, most_bytes: usize) -> Result<Reply, String> {
         let mut request = self.agent.get(&self.url);
         for (name, value) in &self.headers {
@@ -61,6 +63,7 @@ impl Endpoint {
     }
 
     /// The body is JSON unless a header says otherwise. `query` is added to the URL's own.
+    #[cfg(feature = "webhooks")]
     pub fn post(&self, query: &[(&str, String)], body: &str, most_bytes: usize) -> Result<Reply, String> {
         let mut request = self.agent.post(&self.url).query_pairs(query.iter().map(|(key, value)| (key, value)));
         for (name, value) in &self.headers {

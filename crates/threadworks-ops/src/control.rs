@@ -3,16 +3,22 @@
 //! Every request is drafted by the same code. A change for this process is then made here. Any other goes through the
 //! fleet's store. A process without a fleet is a fleet of one.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use crate::api::{self, Counts, LogEntry, Preview};
-use crate::changes::{Change, Draft, Holder, Intent, NotDone, Order, Page, Request};
+use serde::Deserialize;
+
+use crate::api::{self, Counts, LogEntry, Preview, State};
+use crate::changes::{Change, Draft, Holder, Intent, Kind, Order};
 use crate::entry::Entry;
+use crate::request::{NotDone, Request};
 use crate::settings::{Scope, Tuning};
 use crate::spelling::{listed, quoted};
 use crate::status::Status;
+
+/// Ids that are further apart than this are taken to be of different numberings.
+const MOST_IDS: u64 = 100_000_000;
 
 /// The fleet, as far as requests need it. Every call but [`sync`](Self::sync) may wait long for its store.
 pub trait Replicas: Debug + Send + Sync {
@@ -119,6 +125,12 @@ impl Control {
         order.draft((id, now), now, &[], &[Holder { tuning: tuning.clone(), setup, counts }])
     }
 
+    /// Whether the id is of this process's numbering. It takes no lock.
+    pub fn may_have(&self, id: u64) -> bool {
+        let base = self.status.log.base;
+        (base..base + MOST_IDS).contains(&id)
+    }
+
     pub fn pool(&self, name: &str) -> Result<Arc<Entry>, NotDone> {
         let entry = self.status.registry.pool(name);
         entry.ok_or_else(|| NotDone::NotFound(format!("there is no pool named {}", quoted(name))))
@@ -155,4 +167,45 @@ pub fn check_names(names: Option<&BTreeSet<String>>, known: &[&String]) -> Resul
         "instances",
         &format!("there is no replica {}; there are {}", listed(&unknown), listed(known)),
     ))
+}
+
+impl Status {
+    /// Oldest first. A change of the fleet stands in the log once, and not again for what it did to this process.
+    pub fn own_changes(&self) -> Vec<Arc<Change>> {
+        let mut changes = self.log.after(0);
+        changes.retain(|change| !matches!(change.kind, Kind::Fleet));
+        changes
+    }
+
+    /// For a change of this process's own log.
+    pub fn entry(&self, change: &Change) -> LogEntry {
+        let entry = self.registry.pool(&change.pool).filter(|_| matches!(change.kind, Kind::Request));
+        let uptake = entry.and_then(|entry| entry.tuning().uptake().remove(&change.id));
+        let state = if uptake.is_some() { State::InForce } else { State::Replaced };
+        let uptake = BTreeMap::from_iter(uptake.iter().map(|uptake| (self.identity.instance.as_str(), uptake)));
+        change.entry(state, uptake, self.reconciler.clock.now())
+    }
+}
+
+/// The newest `limit` entries of those that follow the one with the id `after`.
+#[derive(Debug, Default, Deserialize)]
+pub struct Page {
+    #[serde(default)]
+    after: u64,
+    limit: Option<usize>,
+}
+
+impl Page {
+    /// How many of the newest entries are enough to cut it from.
+    fn reach(&self) -> usize {
+        self.limit.filter(|_| self.after == 0).unwrap_or(usize::MAX)
+    }
+
+    /// `entries` are oldest first. If they no longer have the id `after`, the id before it in its numbering stands in.
+    fn cut(&self, mut entries: Vec<LogEntry>) -> Vec<LogEntry> {
+        let earlier = self.after.saturating_sub(MOST_IDS)..=self.after;
+        let earlier = entries.iter().enumerate().filter(|(_, entry)| earlier.contains(&entry.id));
+        entries.drain(..earlier.max_by_key(|(_, entry)| entry.id).map_or(0, |(place, _)| place + 1));
+        entries.split_off(entries.len().saturating_sub(self.limit.unwrap_or(usize::MAX)))
+    }
 }

@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 
 use threadworks::ThreadPool;
 
-use crate::changes::{NotDone, Request};
 use crate::config::{self, Document};
 use crate::ops::Ops;
+use crate::request::{NotDone, Request};
 use crate::settings::Patch;
 
 /// Takes any bytes as a config, and checks it against a program with one pool.

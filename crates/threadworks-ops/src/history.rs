@@ -96,15 +96,18 @@ impl History {
         }
     }
 
+    #[cfg(feature = "fleet")]
     pub fn timings(&self) -> &TaskTimings {
         &self.timings
     }
 
+    #[cfg(feature = "fleet")]
     pub fn recent_waits(&self) -> &Histogram {
         &self.recent_waits
     }
 
     /// Oldest first.
+    #[cfg(any(feature = "server", feature = "fleet"))]
     pub fn samples(&self) -> &VecDeque<Sample> {
         &self.samples
     }

@@ -43,6 +43,7 @@ impl JobQueueStats {
     }
 
     /// The part of the backlog that is neither running nor delayed.
+    #[cfg(feature = "server")]
     pub(crate) fn waiting(&self) -> Option<u64> {
         Some(self.backlog.saturating_sub(self.running?).saturating_sub(self.delayed?))
     }

@@ -23,6 +23,7 @@ pub struct JobQueue {
     pub watch: Mutex<Watch>,
     /// The store that it is, if it came from `register_store`.
     #[cfg(feature = "durable")]
+    #[cfg_attr(not(feature = "server"), expect(dead_code, reason = "only the routes act on it"))]
     pub store: Option<threadworks_durable::Store>,
     latest: Arc<Mutex<Latest>>,
     _poller: Ticker,
@@ -66,6 +67,7 @@ impl JobQueue {
         Self { store: Some(store), ..self }
     }
 
+    #[cfg(feature = "server")]
     pub fn is_store(&self) -> bool {
         #[cfg(feature = "durable")]
         return self.store.is_some();

@@ -65,16 +65,11 @@
 
 #![forbid(unsafe_code)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
-// Some of the shared state is read only by the optional parts.
-#![cfg_attr(
-    not(all(feature = "server", feature = "webhooks", feature = "config-url", feature = "fleet")),
-    allow(unused)
-)]
 
 // Each module imports only from those listed after it:
-// builder, store, ops, http, fleet, control, follow, monitor, metrics, status, reconcile, store_health, alarms,
-// registry, entry, jobs, notify, config, changes, history, alarm, job_stats, settings, api, thread_state, client,
-// identity, time, stamp, background, error, secret, spelling.
+// builder, store, ops, http, fleet, control, follow, monitor, metrics, describe, status, reconcile, store_health,
+// alarms, registry, entry, jobs, notify, config, changes, request, history, alarm, job_stats, settings, api,
+// thread_state, client, identity, time, stamp, background, error, secret, spelling.
 mod alarm;
 mod alarms;
 #[doc(hidden)]
@@ -85,7 +80,10 @@ mod changes;
 #[cfg(any(feature = "webhooks", feature = "config-url"))]
 mod client;
 mod config;
+#[cfg(feature = "server")]
 mod control;
+#[cfg(any(feature = "server", feature = "fleet"))]
+mod describe;
 mod entry;
 mod error;
 #[cfg(feature = "fleet")]
@@ -105,6 +103,10 @@ mod notify;
 mod ops;
 mod reconcile;
 mod registry;
+#[cfg(any(feature = "server", fuzzing))]
+#[cfg_attr(not(feature = "server"), expect(dead_code, reason = "the fuzzer parses requests, and carries none out"))]
+mod request;
+#[cfg(any(feature = "server", feature = "webhooks", feature = "config-url"))]
 mod secret;
 mod settings;
 mod spelling;
@@ -112,6 +114,7 @@ mod stamp;
 mod status;
 #[cfg(feature = "durable")]
 mod store;
+#[cfg(feature = "fleet")]
 mod store_health;
 mod thread_state;
 mod time;

@@ -78,6 +78,7 @@ impl Registry {
         Ok(())
     }
 
+    #[cfg(any(feature = "server", feature = "fleet"))]
     pub fn job_queue(&self, name: &str) -> Option<Arc<JobQueue>> {
         self.job_queues.read().get(name).cloned()
     }

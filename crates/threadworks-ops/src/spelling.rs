@@ -15,7 +15,6 @@ const LONGEST_QUOTE: usize = 80;
 const LONGEST_LIST: usize = 10;
 
 pub const MOST_POOLS: usize = 1000;
-pub const MOST_REPLICAS: usize = 1000;
 const LONGEST_NAME: usize = 256;
 
 pub fn check_name(of: &str, name: &str) -> Result<(), String> {

@@ -4,8 +4,8 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
-use crate::api;
-use crate::spelling::write_time;
+#[cfg(feature = "server")]
+use crate::{api, spelling::write_time};
 
 #[derive(Debug)]
 pub struct StoreHealth {
@@ -72,6 +72,7 @@ impl StoreHealth {
         trouble.iter().map(|trouble| self.describe(trouble)).chain(warnings.clone()).collect()
     }
 
+    #[cfg(feature = "server")]
     pub fn view(&self) -> api::Store {
         let Health { reached_at, trouble, .. } = &*self.health.lock();
         let (address, reached_at) = (self.address.clone(), reached_at.map(write_time));

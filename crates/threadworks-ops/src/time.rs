@@ -35,6 +35,7 @@ impl Timestamp {
     }
 
     /// This time, or the first one after `earlier` if this is not.
+    #[cfg(feature = "fleet")]
     pub fn after(self, earlier: Self) -> Self {
         self.max((earlier.0 + 1).into())
     }
@@ -63,6 +64,7 @@ impl fmt::Display for Timestamp {
 pub struct Clock(Mutex<Option<(Timestamp, Instant)>>);
 
 impl Clock {
+    #[cfg(feature = "fleet")]
     pub fn set(&self, time: Timestamp) {
         *self.0.lock() = Some((time, Instant::now()));
     }

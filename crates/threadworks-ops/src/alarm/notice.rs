@@ -66,6 +66,7 @@ impl Notice {
     }
 
     /// The same notice, as the one that a fleet sends for these replicas.
+    #[cfg(feature = "fleet")]
     pub(crate) fn for_instances(self, instances: Vec<String>) -> Self {
         if instances.is_empty() { self } else { Self { instances, ..self } }
     }

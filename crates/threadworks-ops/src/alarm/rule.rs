@@ -1,6 +1,6 @@
 //! What each alarm is set to.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -8,7 +8,7 @@ use threadworks::Settings;
 
 use super::kind::{AlarmKind, Rule, Threshold};
 use super::obstacle::Obstacle;
-use crate::spelling::{quoted, read_duration, read_switch};
+use crate::spelling::{read_duration, read_switch};
 
 /// New values for part of a [`Rule`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -94,7 +94,8 @@ impl Rules {
     }
 
     /// Each pool and job queue that has an alarm of its own.
-    pub fn scopes(&self) -> BTreeSet<Scope> {
+    #[cfg(any(feature = "server", feature = "fleet"))]
+    pub fn scopes(&self) -> std::collections::BTreeSet<Scope> {
         let scope = |name: &String, kind: &AlarmKind| {
             if kind.is_of_job_queues() { Scope::JobQueue(name.clone()) } else { Scope::Pool(name.clone()) }
         };
@@ -114,11 +115,12 @@ impl Rules {
     }
 
     /// Warns of each alarm of a job queue that is enabled and cannot fire.
+    #[cfg(any(feature = "server", feature = "fleet"))]
     pub fn job_queue_warnings(&self, queue: &str) -> Vec<String> {
         let warning = |kind| {
             let rule = self.rule(queue, kind);
             let obstacle = Obstacle::in_rule(&rule).filter(|_| rule.enabled)?;
-            Some(format!("job queue {}: {}", quoted(queue), obstacle.warning(kind)))
+            Some(format!("job queue {}: {}", crate::spelling::quoted(queue), obstacle.warning(kind)))
         };
         AlarmKind::OF_JOB_QUEUES.into_iter().filter_map(warning).collect()
     }

@@ -78,6 +78,7 @@ impl Watch {
     }
 
     /// Whether the alarm fires within the silence that follows an earlier notice, so that nobody has been told.
+    #[cfg(feature = "server")]
     pub fn is_silenced(&self, kind: AlarmKind) -> bool {
         self.triggers.get(&kind).is_some_and(|trigger| trigger.phase() == Phase::Silenced)
     }

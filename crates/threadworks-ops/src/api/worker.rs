@@ -1,17 +1,10 @@
 //! A worker at one moment.
 
-use std::cmp::Reverse;
-use std::time::Duration;
-
 use serde::{Deserialize, Serialize};
-use threadworks::{PoolHandle, WorkerInfo};
+use threadworks::WorkerInfo;
 
 use super::accuracy;
 use crate::thread_state::{OsState, Wait, os_state, waits_in};
-
-/// A replica shares this many tasks of each pool, of those that have run for this long.
-const MOST_LONG_TASKS: usize = 3;
-const LONG: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -51,19 +44,5 @@ impl Worker {
             os_state,
             waits_in: worker.os_thread_id.filter(|_| os_state == Some(OsState::Blocked)).and_then(waits_in),
         }
-    }
-
-    /// Those of a pool that have a task, the longest-running first.
-    pub(crate) fn running(pool: &PoolHandle) -> Vec<WorkerInfo> {
-        let mut workers = pool.workers();
-        workers.retain(|worker| worker.task_id.is_some());
-        workers.sort_by_key(|worker| Reverse(worker.running_for));
-        workers
-    }
-
-    /// What a replica shows the others of the tasks that may be stuck.
-    pub(crate) fn with_long_tasks(pool: &PoolHandle) -> Vec<Self> {
-        let longest = Self::running(pool).into_iter().take(MOST_LONG_TASKS);
-        longest.filter(|worker| worker.running_for >= Some(LONG)).map(Self::of).collect()
     }
 }

@@ -6,12 +6,12 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use serde_json::Value;
+use threadworks::Settings;
 
 use super::change::Change;
-use super::not_done::NotDone;
-use super::request::Request;
 use crate::api::{Counts, Effect, Outcome, Preview, Setup, Values};
-use crate::settings::{Expected, Key, Override, Problem, Scope, Tuning, advice, concerning};
+use crate::request::{NotDone, Request};
+use crate::settings::{Expected, Key, Override, Problem, Scope, Tuning, advice, released, unhidden};
 use crate::spelling::{listed, quoted};
 use crate::stamp::Stamp;
 use crate::time::Timestamp;
@@ -205,9 +205,7 @@ impl Order {
         let (mut refusing, mut keys, mut hints) = (BTreeMap::<_, Vec<_>>::new(), Vec::new(), BTreeSet::new());
         for step @ Step { holder, after } in steps {
             match after {
-                Ok(after) => {
-                    hints.extend(advice::about_change(&holder.tuning.settings, &after.settings, &holder.counts))
-                }
+                Ok(after) => hints.extend(new_warnings(&holder.tuning.settings, &after.settings, &holder.counts)),
                 Err(problem) if self.scope.is_process() => return Err(problem.clone().into()),
                 Err(problem) => {
                     refusing.entry(&problem.message).or_default().push(step.name());
@@ -251,10 +249,20 @@ impl<'a> Step<'a> {
     }
 }
 
-/// The keys that a change with these overrides leaves to the lower layers.
-pub fn released(sets: &[Override]) -> Vec<String> {
-    let keys: BTreeSet<_> = sets.iter().map(|it| it.key.clone()).collect();
-    keys.into_iter().filter(|key| sets.iter().all(|it| it.key != *key || it.value.is_null())).collect()
+/// What `overrides` say now of these keys, within a scope.
+fn concerning(overrides: &[Override], keys: &BTreeSet<String>, scope: &Scope, now: Timestamp) -> Vec<Override> {
+    let narrow =
+        |it: &Override| Some(Override { scope: it.scope.in_common_with(scope)?, expected: None, ..it.clone() });
+    let current = overrides.iter().filter(|it| keys.contains(&it.key) && !it.has_expired(now));
+    unhidden(&current.filter_map(narrow).collect::<Vec<_>>()).cloned().collect()
+}
+
+/// The warnings that a change brings with it. `stats` is from the time of the change.
+fn new_warnings(before: &Settings, after: &Settings, stats: &Counts) -> Vec<String> {
+    let (known, mut new) = (advice::warnings(before), advice::warnings(after));
+    new.retain(|warning| !known.contains(warning));
+    new.extend(advice::about_raised_maximum(before, after, stats));
+    new
 }
 
 fn expected(key: &str, steps: &[Step<'_>]) -> Option<Expected> {

@@ -6,20 +6,17 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
-use serde::Deserialize;
 use threadworks::PoolHandle;
 use threadworks::operators::{self, Maker};
 
 use super::change::{Change, Kind};
-use crate::api::{Effect, LogEntry};
+use crate::api::Effect;
 use crate::identity::Process;
 use crate::settings::{Override, Patch, Scope};
 use crate::stamp::Stamp;
 use crate::time::Timestamp;
 
 const KEPT: usize = 4096;
-/// Ids that are further apart than this are taken to be of different numberings.
-const MOST_IDS: u64 = 100_000_000;
 
 #[derive(Debug)]
 pub struct ChangeLog {
@@ -60,25 +57,9 @@ impl ChangeLog {
         self.current().push(Change { at: Timestamp::of_this_host(), scope: self.scope.clone(), ..change })
     }
 
-    /// Logs the change that `make` makes, if it does. It is given the id that the change will have.
-    pub fn add_made<E>(&self, make: impl FnOnce(u64) -> Result<Change, E>) -> Result<Arc<Change>, E> {
-        let mut state = self.current();
-        let change = make(state.last_id + 1)?;
-        Ok(state.push(change))
-    }
-
-    /// Whether the id is of this process's numbering. It takes no lock.
-    pub fn may_have(&self, id: u64) -> bool {
-        (self.base..self.base + MOST_IDS).contains(&id)
-    }
-
+    #[cfg(feature = "fleet")]
     pub fn last_id(&self) -> u64 {
         self.current().last_id
-    }
-
-    pub fn find(&self, id: u64) -> Option<Arc<Change>> {
-        let kept = &self.current().kept;
-        kept.binary_search_by_key(&id, |change| change.id).ok().map(|place| Arc::clone(&kept[place]))
     }
 
     /// Oldest first.
@@ -128,6 +109,21 @@ impl ChangeLog {
     }
 }
 
+#[cfg(feature = "server")]
+impl ChangeLog {
+    /// Logs the change that `make` makes, if it does. It is given the id that the change will have.
+    pub fn add_made<E>(&self, make: impl FnOnce(u64) -> Result<Change, E>) -> Result<Arc<Change>, E> {
+        let mut state = self.current();
+        let change = make(state.last_id + 1)?;
+        Ok(state.push(change))
+    }
+
+    pub fn find(&self, id: u64) -> Option<Arc<Change>> {
+        let kept = &self.current().kept;
+        kept.binary_search_by_key(&id, |change| change.id).ok().map(|place| Arc::clone(&kept[place]))
+    }
+}
+
 /// The entry for `count` changes that were lost, at the time and in the pool of `blank`.
 pub(super) fn gap(count: u64, blank: Change) -> Change {
     let reason = format!("a gap: {count} of the changes came too fast to be recorded");
@@ -143,28 +139,5 @@ impl State {
         let change = Arc::new(Change { id: self.last_id, ..change });
         self.kept.push_back(Arc::clone(&change));
         change
-    }
-}
-
-/// The newest `limit` entries of those that follow the one with the id `after`.
-#[derive(Debug, Default, Deserialize)]
-pub struct Page {
-    #[serde(default)]
-    after: u64,
-    limit: Option<usize>,
-}
-
-impl Page {
-    /// How many of the newest entries are enough to cut it from.
-    pub fn reach(&self) -> usize {
-        self.limit.filter(|_| self.after == 0).unwrap_or(usize::MAX)
-    }
-
-    /// `entries` are oldest first. If they no longer have the id `after`, the id before it in its numbering stands in.
-    pub fn cut(&self, mut entries: Vec<LogEntry>) -> Vec<LogEntry> {
-        let earlier = self.after.saturating_sub(MOST_IDS)..=self.after;
-        let earlier = entries.iter().enumerate().filter(|(_, entry)| earlier.contains(&entry.id));
-        entries.drain(..earlier.max_by_key(|(_, entry)| entry.id).map_or(0, |(place, _)| place + 1));
-        entries.split_off(entries.len().saturating_sub(self.limit.unwrap_or(usize::MAX)))
     }
 }

@@ -1,15 +1,15 @@
-//! Changes: the request for one, what it would do, and the log of them all.
+//! Changes: what a request for one would do, and the log of them all.
 
 mod change;
+#[cfg(feature = "server")]
 mod draft;
 mod file;
 mod log;
-mod not_done;
-mod request;
 
 pub use change::{Change, InForce, Kind};
-pub use draft::{Draft, Holder, Intent, Order, commonest, released};
+#[cfg(all(feature = "server", feature = "fleet"))]
+pub use draft::commonest;
+#[cfg(feature = "server")]
+pub use draft::{Draft, Holder, Intent, Order};
 pub use file::ChangeFile;
-pub use log::{ChangeLog, Page};
-pub use not_done::NotDone;
-pub use request::Request;
+pub use log::ChangeLog;

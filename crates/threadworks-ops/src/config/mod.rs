@@ -16,7 +16,9 @@ pub use check::{CheckedFile, check_file};
 pub use document::{Document, PoolTable};
 pub use file::{ConfigFile, POLL_PERIOD};
 pub use source::{ConfigStatus, FirstConfig, Source};
-pub use text::{Ending, LARGEST_DOCUMENT, decode};
+#[cfg(feature = "server")]
+pub use text::LARGEST_DOCUMENT;
+pub use text::{Ending, decode};
 #[cfg(feature = "config-url")]
 pub use url::{ConfigUrl, UrlReader};
 

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use super::{Content, Fault};
+use super::Content;
 use crate::error::FileError;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
     File(PathBuf),
     /// Without its password and its query, which may hold a token.
+    #[cfg_attr(not(feature = "config-url"), expect(dead_code, reason = "only `config_url` makes one"))]
     Url(String),
     /// [`Ops::apply_config`](crate::Ops::apply_config).
     Pushed,
@@ -55,11 +56,13 @@ pub enum FirstConfig {
         content: Content,
     },
     /// The source cannot be read, and the program may start without it.
-    Absent(Source, Fault),
+    #[cfg(feature = "config-url")]
+    Absent(Source, super::Fault),
 }
 
 #[derive(Clone, Debug)]
 pub struct ConfigStatus {
+    #[cfg_attr(not(feature = "server"), expect(dead_code, reason = "only the API shows it"))]
     pub source: Source,
     /// When a version was last applied.
     pub loaded_at: Option<SystemTime>,

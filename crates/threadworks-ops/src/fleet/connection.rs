@@ -7,7 +7,7 @@ use std::time::Duration;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::store::{Backend, Condition, Found, Keys, Put, Shelf, StoreError, Written};
-use crate::time::{Clock, Timestamp};
+use crate::time::Clock;
 
 const LONGEST_WAIT_FOR_TURN: Duration = Duration::from_secs(5);
 
@@ -22,7 +22,8 @@ impl Connection {
         Self { backend: Mutex::new(backend), clock: Arc::clone(clock) }
     }
 
-    pub fn now(&self) -> Timestamp {
+    #[cfg(feature = "server")]
+    pub fn now(&self) -> crate::time::Timestamp {
         self.clock.now()
     }
 

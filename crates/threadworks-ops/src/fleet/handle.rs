@@ -10,13 +10,15 @@ use super::connection::Turn;
 use super::format::FleetLayer;
 use super::layer_copy::read_log;
 use super::member::Member;
-use super::roster::{LastRoster, Roster};
+use super::membership::Membership;
+use super::roster::Roster;
 use super::store::{Keys, Shelf, StoreError, Written};
 use super::{log, timings, view};
 use crate::api::{self, LogEntry, Preview};
 use crate::background::{Bell, Deadline};
-use crate::changes::{Change, Draft, Intent, NotDone, Order};
+use crate::changes::{Change, Draft, Intent, Order};
 use crate::control::{Replicas, check_names};
+use crate::request::NotDone;
 use crate::settings::{Override, Scope};
 use crate::spelling::quoted;
 use crate::stamp::Stamp;
@@ -30,11 +32,16 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(40);
 const TIME_FOR_A_ROUND: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
-pub struct Fleet {
-    pub service: String,
-    pub member: Arc<Member>,
-    pub rounds: Bell,
-    pub last_roster: Arc<LastRoster>,
+struct Fleet {
+    service: String,
+    member: Arc<Member>,
+    rounds: Bell,
+}
+
+impl Membership {
+    pub fn replicas(&self) -> Arc<dyn Replicas> {
+        Arc::new(Fleet { service: self.service.clone(), member: Arc::clone(&self.member), rounds: self.rounds.bell() })
+    }
 }
 
 impl Replicas for Fleet {
@@ -47,7 +54,7 @@ impl Replicas for Fleet {
         let (outcome, mut store) = (self.roster(ROSTER_LIFE), self.member.health.view());
         let roster = outcome.unwrap_or_else(|StoreError(cause)| {
             (store.up, store.error) = (false, Some(cause));
-            self.with_own(&self.last_roster.within(Duration::MAX).unwrap_or_default())
+            self.with_own(&self.member.last_roster.within(Duration::MAX).unwrap_or_default())
         });
         let pools = view::sums(&roster);
         api::Fleet {
@@ -158,11 +165,11 @@ impl Fleet {
     }
 
     fn roster(&self, age: Duration) -> Result<Roster, StoreError> {
-        if let Some(roster) = self.last_roster.within(age) {
+        if let Some(roster) = self.member.last_roster.within(age) {
             return Ok(self.with_own(&roster));
         }
         let found = self.turn()?.read(&[Shelf::Instances], Keys::All)?;
-        Ok(self.with_own(&self.last_roster.replace(Roster::decode(found))))
+        Ok(self.with_own(&self.member.last_roster.replace(Roster::decode(found))))
     }
 
     fn with_own(&self, roster: &Roster) -> Roster {

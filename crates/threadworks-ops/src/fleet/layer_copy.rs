@@ -68,6 +68,7 @@ impl LayerCopy {
     }
 
     /// Stores `next`, unless the store has moved on since [`refresh`](Self::refresh).
+    #[cfg(feature = "server")]
     pub fn advance(&self, turn: &mut Turn<'_>, next: FleetLayer) -> Result<Written, StoreError> {
         let seen = self.0.read().stamp.clone();
         self.write(turn, seen.as_deref(), next)

@@ -1,18 +1,25 @@
 //! This process as a replica: it follows the layer, and shows itself to the others.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
+use threadworks::PoolHandle;
 
 use super::connection::{Connection, Turn};
 use super::format::{Buckets, FleetLayer, Handler, PoolSnapshot, PoolTimings, Profile, Snapshot, Timings};
 use super::layer_copy::LayerCopy;
 use super::store::StoreError;
 use crate::api::Worker;
+use crate::describe::{activity, running_workers};
 use crate::entry::Entry;
 use crate::identity::Process;
-use crate::status::{Status, activity};
+use crate::status::Status;
 use crate::store_health::StoreHealth;
+
+/// A replica shares this many tasks of each pool, of those that have run for this long.
+const MOST_LONG_TASKS: usize = 3;
+const LONG: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
 pub struct Member {
@@ -21,6 +28,8 @@ pub struct Member {
     pub health: Arc<StoreHealth>,
     pub connection: Connection,
     pub layer: LayerCopy,
+    #[cfg(feature = "server")]
+    pub last_roster: super::roster::LastRoster,
     /// The layer that the pools have.
     followed: Mutex<Arc<FleetLayer>>,
 }
@@ -28,7 +37,16 @@ pub struct Member {
 impl Member {
     pub fn new(status: &Arc<Status>, health: Arc<StoreHealth>, connection: Connection) -> Self {
         let (status, process) = (Arc::clone(status), status.identity.process());
-        Self { status, process, health, connection, layer: LayerCopy::default(), followed: Mutex::default() }
+        Self {
+            status,
+            process,
+            health,
+            connection,
+            layer: LayerCopy::default(),
+            #[cfg(feature = "server")]
+            last_roster: Default::default(),
+            followed: Mutex::default(),
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -72,12 +90,7 @@ impl Member {
         let (layers, by_hand) = (tuning.layers.write(), tuning.by_hand().to_vec());
         let profile = Arc::new(Profile { setup, layers, by_hand, handler, uptake: tuning.uptake() });
         let recent_waits = Buckets::of(entry.history.lock().recent_waits());
-        PoolSnapshot {
-            profile,
-            activity: activity(entry),
-            recent_waits,
-            long_tasks: Worker::with_long_tasks(&entry.pool),
-        }
+        PoolSnapshot { profile, activity: activity(entry), recent_waits, long_tasks: long_tasks(&entry.pool) }
     }
 
     pub fn timings(&self) -> Timings {
@@ -88,4 +101,10 @@ impl Member {
         };
         Timings { pools: self.status.registry.pools().into_iter().map(of_pool).collect() }
     }
+}
+
+/// What a replica shows the others of the tasks that may be stuck.
+fn long_tasks(pool: &PoolHandle) -> Vec<Worker> {
+    let longest = running_workers(pool).into_iter().take(MOST_LONG_TASKS);
+    longest.filter(|worker| worker.running_for >= Some(LONG)).map(Worker::of).collect()
 }

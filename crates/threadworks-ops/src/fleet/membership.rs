@@ -5,13 +5,10 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use super::connection::Connection;
-use super::handle::Fleet;
 use super::member::Member;
-use super::roster::LastRoster;
 use super::rounds::{PERIOD, Rounds};
 use super::store::{self, Backend, StoreError};
 use crate::background::{Deadline, Ticker};
-use crate::control::Replicas;
 use crate::error::Error;
 use crate::identity::Identity;
 use crate::spelling::check_name;
@@ -49,18 +46,18 @@ impl FleetChoice {
 
 #[derive(Debug)]
 pub struct Membership {
-    fleet: Arc<Fleet>,
-    rounds: Ticker,
+    #[cfg_attr(not(feature = "server"), expect(dead_code, reason = "only the API shows it"))]
+    pub(super) service: String,
+    pub(super) member: Arc<Member>,
+    pub(super) rounds: Ticker,
 }
 
 impl Membership {
     /// Returns once the pools have the fleet's settings and the fleet can see them, or the store has had its time.
     pub fn start(Opened { health, service, backend }: Opened, status: &Arc<Status>) -> Result<Self, Error> {
         let member = Arc::new(Member::new(status, health, Connection::new(backend, &status.reconciler.clock)));
-        let (mut state, last_roster) = (Rounds::new(&member), Arc::new(LastRoster::default()));
-        let ((joined, has_joined), roster) = (mpsc::sync_channel(1), Arc::clone(&last_roster));
+        let (mut state, (joined, has_joined)) = (Rounds::new(&member), mpsc::sync_channel(1));
         let rounds = Ticker::start("tw-ops-fleet", PERIOD, &status.panics, move || {
-            roster.drop_if_old();
             if state.make_one() {
                 // Only the first is waited for.
                 let _ = joined.try_send(());
@@ -69,16 +66,12 @@ impl Membership {
         if has_joined.recv_timeout(PATIENCE).is_err() {
             member.health.report_if_unanswered();
         }
-        Ok(Self { fleet: Arc::new(Fleet { service, member, rounds: rounds.bell(), last_roster }), rounds })
-    }
-
-    pub fn replicas(&self) -> Arc<dyn Replicas> {
-        self.fleet.clone()
+        Ok(Self { service, member, rounds })
     }
 
     /// Leaves the fleet. Notices that the store has not settled in time are sent as this replica's own.
     pub fn stop(self, deadline: Deadline) {
         self.rounds.stop(Deadline::after(PATIENCE.min(deadline.remaining() / 2)));
-        self.fleet.member.status.alarms.send_alone();
+        self.member.status.alarms.send_alone();
     }
 }

@@ -6,21 +6,27 @@
 //!   other round it writes its *snapshot*. So the store's load is the same for each replica, however many there are.
 //! - Only a replica that is asked for the view, the log or a change reads all snapshots, which make the *roster*.
 //!
-//! Each module imports only from those listed after it: membership, handle, rounds, notices, member, log, timings,
-//! view, roster, layer_copy, connection, format, store.
+//! Each module imports only from those listed after it: handle, membership, rounds, notices, member, log, publish,
+//! timings, view, roster, layer_copy, connection, format, store.
 
 mod connection;
 mod format;
+#[cfg(feature = "server")]
 mod handle;
 mod layer_copy;
+#[cfg(feature = "server")]
 mod log;
 mod member;
 mod membership;
 mod notices;
+mod publish;
+#[cfg(feature = "server")]
 mod roster;
 mod rounds;
 mod store;
+#[cfg(feature = "server")]
 mod timings;
+#[cfg(feature = "server")]
 mod view;
 
 pub use membership::{FleetChoice, Membership};

@@ -10,12 +10,11 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::connection::Turn;
-use super::format::{Stored, decode, encode};
+use super::format::{MOST_REPLICAS, Stored, decode, encode};
 use super::member::Member;
 use super::store::{Keys, Put, Shelf, StoreError, Written};
 use crate::alarm::{AlarmStatus, Notice};
 use crate::notify::{Waiting, alarm_of, note};
-use crate::spelling::MOST_REPLICAS;
 use crate::stamp::Stamp;
 
 /// How long a firing notice waits for other replicas.

@@ -7,17 +7,16 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use threadworks::operators::Limits;
 
-use super::format::{Decoder, Handler, PoolSnapshot, Profile, Snapshot};
+use super::format::{Decoder, FORGOTTEN_AFTER, Handler, MOST_REPLICAS, PoolSnapshot, Profile, Snapshot};
 use super::store::{Found, Record};
 use crate::changes::Holder;
 use crate::identity::Process;
 use crate::settings::{Layers, Override, Tuning};
-use crate::spelling::{MOST_REPLICAS, check_name, read_count};
+use crate::spelling::{check_name, read_count};
 use crate::time::Timestamp;
 
-/// A replica writes a snapshot each second. It is stale after this long without one, and forgotten after that long.
+/// A replica writes a snapshot each second. It is stale after this long without one.
 const STALE_AFTER: Duration = Duration::from_secs(5);
-pub const FORGOTTEN_AFTER: Duration = Duration::from_secs(300);
 
 #[derive(Debug)]
 pub struct Replica {

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use super::format::{Decoder, encode};
-use super::log;
+use super::format::{Decoder, FORGOTTEN_AFTER, encode};
 use super::member::Member;
 use super::notices::Notices;
-use super::roster::FORGOTTEN_AFTER;
+use super::publish::{to_publish, trim_published};
 use super::store::{Keys, LARGEST_VALUE, Put, Shelf, StoreError, Written};
 use crate::spelling::quoted;
 use crate::stamp::Stamp;
@@ -73,6 +72,8 @@ impl Rounds {
     /// Returns whether the store has served the whole round.
     pub fn make_one(&mut self) -> bool {
         let member = Arc::clone(&self.member);
+        #[cfg(feature = "server")]
+        member.last_roster.drop_if_old();
         let read = member.connection.turn().and_then(|mut turn| member.refresh(&mut turn));
         member.follow();
         member.health.set_warnings(self.warnings());
@@ -101,7 +102,7 @@ impl Rounds {
     /// Returns the id of the last entry of this process's own log.
     fn publish_changes(&self) -> Result<u64, StoreError> {
         let changes = self.member.status.log.after(self.shown.1);
-        self.member.connection.turn()?.write(&log::to_publish(&changes, self.member.name()))?;
+        self.member.connection.turn()?.write(&to_publish(&changes, self.member.name()))?;
         Ok(changes.last().map_or(self.shown.1, |change| change.id))
     }
 
@@ -153,7 +154,7 @@ impl Rounds {
             turn.remove_older(&Shelf::Instances, FORGOTTEN_AFTER)?;
             turn.remove_older(&Shelf::Timings, FORGOTTEN_AFTER)?;
             turn.remove_older(&Shelf::Announced, ALARMS_FORGOTTEN_AFTER)?;
-            log::trim_published(&mut turn)?;
+            trim_published(&mut turn)?;
         }
         self.sweep = Last::now();
         Ok(())

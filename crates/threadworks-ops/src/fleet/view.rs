@@ -8,12 +8,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::format::{Buckets, PoolSnapshot, Profile};
+use super::format::{Buckets, MOST_REPLICAS, PoolSnapshot, Profile};
 use super::roster::{Replica, Roster};
 use crate::api::{self, Counts, Differing, LongTask, Quantiles, Recent, Refused, Setup, Sum, Values};
 use crate::changes::commonest;
 use crate::settings::Uptake;
-use crate::spelling::MOST_REPLICAS;
 
 /// One pool of one live replica, with that replica's name.
 type Held<'a> = (&'a str, &'a PoolSnapshot);

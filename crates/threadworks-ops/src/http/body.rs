@@ -7,7 +7,7 @@ use axum::http::StatusCode;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 
 use super::refusal::Refusal;
-use crate::changes::Request;
+use crate::request::Request;
 
 const LARGEST_CHANGE: usize = 64 << 10;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);

@@ -16,7 +16,7 @@ use super::path::Parameters;
 use super::refusal::Refusal;
 use super::site::{Lane, Site};
 use crate::api::{Changed, LogEntry};
-use crate::changes::Page;
+use crate::control::Page;
 
 type Answer = Result<Response, Refusal>;
 type Render = fn(&Site, LogEntry) -> Response;
@@ -60,7 +60,7 @@ async fn preview(State(site): State<Site>, path: Parameters) -> Answer {
 
 /// A change of this process's own does not queue behind the requests that wait for the fleet's store.
 fn lane_for(site: &Site, id: u64, otherwise: Lane) -> Lane {
-    if site.status.log.may_have(id) { Lane::Process } else { otherwise }
+    if site.control.may_have(id) { Lane::Process } else { otherwise }
 }
 
 fn with_pool(Site { status, .. }: &Site, change: LogEntry) -> Response {

@@ -12,6 +12,7 @@ use super::refusal::Refusal;
 use super::site::Site;
 use super::views;
 use crate::api::Worker;
+use crate::describe::running_workers;
 use crate::entry::Entry;
 use crate::settings::Key;
 use crate::status::Status;
@@ -72,7 +73,7 @@ fn overview(status: &Status, entry: &Entry) -> Value {
 }
 
 fn detail(status: &Status, entry: &Entry) -> Value {
-    let running = Worker::running(&entry.pool);
+    let running = running_workers(&entry.pool);
     let history = entry.history.lock().samples().clone();
     json!({
         "pool": status.pool(entry),

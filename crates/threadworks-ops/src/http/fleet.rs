@@ -9,8 +9,8 @@ use serde::Deserialize;
 use super::path::Parameters;
 use super::refusal::Refusal;
 use super::site::{Lane, Site};
-use crate::changes::NotDone;
 use crate::control::Replicas;
+use crate::request::NotDone;
 
 /// Which pools are given in full under `instances`. The sums are always of all.
 #[derive(Deserialize)]

@@ -6,7 +6,7 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
 use crate::api::Failure;
-use crate::changes::NotDone;
+use crate::request::NotDone;
 
 #[derive(Debug)]
 pub struct Refusal {
@@ -36,7 +36,9 @@ impl From<NotDone> for Refusal {
         let (status, error) = match not_done {
             NotDone::Malformed(message) => (StatusCode::BAD_REQUEST, message),
             NotDone::NotFound(message) => (StatusCode::NOT_FOUND, message),
+            #[cfg(feature = "fleet")]
             NotDone::Unavailable(message) => (StatusCode::SERVICE_UNAVAILABLE, message),
+            #[cfg(feature = "fleet")]
             NotDone::Unconfirmed(message) => (StatusCode::GATEWAY_TIMEOUT, message),
             NotDone::Refused { message, fields } => {
                 body.fields = fields;

@@ -32,6 +32,7 @@ pub enum Lane {
     Process,
     FleetRead,
     FleetWrite,
+    #[cfg_attr(not(feature = "durable"), expect(dead_code, reason = "only a job store's routes use it"))]
     JobStore,
 }
 

@@ -1,13 +1,34 @@
 //! The JSON that the API and the console answer with.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 use threadworks::{GroupInfo, PoolHandle, TaskTimings};
 
 use crate::alarm::{Notice, Watch};
 use crate::api::{self, Quantiles, accuracy};
 use crate::config::Source;
+use crate::describe::activity;
+use crate::entry::Entry;
+use crate::identity::Identity;
 use crate::spelling::write_time;
 use crate::status::Status;
+
+impl Status {
+    pub fn pool(&self, entry: &Entry) -> api::Pool {
+        api::Pool { name: entry.pool.name().to_owned(), setup: Arc::new(self.setup(entry)), activity: activity(entry) }
+    }
+
+    pub fn instance(&self) -> api::Instance {
+        let Identity { service, instance, run, .. } = &*self.identity;
+        let (service, instance, process) = (service.clone(), instance.clone(), run.to_string());
+        #[cfg(feature = "fleet")]
+        let fleet = self.store_health.as_ref().map(|health| health.view());
+        #[cfg(not(feature = "fleet"))]
+        let fleet = None;
+        api::Instance { service, instance, process, fleet, warnings: self.warnings() }
+    }
+}
 
 pub fn groups(pool: &PoolHandle, most: usize) -> Value {
     let view = |GroupInfo { group, queued, running, waited, .. }| {

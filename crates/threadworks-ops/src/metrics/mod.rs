@@ -24,6 +24,7 @@ fn read(status: &Status) -> Page {
     let mut page = Page::default();
     for entry in status.registry.pools() {
         add_pool(&mut page, &entry);
+        #[cfg(feature = "fleet")]
         if status.store_health.is_some() {
             let refused = entry.peek(|tuning| tuning.refusals().count()) as f64;
             let help = "Changes of the fleet that this replica's pool cannot take.";
@@ -36,6 +37,7 @@ fn read(status: &Status) -> Page {
     if let Some(config) = status.reconciler.config_status() {
         page.gauge("config_ok", "1 if the config as it is now has been applied.", &[], config.error.is_none());
     }
+    #[cfg(feature = "fleet")]
     if let Some(health) = &status.store_health {
         page.gauge("fleet_store_up", "1 if the fleet's store can be used.", &[], health.cause_of_trouble().is_none());
     }

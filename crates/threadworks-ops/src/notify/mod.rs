@@ -13,8 +13,11 @@ mod sender;
 #[cfg(feature = "webhooks")]
 mod webhook;
 
+#[cfg(feature = "webhooks")]
 pub use announcement::Announcement;
-pub use outbox::{Outbox, Waiting, alarm_of, note};
+pub use outbox::Outbox;
+#[cfg(feature = "fleet")]
+pub use outbox::{Waiting, alarm_of, note};
 pub use outlets::{Callback, Outlet, Outlets};
 #[cfg(feature = "webhooks")]
 pub use webhook::Webhook;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::outlets::Outlets;
-use crate::alarm::{AlarmStatus, Notice};
+use crate::alarm::Notice;
 
 /// Notices no longer wait for a store that has not been of use for this long.
 const PATIENCE: Duration = Duration::from_secs(6);
@@ -27,6 +27,7 @@ struct State {
 #[derive(Clone, Debug)]
 pub struct Waiting {
     pub notice: Notice,
+    #[cfg_attr(not(feature = "fleet"), expect(dead_code, reason = "only the fleet's rounds read it"))]
     pub since: Instant,
 }
 
@@ -42,6 +43,21 @@ impl Outbox {
         state.waiting.insert(state.last_serial, Waiting { notice, since: Instant::now() });
     }
 
+    pub fn is_overdue(&self) -> bool {
+        self.0.lock().served_at.elapsed() >= PATIENCE
+    }
+
+    pub fn send_alone(&self, outlets: &Outlets) {
+        let mut state = self.0.lock();
+        for Waiting { notice, .. } in std::mem::take(&mut state.waiting).into_values() {
+            state.shared.remove(&alarm_of(&notice));
+            outlets.send_alarm(&notice);
+        }
+    }
+}
+
+#[cfg(feature = "fleet")]
+impl Outbox {
     /// What waits, and the shared alarms. Notices stay here while the store is asked, in case it never answers.
     pub fn contents(&self) -> (BTreeMap<u64, Waiting>, BTreeSet<String>) {
         let mut state = self.0.lock();
@@ -58,23 +74,12 @@ impl Outbox {
             outlets.send_alarm(&notice);
         }
     }
-
-    pub fn is_overdue(&self) -> bool {
-        self.0.lock().served_at.elapsed() >= PATIENCE
-    }
-
-    pub fn send_alone(&self, outlets: &Outlets) {
-        let mut state = self.0.lock();
-        for Waiting { notice, .. } in std::mem::take(&mut state.waiting).into_values() {
-            state.shared.remove(&alarm_of(&notice));
-            outlets.send_alarm(&notice);
-        }
-    }
 }
 
 /// Brings a set of firing alarms up to date with a notice.
+#[cfg(feature = "fleet")]
 pub fn note(firing: &mut BTreeSet<String>, notice: &Notice) {
-    if notice.status() == AlarmStatus::Firing {
+    if notice.status() == crate::alarm::AlarmStatus::Firing {
         firing.insert(alarm_of(notice));
     } else {
         firing.remove(&alarm_of(notice));

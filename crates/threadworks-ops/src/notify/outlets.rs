@@ -131,6 +131,7 @@ impl Outlets {
     }
 
     /// The latest notices, oldest first.
+    #[cfg(feature = "server")]
     pub fn recent(&self) -> Vec<Notice> {
         self.recent.lock().iter().rev().cloned().collect()
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
+#[cfg(feature = "server")]
 use threadworks::operators::Maker;
 use threadworks::{PoolHandle, ThreadPool};
 
@@ -13,14 +14,16 @@ use crate::alarm::Rules;
 use crate::alarms::Alarms;
 use crate::api::{Effect, Layer};
 use crate::background::Panics;
-use crate::changes::{Change, ChangeLog, Draft, InForce, Kind, NotDone};
+use crate::changes::{Change, ChangeLog, InForce, Kind};
 use crate::config::{self, CheckedFile, ConfigStatus, Content, Document, Ending, Fault, FirstConfig, Source};
-use crate::entry::{Cause, Entry};
+use crate::entry::Entry;
 use crate::error::{Error, FileError};
 use crate::identity::Identity;
 use crate::registry::Registry;
 use crate::settings::{Environment, Key, Tuning, advice};
 use crate::time::Clock;
+#[cfg(feature = "server")]
+use crate::{changes::Draft, entry::Cause, request::NotDone};
 
 const RETRY_PERIOD: Duration = Duration::from_secs(1);
 
@@ -111,6 +114,7 @@ impl Reconciler {
         } else {
             self.apply(&mut state, &Document::default(), true).map_err(|fault| Error::Invalid(fault.message))?;
         }
+        #[cfg(feature = "config-url")]
         if let FirstConfig::Absent(source, fault) = config {
             state.source = Some(source.clone());
             self.report(source, Some(fault.clone().in_file(source.location())));
@@ -167,6 +171,7 @@ impl Reconciler {
     }
 
     /// Makes and logs a change for this process, which `draft` works out from its id and from the pool as it is then.
+    #[cfg(feature = "server")]
     pub fn change(
         &self,
         entry: &Entry,
@@ -185,6 +190,7 @@ impl Reconciler {
     }
 
     /// Puts a new version of the fleet's layer in force.
+    #[cfg(feature = "fleet")]
     pub fn follow_fleet(&self, in_force: &Arc<InForce>) {
         let mut state = self.state.lock();
         let has_joined = state.fleet.replace(Arc::clone(in_force)).is_some();

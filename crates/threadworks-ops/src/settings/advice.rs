@@ -75,14 +75,6 @@ pub fn about_priority(pool: &PoolHandle) -> Option<String> {
     })
 }
 
-/// The warnings that a change brings with it. `stats` is from the time of the change.
-pub fn about_change(before: &Settings, after: &Settings, stats: &Counts) -> Vec<String> {
-    let (known, mut new) = (warnings(before), warnings(after));
-    new.retain(|warning| !known.contains(warning));
-    new.extend(about_raised_maximum(before, after, stats));
-    new
-}
-
 /// Says so if a higher maximum is no help to the tasks that arrive next.
 pub fn about_raised_maximum(before: &Settings, after: &Settings, stats: &Counts) -> Option<String> {
     let &Settings { core_threads, max_threads, queue_capacity, .. } = after;

@@ -9,7 +9,9 @@ use super::overrides::{Override, latest, unhidden};
 use super::patch::{DEFAULTS, Patch};
 use super::problem::Problem;
 use super::table::Key;
-use crate::api::{Layer, Values};
+use crate::api::Layer;
+#[cfg(feature = "fleet")]
+use crate::api::Values;
 
 /// The layers below the fleet's, lowest first.
 #[derive(Clone, Debug)]
@@ -48,6 +50,7 @@ impl Layers {
     }
 
     /// For another replica: by each layer's name, those of its values that no higher one replaces.
+    #[cfg(feature = "fleet")]
     pub fn write(&self) -> BTreeMap<String, Values> {
         let (_, layers) = self.stack(&Patch::default());
         let part =
@@ -56,6 +59,7 @@ impl Layers {
     }
 
     /// Leaves out what only a later release can read.
+    #[cfg(all(feature = "server", feature = "fleet"))]
     pub fn read(written: &BTreeMap<String, Values>) -> Self {
         let mut layers = Self::new(Patch::default(), Patch::default(), Patch::default());
         for (layer, patch) in &mut layers.0 {

@@ -11,7 +11,11 @@ mod tuning;
 
 pub use environment::Environment;
 pub use layers::Layers;
-pub use overrides::{Expected, Override, Scope, concerning, unhidden};
+#[cfg(any(feature = "server", feature = "fleet"))]
+pub use overrides::released;
+#[cfg(feature = "server")]
+pub use overrides::{Expected, unhidden};
+pub use overrides::{Override, Scope};
 pub use patch::Patch;
 pub use problem::Problem;
 pub use table::Key;

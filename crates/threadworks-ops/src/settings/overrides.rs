@@ -34,7 +34,7 @@ impl Scope {
     }
 
     /// A process keeps its own changes apart from the fleet's, so its scope has nothing in common with any other.
-    fn in_common_with(&self, other: &Self) -> Option<Self> {
+    pub fn in_common_with(&self, other: &Self) -> Option<Self> {
         match (self, other) {
             (Self::Instances(own), Self::Instances(others)) => {
                 (!own.is_disjoint(others)).then(|| Self::Instances(own & others))
@@ -99,12 +99,11 @@ pub fn unhidden(overrides: &[Override]) -> impl Iterator<Item = &Override> {
     (0..overrides.len()).filter(move |&place| !is_hidden(place)).map(|place| &overrides[place])
 }
 
-/// What `overrides` say now of these keys, within a scope.
-pub fn concerning(overrides: &[Override], keys: &BTreeSet<String>, scope: &Scope, now: Timestamp) -> Vec<Override> {
-    let narrow =
-        |it: &Override| Some(Override { scope: it.scope.in_common_with(scope)?, expected: None, ..it.clone() });
-    let current = overrides.iter().filter(|it| keys.contains(&it.key) && !it.has_expired(now));
-    unhidden(&current.filter_map(narrow).collect::<Vec<_>>()).cloned().collect()
+/// The keys that a change with these overrides leaves to the lower layers.
+#[cfg(any(feature = "server", feature = "fleet"))]
+pub fn released(sets: &[Override]) -> Vec<String> {
+    let keys: BTreeSet<_> = sets.iter().map(|it| it.key.clone()).collect();
+    keys.into_iter().filter(|key| sets.iter().all(|it| it.key != *key || it.value.is_null())).collect()
 }
 
 /// The last of each setting that this release has.

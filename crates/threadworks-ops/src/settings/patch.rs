@@ -101,6 +101,7 @@ impl Patch {
     }
 
     /// This, with the values of `lower` for the keys that it does not have.
+    #[cfg(any(feature = "server", fuzzing))]
     pub fn over(&self, lower: &Self) -> Self {
         let mut values = lower.values.clone();
         self.apply_to(&mut values);

@@ -114,6 +114,7 @@ impl Key {
         TABLE[self.0].field.key
     }
 
+    #[cfg(feature = "server")]
     pub fn field(self) -> &'static Field {
         &TABLE[self.0].field
     }

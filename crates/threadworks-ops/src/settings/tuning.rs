@@ -3,7 +3,7 @@
 //! It touches no pool. A process takes these steps for its own pools, and takes the same steps on another replica's
 //! snapshot in order to tell what a change would do there.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use threadworks::Settings;
@@ -136,6 +136,7 @@ impl Tuning {
     }
 
     /// What it would be after one more change, whose overrides are `sets`, or why the pool would not take that.
+    #[cfg(feature = "server")]
     pub fn after(&self, sets: &[Override], now: Timestamp) -> Result<Self, Problem> {
         let mut next = self.clone();
         if sets.iter().all(|it| it.scope.is_process()) {
@@ -179,7 +180,8 @@ impl Tuning {
     }
 
     /// By id, for the changes that are in force here.
-    pub fn uptake(&self) -> BTreeMap<u64, Uptake> {
+    #[cfg(any(feature = "server", feature = "fleet"))]
+    pub fn uptake(&self) -> std::collections::BTreeMap<u64, Uptake> {
         // What code or a sizer has set is of no request, and has no id.
         let ids = unhidden(&self.fleet).chain(&self.by_hand).map(|it| it.change).filter(|&id| id > 0);
         let applied = ids.chain(self.resolved.taken.values().copied()).map(|id| (id, Uptake::Applied));

@@ -35,7 +35,10 @@ impl Buckets {
         }
         Self { lowest, counts, sum: histogram.sum(), max: histogram.max() }
     }
+}
 
+#[cfg(feature = "server")]
+impl Buckets {
     /// Those that are no histogram are left out.
     pub fn merge<'a>(all: impl IntoIterator<Item = &'a Self>) -> Histogram {
         let mut merged = Histogram::default();
@@ -58,7 +61,7 @@ impl Buckets {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "server"))]
 mod tests {
     use super::*;
 

@@ -6,16 +6,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::value::{Stored, decode, encode, version_of};
+use super::value::{Stored, decode, version_of};
 use super::version_1;
 use crate::changes::{Change, InForce};
-use crate::fleet::store::LARGEST_VALUE;
 use crate::identity::Process;
-use crate::settings::{Override, Scope, unhidden};
-use crate::spelling::quoted;
+use crate::settings::{Override, Scope};
 use crate::time::Timestamp;
 
-const MOST_CHANGES_OF_A_POOL: usize = 200;
 /// Far above any real count, and below the ids that a process gives its own changes.
 const HIGHEST_ID: u64 = 1 << 39;
 
@@ -25,7 +22,7 @@ pub struct FleetLayer {
     /// The time of the latest change.
     pub changed_at: Timestamp,
     /// When changes for replicas that were gone were last dropped to make room.
-    shed_at: Timestamp,
+    pub(super) shed_at: Timestamp,
     #[serde(rename = "pools")]
     pub in_force: Arc<InForce>,
     #[serde(flatten)]
@@ -84,51 +81,6 @@ impl FleetLayer {
         overrides.sort_by_key(|it| it.at);
         self.unlogged.insert(change.id);
         in_force.changes.insert(change.id, Arc::new(change));
-    }
-
-    fn retain(&mut self, is_kept: impl Fn(&Override) -> bool) {
-        let InForce { pools, changes } = Arc::make_mut(&mut self.in_force);
-        pools.values_mut().for_each(|overrides| overrides.retain(&is_kept));
-        pools.retain(|_, overrides| !overrides.is_empty());
-        let ids: BTreeSet<_> = pools.values().flatten().map(|it| it.change).collect();
-        changes.retain(|id, _| ids.contains(id));
-    }
-
-    /// Drops what has expired or been delivered, and the changes of `pool` that later ones have replaced, unless they
-    /// are still `in_use` on a replica that cannot take those.
-    pub fn prune(
-        &mut self,
-        pool: &str,
-        in_use: &BTreeSet<u64>,
-        is_delivered: impl Fn(&Override) -> bool,
-        now: Timestamp,
-    ) {
-        let overrides = self.in_force.of(pool);
-        let needed: BTreeSet<_> = unhidden(overrides).map(|it| it.change).chain(in_use.iter().copied()).collect();
-        let needless: BTreeSet<_> = overrides.iter().map(|it| it.change).filter(|id| !needed.contains(id)).collect();
-        self.retain(|it| !it.has_expired(now) && !needless.contains(&it.change) && !is_delivered(it));
-    }
-
-    /// If it is past a limit, it drops the overrides whose replicas are all gone. The error says that this was not
-    /// enough.
-    pub fn make_room(&mut self, is_known: impl Fn(&str) -> bool) -> Result<(), String> {
-        if self.check_room().is_err() {
-            self.retain(|it| !matches!(&it.scope, Scope::Instances(names) if !names.iter().any(|name| is_known(name))));
-            self.shed_at = self.changed_at;
-        }
-        self.check_room()
-    }
-
-    fn check_room(&self) -> Result<(), String> {
-        for (pool, overrides) in &self.in_force.pools {
-            if overrides.chunk_by(|one, next| one.change == next.change).count() > MOST_CHANGES_OF_A_POOL {
-                return Err(format!("pool {} has more than {MOST_CHANGES_OF_A_POOL} changes in force", quoted(pool)));
-            }
-        }
-        if encode(self).len() > LARGEST_VALUE {
-            return Err(format!("the fleet's changes in force are over {} MiB", LARGEST_VALUE >> 20));
-        }
-        Ok(())
     }
 
     /// Puts back those changes of an `earlier` layer that this one has lost, and returns whether it has changed.

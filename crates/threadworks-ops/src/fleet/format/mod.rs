@@ -44,6 +44,8 @@
 
 mod buckets;
 mod layer;
+#[cfg(feature = "server")]
+mod pruning;
 mod snapshot;
 mod timings;
 mod value;
@@ -51,6 +53,6 @@ mod version_1;
 
 pub use buckets::Buckets;
 pub use layer::{FleetLayer, decode_change};
-pub use snapshot::{Decoder, Handler, PoolSnapshot, Profile, Snapshot};
+pub use snapshot::{Decoder, FORGOTTEN_AFTER, Handler, MOST_REPLICAS, PoolSnapshot, Profile, Snapshot};
 pub use timings::{PoolTimings, Timings};
 pub use value::{Stored, decode, encode};

@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +17,10 @@ use crate::fleet::store::LARGEST_VALUE;
 use crate::settings::{Override, Uptake};
 use crate::spelling::{MOST_POOLS, check_name};
 use crate::stamp::Stamp;
+
+pub const MOST_REPLICAS: usize = 1000;
+/// A replica is forgotten after this long without a snapshot.
+pub const FORGOTTEN_AFTER: Duration = Duration::from_secs(300);
 
 /// The most JSON in one snapshot, and in all that are read together.
 const LARGEST_TEXT: usize = 8 << 20;

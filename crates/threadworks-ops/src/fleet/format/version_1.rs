@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::value::Stored;
 use crate::api::{Effect, Values};
 use crate::changes::{self, InForce};
-use crate::settings::{Override, Scope};
+use crate::settings::{Override, Scope, released};
 use crate::stamp::Stamp;
 use crate::time::Timestamp;
 
@@ -73,7 +73,7 @@ impl Change {
         let (sets, replaced) = (self.overrides(&self.parts), self.overrides(&self.replaced));
         let Self { id, stamp, at, pool, author, reason, reverts, effects, .. } = self;
         let Override { scope, expires_at, .. } = sets.first().cloned().unwrap_or_default();
-        let (kind, released, has_receipts) = (changes::Kind::Request, changes::released(&sets), true);
+        let (kind, released, has_receipts) = (changes::Kind::Request, released(&sets), true);
         changes::Change {
             id,
             stamp,

@@ -24,6 +24,7 @@ pub enum Shelf {
     /// The latest change that code has made to each pool of each replica.
     CodeLog,
     /// From version 1: what each replica did with the change that has this stamp.
+    #[cfg_attr(not(feature = "server"), expect(dead_code, reason = "only the API's log reads it"))]
     Receipts(Stamp),
     /// Snapshots, by replica.
     Instances,
@@ -37,6 +38,7 @@ pub enum Shelf {
     Sweep,
 }
 
+#[cfg(any(feature = "fleet-sqlite", feature = "fleet-postgres"))]
 impl Shelf {
     /// Whether its records must outlive a crash of the store. Replicas write the others again within seconds.
     pub(super) fn is_lasting(&self) -> bool {
@@ -70,6 +72,7 @@ pub enum Keys<'a> {
 #[derive(Debug)]
 pub struct Record {
     /// The place of its shelf among those that were asked for.
+    #[cfg_attr(not(feature = "server"), expect(dead_code, reason = "only the API's log reads it"))]
     pub shelf: usize,
     pub key: String,
     pub written_at: Timestamp,

@@ -16,7 +16,9 @@ mod sqlite;
 
 use std::ffi::OsStr;
 
-pub use backend::{Backend, Condition, Found, Keys, LARGEST_VALUE, Put, Record, Shelf, StoreError, Written};
+#[cfg(feature = "server")]
+pub use backend::Record;
+pub use backend::{Backend, Condition, Found, Keys, LARGEST_VALUE, Put, Shelf, StoreError, Written};
 use threadworks_connect::Location;
 
 /// Checks the address, and makes no connection yet.

@@ -24,8 +24,10 @@ pub enum NotDone {
     /// It would no longer do what it confirmed, but this.
     Outdated(Preview),
     /// The store cannot be used, and nothing has changed.
+    #[cfg(feature = "fleet")]
     Unavailable(String),
     /// The store failed while a change was on its way there.
+    #[cfg(feature = "fleet")]
     Unconfirmed(String),
 }
 
