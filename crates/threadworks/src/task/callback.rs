@@ -26,7 +26,7 @@ enum Stage {
     /// A request has come, so it must run.
     Due,
     Started(JoinHandle<()>, ProcessThread),
-    /// No thread could be started for it.
+    /// No thread could be started for it, or its thread is not to be joined.
     OnRequester,
     Over,
 }
@@ -72,6 +72,14 @@ impl Callback {
         let mut code = self.code.lock();
         if let Some(closure) = code.closure.take() {
             code.panic = catch(closure).err();
+        }
+    }
+
+    /// Makes [`finish`](Self::finish) wait for the closure and not for its thread, and run it if that has not begun to.
+    pub fn detach(&self) {
+        let mut stage = self.stage.lock();
+        if matches!(*stage, Stage::Due | Stage::Started(..)) {
+            *stage = Stage::OnRequester;
         }
     }
 

@@ -57,6 +57,10 @@ pub struct CancelGuard {
 
 impl Drop for CancelGuard {
     fn drop(&mut self) {
+        // Outside a task this may be a thread-local's destructor, during which Windows lets no thread start or exit.
+        if cfg!(windows) && !RunningTask::with_current(|task| task.can_be_cancelled()) {
+            self.callback.detach();
+        }
         let has_run = self.callback.finish(report_to_own_pool);
         RunningTask::with_current(|task| {
             // A guard that was kept in a worker's state may be dropped by a later task.
