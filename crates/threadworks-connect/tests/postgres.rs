@@ -1,5 +1,7 @@
 //! The client of a real PostgreSQL, with `psql` beside it where an address must mean the same to both.
 
+#![cfg(unix)]
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;

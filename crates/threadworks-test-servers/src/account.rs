@@ -1,20 +1,19 @@
 //! Who a server runs as. PostgreSQL and PgBouncer refuse to run as root, so root's servers run as `nobody`.
 
-use std::fs;
-use std::os::unix::fs::{MetadataExt, chown};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
+#[cfg(unix)]
 const NOBODY: u32 = 65534;
 
 /// Gives a directory that this process has made, and all in it, to the servers' user.
 pub(crate) fn hand_over(path: &Path) {
-    if fs::metadata(path).unwrap().uid() == 0 {
-        chown(path, Some(NOBODY), Some(NOBODY)).unwrap();
+    #[cfg(unix)]
+    if owner_of(path) == 0 {
+        std::os::unix::fs::chown(path, Some(NOBODY), Some(NOBODY)).unwrap();
     }
     if path.is_dir() {
-        for entry in fs::read_dir(path).unwrap() {
+        for entry in std::fs::read_dir(path).unwrap() {
             hand_over(&entry.unwrap().path());
         }
     }
@@ -23,11 +22,18 @@ pub(crate) fn hand_over(path: &Path) {
 /// A command that runs in `directory`, as its owner.
 pub(crate) fn command_in(directory: &Path, program: &Path) -> Command {
     let mut command = Command::new(program);
-    if fs::metadata(directory).unwrap().uid() == NOBODY {
+    #[cfg(unix)]
+    if owner_of(directory) == NOBODY {
+        use std::os::unix::process::CommandExt;
         command.uid(NOBODY).gid(NOBODY);
     }
     command.current_dir(directory);
     command
+}
+
+#[cfg(unix)]
+fn owner_of(path: &Path) -> u32 {
+    std::os::unix::fs::MetadataExt::uid(&std::fs::metadata(path).unwrap())
 }
 
 /// Runs a command to its end, and returns what it printed.

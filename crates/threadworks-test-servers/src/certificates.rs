@@ -1,6 +1,7 @@
 //! Certificates for a server that speaks TLS.
 
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -51,6 +52,7 @@ impl Certificates {
     pub(crate) fn install(&self, directory: &Path) {
         for name in ["server.pem", "server.key"] {
             fs::copy(self.0.path().join(name), directory.join(name)).unwrap();
+            #[cfg(unix)]
             fs::set_permissions(directory.join(name), fs::Permissions::from_mode(0o600)).unwrap();
         }
     }

@@ -1,7 +1,7 @@
 //! A wall clock that a test can step. Redis and PostgreSQL both read theirs with `gettimeofday`.
 
 use std::fs::{self, File};
-use std::os::unix::fs::FileExt;
+use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 
@@ -24,6 +24,7 @@ pub(crate) fn preload_if_installed(directory: &Path, command: &mut Command) {
 }
 
 pub(crate) fn set_offset(directory: &Path, seconds: i64) {
-    let file = File::options().write(true).open(directory.join(OFFSET)).expect("the server has no clock of its own");
-    file.write_all_at(&seconds.to_ne_bytes(), 0).unwrap();
+    let mut file =
+        File::options().write(true).open(directory.join(OFFSET)).expect("the server has no clock of its own");
+    file.write_all(&seconds.to_ne_bytes()).unwrap();
 }

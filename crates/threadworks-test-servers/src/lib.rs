@@ -3,8 +3,9 @@
 //! A server ends when it is dropped, and also if the process that started it is killed. Each derefs to a [`Server`],
 //! which can kill, revive and freeze it. Everything here panics on failure, as a test should. `RedisServer` needs the
 //! `redis` feature.
+//!
+//! The servers run only on Unix. The crate also compiles elsewhere, so that a suite can hold their tests as ignored ones.
 
-#![cfg(unix)]
 #![forbid(unsafe_code)]
 
 mod account;

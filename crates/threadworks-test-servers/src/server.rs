@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::net::TcpListener;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -135,7 +134,9 @@ impl Server {
         command.args(arguments.iter().map(with_port)).stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
         let mut process = command.spawn().unwrap_or_else(|cause| panic!("cannot run {}: {cause}", path.display()));
         let mut command = Command::new("sh");
-        command.args(["-c", WATCHDOG, "sh", &process.id().to_string(), kill_signal]).process_group(0);
+        command.args(["-c", WATCHDOG, "sh", &process.id().to_string(), kill_signal]);
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
         let mut watchdog = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
 
         let started = Instant::now();

@@ -67,6 +67,7 @@ impl Child {
         Self::spawn(&Role::Opener { store: store.to_owned() }, None)
     }
 
+    #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
     pub fn copier(place: &Place) -> Self {
         Self::spawn(&Role::Copier { store: place.location.clone() }, None)
     }

@@ -70,7 +70,7 @@ impl Place {
         server
     }
 
-    #[cfg(all(unix, any(feature = "postgres", feature = "recurring", feature = "redis")))]
+    #[cfg(any(feature = "postgres", feature = "recurring", feature = "redis"))]
     pub fn server(&self) -> Option<&threadworks_test_servers::Server> {
         match &self.kind {
             Kind::Sqlite => None,
@@ -147,6 +147,7 @@ impl Place {
         }
     }
 
+    #[cfg(unix)]
     pub fn has_job_of_leaving_consumer(&self) -> bool {
         match &self.kind {
             Kind::Sqlite => self.sql("SELECT count(*) FROM jobs WHERE state = 'running' AND is_leaving") > 0,

@@ -7,16 +7,16 @@ use std::{fs, thread};
 use rusqlite::Connection;
 use threadworks_durable::{ErrorKind, Mode, Producer, Store};
 
-use crate::child::{Child, journal};
 use crate::place::{Place, drain, fill, first_attempts, gated, gated_with, impatient, threads};
 use crate::waiting::{DEADLINE, until};
-use crate::worker::Chore;
-
-const LEASE: Duration = Duration::from_millis(100);
 
 #[cfg(unix)]
 #[test]
 fn two_processes_never_hold_one_job_even_when_one_is_frozen() {
+    use crate::child::{Child, journal};
+    use crate::worker::Chore;
+    const LEASE: Duration = Duration::from_millis(100);
+
     let place = Place::sqlite();
     let store = place.open();
     fill(&store, [Chore::Await(place.file("release"))]);

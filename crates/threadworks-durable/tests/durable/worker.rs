@@ -78,6 +78,7 @@ impl Worker {
     }
 
     /// Makes it a service, which runs until SIGTERM and then gives its handlers this long.
+    #[cfg(unix)]
     pub fn until_signal(self, timeout: Duration) -> Self {
         Self { ending: Ending::OnSignal { timeout }, ..self }
     }
@@ -87,6 +88,7 @@ impl Worker {
         Self { store: url.to_owned(), ..self }
     }
 
+    #[cfg(unix)]
     pub fn of_release(self, release: u32) -> Self {
         Self { release, ..self }
     }

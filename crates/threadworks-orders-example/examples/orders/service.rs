@@ -8,7 +8,6 @@ use threadworks::{Rate, ThreadPool, ThreadPriority};
 use threadworks_durable::{Queue, Shutdown, Store};
 use threadworks_ops::Ops;
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
 use tracing::{info, warn};
 
 use crate::app::App;
@@ -117,7 +116,13 @@ pub async fn run() -> anyhow::Result<()> {
 
 /// Serves until SIGTERM or Ctrl-C, and then finishes the requests under way. Returns what is left of the grace.
 async fn serve(address: &str, router: axum::Router, grace: Duration) -> anyhow::Result<Duration> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    #[cfg(unix)]
+    let (mut terminate, mut interrupt) = {
+        use tokio::signal::unix::{SignalKind, signal};
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?)
+    };
+    #[cfg(windows)]
+    let (mut terminate, mut interrupt) = (tokio::signal::windows::ctrl_close()?, tokio::signal::windows::ctrl_c()?);
     let listener = TcpListener::bind(address).await?;
     info!("listening on http://{}", listener.local_addr()?);
     let (stop, stopped) = tokio::sync::oneshot::channel();
