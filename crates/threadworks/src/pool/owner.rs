@@ -17,6 +17,9 @@ use crate::task::Task;
 /// [`shutdown_now`](PoolHandle::shutdown_now) and does not wait. In async code, await
 /// [`terminated`](PoolHandle::terminated) before the drop, or use [`shutdown_background`](Self::shutdown_background).
 ///
+/// Windows lets no thread start or exit while a thread-local's destructor runs. So there, do not keep the owner in a
+/// `thread_local!`, and keep anything that is slow to drop in a [`worker_local`](PoolHandle::worker_local).
+///
 /// # An idle pool
 ///
 /// An idle pool uses no CPU. Up to four workers spin for 50 µs before they sleep, and only if their last wait was

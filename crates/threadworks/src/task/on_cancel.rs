@@ -28,6 +28,8 @@ use super::current::{RunningTask, report_to_own_pool};
 ///
 /// let silent_server = TcpListener::bind("127.0.0.1:0")?;
 /// let mut socket = TcpStream::connect(silent_server.local_addr()?)?;
+/// // On Windows, `shutdown` does not wake a read that has begun, so only this timeout ends it there.
+/// socket.set_read_timeout(Some(Duration::from_secs(2)))?;
 /// let same_socket = socket.try_clone()?;
 ///
 /// let pool = threadworks::ThreadPool::single();

@@ -41,6 +41,7 @@ fn wait_for_callback(ready: &Gate) -> CancelGuard {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "`shutdown` wakes no read on Windows")]
 fn half_a_reply_is_a_timeout() {
     let (pool, server) = (ThreadPool::single(), TcpListener::bind("127.0.0.1:0").unwrap());
     let mut socket = TcpStream::connect(server.local_addr().unwrap()).unwrap();

@@ -22,6 +22,7 @@ const IN_THE_HOOK: SlowExit = |builder, gate| builder.on_thread_stop(move || gat
 const IN_A_DESTRUCTOR: SlowExit = |builder, gate| builder.on_thread_start(move || at_thread_exit(gate.task()));
 
 #[test]
+#[cfg_attr(windows, ignore = "Windows lets no thread start or exit during a thread-local's destructor")]
 fn a_retiring_worker_does_not_wait_for_the_destructors_of_an_earlier_one() {
     let (pool, first, gone) = (sized(0, 1, 0).keep_alive(Duration::ZERO).build().unwrap(), Gate::new(), Counter::new());
     let wait = first.task();
@@ -35,17 +36,26 @@ fn a_retiring_worker_does_not_wait_for_the_destructors_of_an_earlier_one() {
     first.open();
 }
 
+#[track_caller]
+fn assert_all_leave_at_once(slow_exit: SlowExit) {
+    let exit = Gate::new();
+    let pool = slow_exit(sized(6, 6, 0), exit.clone()).build().unwrap();
+    hold(&pool, 6).open();
+    pool.shutdown();
+    soon("all six are on their way out", || exit.arrived() == 6);
+    exit.open();
+    assert!(pool.await_termination(DEADLINE));
+}
+
 #[test]
-fn at_a_shutdown_every_worker_leaves_at_once() {
-    for slow_exit in [IN_THE_HOOK, IN_A_DESTRUCTOR] {
-        let exit = Gate::new();
-        let pool = slow_exit(sized(6, 6, 0), exit.clone()).build().unwrap();
-        hold(&pool, 6).open();
-        pool.shutdown();
-        soon("all six are on their way out", || exit.arrived() == 6);
-        exit.open();
-        assert!(pool.await_termination(DEADLINE));
-    }
+fn at_a_shutdown_every_worker_enters_its_stop_hook_at_once() {
+    assert_all_leave_at_once(IN_THE_HOOK);
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "Windows lets no thread start or exit during a thread-local's destructor")]
+fn at_a_shutdown_every_worker_enters_its_destructors_at_once() {
+    assert_all_leave_at_once(IN_A_DESTRUCTOR);
 }
 
 #[track_caller]
@@ -73,6 +83,7 @@ fn workers_do_not_pile_up_in_a_slow_stop_hook() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "Windows lets no thread start or exit during a thread-local's destructor")]
 fn workers_do_not_pile_up_in_slow_thread_local_destructors() {
     assert_slow_exits_do_not_pile_up(IN_A_DESTRUCTOR);
 }

@@ -38,6 +38,7 @@ fn termination_waits_for_every_slow_thread_local_destructor() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "Windows lets no thread start or exit during a thread-local's destructor")]
 fn every_waiter_waits_for_the_destructor_of_a_worker_that_retired_earlier() {
     let (pool, exit) = (sized(0, 1, 1).keep_alive(Duration::ZERO).build().unwrap(), Gate::new());
     let wait = exit.task();

@@ -1,7 +1,7 @@
 //! More to find in the console: a stuck task, a noisy tenant and a few dead letters.
 
 use std::io::Read;
-use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -33,8 +33,6 @@ pub struct Trouble<'ops> {
     arrivals: ThreadPool,
     _mail: Queue<Receipt>,
     _mailers: ThreadPool,
-    /// Accepts the stuck task's connection and never answers.
-    _silent_server: TcpListener,
     _folder: TempDir,
 }
 
@@ -46,9 +44,9 @@ impl<'ops> Trouble<'ops> {
         let store = Store::open(folder.path().join("mail.db"))?;
         ops.register(&exports)?;
         ops.register_store("mail", &store)?;
+        start_stuck_task(&exports)?;
         let trouble = Self {
             ops,
-            _silent_server: start_stuck_task(&exports)?,
             arrivals: start_tenants(exports.handle())?,
             _mail: start_failing_mail(&store, &mailers)?,
             exports,
@@ -74,15 +72,16 @@ impl Drop for Trouble<'_> {
     }
 }
 
-fn start_stuck_task(pool: &PoolHandle) -> Result<TcpListener> {
+fn start_stuck_task(pool: &PoolHandle) -> Result<()> {
     let server = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     let mut socket = TcpStream::connect(server.local_addr()?)?;
-    let same_socket = socket.try_clone()?;
+    let (silent_peer, _) = server.accept()?;
     pool.task().name("fetch-exchange-rates").group(QUIET_TENANTS[0]).execute(move || {
-        let _guard = threadworks::on_cancel(move || _ = same_socket.shutdown(Shutdown::Both));
+        // Shutting down the task's own end would not wake the read on Windows.
+        let _guard = threadworks::on_cancel(move || drop(silent_peer));
         _ = socket.read(&mut [0]);
     })?;
-    Ok(server)
+    Ok(())
 }
 
 /// The noisy tenant submits at each tick, and the others take turns at every fourth. Now and then an export overruns.

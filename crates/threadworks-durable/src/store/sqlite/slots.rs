@@ -48,7 +48,12 @@ impl Slot {
 /// Whether the consumer with this number is known to be gone. It makes no file.
 pub(super) fn is_vacant(database: &Path, number: i64) -> bool {
     match File::open(beside(database, "-locks").join(number.to_string())) {
-        Ok(file) => file.try_lock_shared().is_ok() && file.unlock().is_ok(),
+        Ok(file) => {
+            let is_free = file.try_lock_shared().is_ok();
+            // If this fails, closing the file unlocks it.
+            _ = file.unlock();
+            is_free
+        }
         Err(cause) => cause.kind() == io::ErrorKind::NotFound,
     }
 }
