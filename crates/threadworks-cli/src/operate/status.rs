@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use serde_json::Value;
-use threadworks_ops::api::{Fleet, Instance, Layer, LogEntry, Pool, Provenance};
+use threadworks_ops::api::{Fleet, Instance, JobQueue, Layer, LogEntry, Pool, Provenance};
 
 use super::client::{Client, Server};
-use super::render::{load_cells, plain, say, say_json, say_warnings, table, text};
+use super::render::{load_cells, plain, say, say_json, say_warnings, seconds, table, text};
 use super::{changes, fleet};
 
 #[derive(Debug, clap::Args)]
@@ -35,6 +35,7 @@ impl Status {
         } else {
             self.show_process(&client.get::<Vec<Pool>>("pools")?, &log, &program);
         }
+        say_job_queues(&client.get::<Vec<JobQueue>>("job-queues")?);
         Ok(())
     }
 
@@ -93,6 +94,34 @@ fn status_row(pool: &Pool) -> [String; 10] {
         wait,
         rejected,
         plain(&pool.activity.alarms.join(", ")),
+    ]
+}
+
+fn say_job_queues(queues: &[JobQueue]) {
+    if !queues.is_empty() {
+        let header = ["JOB QUEUE", "STATE", "BACKLOG", "LONGEST WAIT", "DEAD LETTERS", "ALARMS"];
+        say(format_args!("\n{}", table(header, queues.iter().map(job_queue_row))));
+    }
+    for queue in queues {
+        say_warnings(&queue.name, &queue.error);
+    }
+}
+
+fn job_queue_row(queue: &JobQueue) -> [String; 6] {
+    let count = |count: Option<u64>| count.map_or_else(|| "-".to_owned(), |count| count.to_string());
+    let state = match queue {
+        JobQueue { error: Some(_), .. } => "down",
+        JobQueue { paused: Some(true), .. } => "paused",
+        JobQueue { lacks_consumer: Some(true), .. } => "no consumer",
+        _ => "up",
+    };
+    [
+        plain(&queue.name),
+        state.to_owned(),
+        count(queue.backlog),
+        seconds(queue.oldest_due_seconds),
+        count(queue.dead_letters),
+        plain(&queue.alarms.join(", ")),
     ]
 }
 

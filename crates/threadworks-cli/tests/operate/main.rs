@@ -106,7 +106,7 @@ fn a_durable_store_shows_as_a_job_queue() {
 fn a_store_is_registered_in_one_line_and_its_runs_are_counted() {
     let (folder, pool) = (tempfile::TempDir::new().unwrap(), ThreadPool::fixed(1));
     let store = threadworks_durable::Store::open(folder.path().join("jobs.db")).unwrap();
-    let ops = Ops::builder().start().unwrap();
+    let ops = Ops::builder().listen("127.0.0.1:0").start().unwrap();
     ops.register_store("mail", &store).unwrap();
     eventually("the first answer", || ops.metrics().contains("threadworks_job_queue_up{queue=\"mail\"} 1"));
 
@@ -124,6 +124,9 @@ fn a_store_is_registered_in_one_line_and_its_runs_are_counted() {
     ] {
         eventually(sample, || ops.metrics().contains(sample));
     }
+    let status = run(&mut threadworks(&["status", "--url", &ops.local_addr().unwrap().to_string()]), 0);
+    let row: Vec<_> = status.lines().find(|line| line.contains("mail")).unwrap().split_whitespace().collect();
+    assert!(matches!(row[..], ["mail", "up", "0", .., "1", "dead_letters"]), "{status}");
 }
 
 #[test]

@@ -150,9 +150,9 @@ impl Handler {
             }
             (Ending::Postponed(after), _) => Action::Postpone { after },
             (Ending::Succeeded, _) if !has_seen_request => Action::Complete,
-            (Ending::Succeeded | Ending::Dropped, _) => Action::Release,
+            (Ending::Succeeded | Ending::Dropped, _) => self.interrupted(job),
             // The queue or the pool has asked the handler to stop, so the failure is not the job's.
-            (_, None) if threadworks::is_cancelled() => Action::Release,
+            (_, None) if threadworks::is_cancelled() => self.interrupted(job),
             (Ending::FailedForGood(error), _) => {
                 self.outcomes.lock().failed += 1;
                 Action::DeadLetter { cause: DeathCause::Failed, error }
@@ -160,6 +160,12 @@ impl Handler {
             (Ending::Failed(error), _) => self.failed(job, DeathCause::Failed, error),
             (Ending::Panicked(error), _) => self.failed(job, DeathCause::Panicked, error),
         }
+    }
+
+    fn interrupted(&self, job: &Job) -> Action {
+        let (id, store) = (job.id, &self.store_name);
+        tracing::info!(%store, job = %id, "job {id} was asked to cancel, and is requeued with no failure counted");
+        Action::Release
     }
 
     fn failed(&self, job: &mut Job, cause: DeathCause, error: String) -> Action {

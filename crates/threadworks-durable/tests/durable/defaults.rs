@@ -35,6 +35,7 @@ mod on_a_server {
 
 fn a_job_whose_handler_stops_early_at_a_shutdown_runs_again_though_it_returns_ok(place: &Place) {
     let (store, pool, begun) = (place.open(), threads(3), Seen::new());
+    let log = Log::about(&place.location);
     let (noted, children) = (begun.clone(), pool.handle());
     let queue = builder(&store).start(&pool, move |job, _| {
         noted.push(job);
@@ -51,6 +52,7 @@ fn a_job_whose_handler_stops_early_at_a_shutdown_runs_again_though_it_returns_ok
     let _ = queue.unwrap().shutdown_timeout(Duration::from_millis(200));
     until("the jobs are settled", || store.stats().unwrap().running == 0);
     assert_eq!(store.outcomes(), Default::default());
+    assert_eq!(log.count("was asked to cancel, and is requeued"), 2);
     assert_eq!(drain(&store), [(0, 2), (1, 2)]);
 }
 

@@ -7,6 +7,7 @@
 mod action;
 mod change;
 mod fleet;
+mod job_queue;
 mod pool;
 mod program;
 mod worker;
@@ -16,6 +17,7 @@ use std::collections::BTreeMap;
 pub use action::{Action, Letters};
 pub use change::{ChangeRequest, Changed, Effect, LogEntry, Outcome, Preview, Refused, ScopeKind, Standing, State};
 pub use fleet::{Differing, Fleet, LongTask, Replica, Sum};
+pub use job_queue::JobQueue;
 pub use pool::{Activity, Ceilings, Counts, Layer, Pool, Provenance, Quantiles, Recent, Setup, accuracy};
 pub use program::{CheckedPool, Config, ConfigFault, Failure, Instance, Store, Verdict};
 pub use worker::Worker;

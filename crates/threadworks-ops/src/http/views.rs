@@ -78,31 +78,31 @@ fn firing_alarms(watch: &Watch) -> impl Iterator<Item = Value> {
     })
 }
 
-pub fn job_queues(status: &Status) -> Value {
+pub fn job_queues(status: &Status) -> Vec<api::JobQueue> {
     let queues = status.registry.job_queues().into_iter().map(|queue| {
         let answer = queue.latest();
         let stats = answer.as_ref().ok();
         let runs = stats.and_then(|stats| stats.outcomes);
-        let alarms: Vec<_> = queue.watch.lock().firing().map(|notice| notice.kind().name()).collect();
-        json!({
-            "name": queue.name,
-            "backlog": stats.map(|stats| stats.backlog),
-            "waiting": stats.and_then(|stats| stats.waiting()),
-            "delayed": stats.and_then(|stats| stats.delayed),
-            "running": stats.and_then(|stats| stats.running),
-            "lists_dead_letters": queue.is_store(),
-            "can_pause": queue.is_store(),
-            "paused": stats.map(|stats| stats.is_paused),
-            "lacks_consumer": stats.map(|stats| stats.lacks_consumer),
-            "oldest_seconds": stats.and_then(|stats| stats.oldest_age).map(|age| age.as_secs_f64()),
-            "oldest_due_seconds": stats.and_then(|stats| stats.due_wait()).map(|age| age.as_secs_f64()),
-            "dead_letters": stats.map(|stats| stats.dead_letters),
-            "succeeded": runs.map(|runs| runs.succeeded),
-            "failed": runs.map(|runs| runs.failed),
-            "retried": runs.map(|runs| runs.retried),
-            "alarms": alarms,
-            "error": answer.as_ref().err(),
-        })
+        let alarms = queue.watch.lock().firing().map(|notice| notice.kind().name().to_owned()).collect();
+        api::JobQueue {
+            name: queue.name.clone(),
+            backlog: stats.map(|stats| stats.backlog),
+            waiting: stats.and_then(|stats| stats.waiting()),
+            delayed: stats.and_then(|stats| stats.delayed),
+            running: stats.and_then(|stats| stats.running),
+            lists_dead_letters: queue.is_store(),
+            can_pause: queue.is_store(),
+            paused: stats.map(|stats| stats.is_paused),
+            lacks_consumer: stats.map(|stats| stats.lacks_consumer),
+            oldest_seconds: stats.and_then(|stats| stats.oldest_age).map(|age| age.as_secs_f64()),
+            oldest_due_seconds: stats.and_then(|stats| stats.due_wait()).map(|age| age.as_secs_f64()),
+            dead_letters: stats.map(|stats| stats.dead_letters),
+            succeeded: runs.map(|runs| runs.succeeded),
+            failed: runs.map(|runs| runs.failed),
+            retried: runs.map(|runs| runs.retried),
+            alarms,
+            error: answer.as_ref().err().cloned(),
+        }
     });
     queues.collect()
 }
