@@ -28,7 +28,7 @@ enum Part {
     Postgres,
     /// The time from enqueue to start, beside the same two
     Latency,
-    /// Draining beside BullMQ; run `npm install` in this directory first
+    /// Draining beside BullMQ; run `npm ci` in this directory first
     Redis,
     /// Draining with a million jobs in the way
     Scale {
