@@ -22,12 +22,17 @@ pub fn with_tls(_: ConfigBuilder<AgentScope>) -> Result<ConfigBuilder<AgentScope
 /// Puts a failed handshake into words that say what to do.
 pub fn explain(error: ureq::Error) -> anyhow::Error {
     #[cfg(feature = "https")]
-    if let Some(cause) = match &error {
-        ureq::Error::Rustls(cause) => Some(cause),
-        ureq::Error::Io(cause) => cause.get_ref().and_then(|inner| inner.downcast_ref()),
-        _ => None,
-    } {
+    if let Some(cause) = failed_handshake(&error) {
         return anyhow::anyhow!(threadworks_tls::explain(cause));
     }
     error.into()
+}
+
+#[cfg(feature = "https")]
+fn failed_handshake(error: &ureq::Error) -> Option<&threadworks_tls::rustls::Error> {
+    match error {
+        ureq::Error::Rustls(cause) => Some(cause),
+        ureq::Error::Io(cause) => cause.get_ref()?.downcast_ref(),
+        _ => None,
+    }
 }
