@@ -170,13 +170,15 @@ impl Lane {
         self.tail.slots_passed().saturating_sub(popped) as usize
     }
 
-    /// A spare block that nobody touches any more.
+    /// A spare block that nobody touches any more. A thread that is stalled in a pop holds back only its own block.
     fn take_spare(&self) -> Option<Arc<Block>> {
-        let block = self.spares.pop()?;
-        if block.slots.iter().all(|(state, _)| state.load(Acquire) == POPPED) {
-            return Some(block);
+        for _ in 0..self.spares.len() {
+            let block = self.spares.pop()?;
+            if block.slots.iter().all(|(state, _)| state.load(Acquire) == POPPED) {
+                return Some(block);
+            }
+            self.spares.push(block);
         }
-        self.spares.push(block);
         None
     }
 
@@ -201,5 +203,25 @@ impl Drop for Lane {
         while self.pop().is_some() {}
         // SAFETY: both ends are now in this block, and this is the lane's share of it (rule 3).
         drop(unsafe { Arc::from_raw(self.head.block.load(Acquire)) });
+    }
+}
+
+#[cfg(all(test, not(threadworks_loom)))]
+mod tests {
+    use super::*;
+    use crate::task::{Body, InlineClosure, Job};
+
+    #[test]
+    fn a_worker_that_is_stalled_in_a_pop_holds_back_only_its_own_block() {
+        let lane = Lane::new();
+        let push = || lane.push(QueuedJob::new(Job::new(Body::Closure(InlineClosure::new(|| ())), None)));
+        push();
+        // This is how a pop begins.
+        assert!(lane.head.claim(|_| true).is_some());
+        for _ in 0..1000 * SLOTS {
+            push();
+            assert!(lane.pop().is_some());
+        }
+        assert_eq!(lane.spares.len(), 2, "the stalled worker's block, and one that takes turns with the tail's");
     }
 }
