@@ -131,7 +131,7 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         Err(refusal)
     }
 
-    /// Looks at two cells for each one added, so that a long-lived scope holds little more than its live tasks.
+    /// Looks at two cells for each one added, so that a long-lived scope holds at most a few for each live task.
     fn prune(&self) {
         for _ in 0..2 {
             let mut tasks = self.tasks.lock();

@@ -8,11 +8,11 @@ mod counting;
 mod support;
 
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::task::{Context, Waker};
 use std::time::Duration;
 
-use counting::live_bytes;
+use counting::{live_bytes, take_turn};
 use support::eventually;
 use threadworks::{Builder, Order, PoolHandle, Rejection, TaskHandle, ThreadPool};
 
@@ -26,8 +26,7 @@ const HOUR: Duration = Duration::from_secs(3600);
 /// Calls `fill` while the only worker is stuck, and measures the memory while its result lives.
 #[track_caller]
 fn assert_in_proportion<T>(builder: Builder, fill: impl FnOnce(&PoolHandle) -> T) {
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    let _turn = take_turn();
     let pool = builder.threads(1).build().unwrap();
     let (_release, released) = mpsc::channel::<()>();
     pool.task().key("busy").execute(move || _ = released.recv()).unwrap();

@@ -1,11 +1,16 @@
 //! Memory stays flat, or is given back. The count is of the whole process, so the tests take turns.
 #![cfg(not(threadworks_loom))]
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Mutex, PoisonError, mpsc};
-use std::time::{Duration, Instant};
+#[path = "support/counting.rs"]
+mod counting;
+#[path = "support/mod.rs"]
+mod support;
 
+use std::sync::mpsc;
+use std::time::Duration;
+
+use counting::{live_bytes, take_peak_bytes, take_turn};
+use support::eventually;
 use threadworks::{Rejection, ThreadPool};
 
 const ITEMS: usize = 40_000;
@@ -13,51 +18,26 @@ const ITEMS: usize = 40_000;
 const SLACK: usize = 192 << 10;
 const HOUR: Duration = Duration::from_secs(3600);
 
-static LIVE: AtomicUsize = AtomicUsize::new(0);
-static PEAK: AtomicUsize = AtomicUsize::new(0);
-
-struct Counting;
-
-// SAFETY: every call is passed on to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        PEAK.fetch_max(LIVE.fetch_add(layout.size(), SeqCst) + layout.size(), SeqCst);
-        // SAFETY: the caller's promises are the same.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        LIVE.fetch_sub(layout.size(), SeqCst);
-        // SAFETY: the caller's promises are the same.
-        unsafe { System.dealloc(block, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-/// Runs `work`, waits for its memory to come back while the pool lives on, and returns the most that it held.
-#[track_caller]
-fn peak_of(work: impl FnOnce(&ThreadPool)) -> usize {
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+/// Runs `work`, waits for its memory to come back while the pool lives on, and passes the most that it held to `check`.
+fn check_peak(work: impl FnOnce(&ThreadPool), check: impl FnOnce(usize)) {
+    let _turn = take_turn();
     let pool = ThreadPool::builder().threads(2).unbounded_queue().build().unwrap();
-    let before = LIVE.load(SeqCst);
-    PEAK.store(before, SeqCst);
+    let before = live_bytes();
+    take_peak_bytes();
     work(&pool);
     pool.wait_idle();
-    let (start, kept) = (Instant::now(), || LIVE.load(SeqCst).saturating_sub(before));
-    while kept() > SLACK {
-        assert!(start.elapsed() < Duration::from_secs(20), "{} bytes are kept", kept());
-        std::thread::sleep(Duration::from_millis(1));
-    }
-    PEAK.load(SeqCst) - before
+    eventually("the memory is given back", || live_bytes().saturating_sub(before) <= SLACK);
+    let peak = take_peak_bytes().saturating_sub(before);
+    println!("{peak} bytes were held");
+    check(peak);
 }
 
-#[track_caller]
 fn assert_flat(work: impl FnOnce(&ThreadPool)) {
-    let peak = peak_of(work);
-    assert!(peak < SLACK, "{peak} bytes were held");
+    check_peak(work, |peak| assert!(peak < SLACK, "the memory grew with the number of tasks"));
+}
+
+fn assert_given_back(burst: impl FnOnce(&ThreadPool)) {
+    check_peak(burst, |peak| assert!(peak > SLACK, "the burst is too small to show anything"));
 }
 
 /// Keeps both workers busy until the result is dropped.
@@ -72,21 +52,19 @@ fn stall(pool: &ThreadPool) -> [mpsc::Sender<()>; 2] {
 #[test]
 fn keys_are_freed_when_their_last_task_ends() {
     for keys in [ITEMS, ITEMS / 2, 1] {
-        let peak = peak_of(|pool| {
+        assert_given_back(|pool| {
             let _busy = stall(pool);
             (0..ITEMS).for_each(|n| pool.task().key(n % keys).execute(|| ()).unwrap());
         });
-        assert!(peak > SLACK, "the burst is too small to show anything");
     }
 }
 
 #[test]
 fn groups_are_freed_when_their_last_task_ends() {
-    let peak = peak_of(|pool| {
+    assert_given_back(|pool| {
         let _busy = stall(pool);
         (0..ITEMS).for_each(|n| pool.task().group(format!("tenant {}", n / 2)).execute(|| ()).unwrap());
     });
-    assert!(peak > SLACK, "the burst is too small to show anything");
 }
 
 #[test]
@@ -128,11 +106,10 @@ fn cancelled_timers_leave_nothing_behind() {
 
 #[test]
 fn a_burst_of_timers_is_given_back() {
-    let peak = peak_of(|pool| {
+    assert_given_back(|pool| {
         let timers: Vec<_> = (0..ITEMS).map(|_| pool.schedule(HOUR, || ()).unwrap()).collect();
         assert!(timers.iter().all(|timer| timer.cancel()));
     });
-    assert!(peak > SLACK, "the burst is too small to show anything");
 }
 
 #[test]
@@ -149,11 +126,17 @@ fn a_long_lived_scope_holds_only_its_live_tasks() {
     });
 }
 
+/// The window is fixed, because the default one grows with the machine's speed, and a scope holds a few cells for each
+/// task in it. At its largest, that alone comes near [`SLACK`].
 #[test]
 fn an_endless_map_holds_only_its_window() {
+    const WINDOW: usize = 32;
     let block = |n: usize| [n; 16];
-    assert_flat(|pool| assert_eq!(pool.map(0.., block).take(ITEMS).flatten().count(), ITEMS));
-    assert_flat(|pool| assert_eq!(pool.scope(|s| s.map(0.., block).unordered().take(ITEMS).flatten().count()), ITEMS));
+    assert_flat(|pool| assert_eq!(pool.map(0.., block).window(WINDOW).take(ITEMS).flatten().count(), ITEMS));
+    assert_flat(|pool| {
+        let count = pool.scope(|s| s.map(0.., block).window(WINDOW).unordered().take(ITEMS).flatten().count());
+        assert_eq!(count, ITEMS);
+    });
 }
 
 #[test]

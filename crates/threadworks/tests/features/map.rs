@@ -61,6 +61,18 @@ fn an_endless_input_is_read_only_a_window_ahead() {
 }
 
 #[test]
+fn the_default_window_is_at_most_128_items_a_thread_and_no_more_than_the_pool_holds() {
+    for (queue_capacity, largest_window) in [(10_000, 256), (8, 10)] {
+        let (pool, read) = (builder(2, queue_capacity, Rejection::Abort).build().unwrap(), Cell::new(0));
+        let results = pool.map((0..).inspect(|_| read.set(read.get() + 1)), |n: usize| n);
+        for (yielded, result) in results.take(5_000).enumerate() {
+            assert_eq!(result.unwrap(), yielded);
+            assert!(read.get() <= yielded + largest_window);
+        }
+    }
+}
+
+#[test]
 fn an_empty_input_starts_no_thread() {
     let pool = ThreadPool::fixed(2);
     assert_eq!((pool.map(0..0, |n| n).count(), pool.stats().largest), (0, 0));
