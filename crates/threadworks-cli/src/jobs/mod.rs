@@ -139,6 +139,10 @@ impl Jobs {
             return Ok(ExitCode::SUCCESS);
         }
         let store = Store::options().open_existing(location)?;
+        // Any name is a queue of PostgreSQL's, also one with a typo.
+        if store.is_unused_queue()? {
+            eprintln!("warning: {store} has no job and no consumer; the URL without ?queue= lists the queues in use");
+        }
         if *pause || *resume {
             return self.set_paused(&store, *pause);
         }
@@ -191,17 +195,7 @@ impl Jobs {
     }
 
     fn set_paused(&self, store: &Store, is_paused: bool) -> anyhow::Result<ExitCode> {
-        let before = store.stats()?;
         if is_paused { store.pause() } else { store.resume() }?;
-        // Any name is a queue of PostgreSQL's, also one with a typo.
-        let doubt = if is_paused {
-            (before.backlog == 0).then_some("has no job")
-        } else {
-            (!before.is_paused).then_some("was not paused")
-        };
-        if let Some(doubt) = doubt {
-            eprintln!("warning: {store} {doubt}; a server's URL without ?queue= lists the queues that are in use");
-        }
         if self.json {
             writeln!(io::stdout(), "{:#}", json!({ "paused": is_paused }))?;
         } else {

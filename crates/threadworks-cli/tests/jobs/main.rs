@@ -193,8 +193,12 @@ fn list_queues(server: &str) {
     Producer::new(&store.queue("mial").unwrap()).enqueue(7).unwrap();
     assert_eq!(jobs(&[&format!("{server}?queue=mail"), "--pause"]).code, Some(0));
 
-    assert!(jobs(&[&format!("{server}?queue=mial"), "--resume"]).err.contains("queue=mial was not paused"));
-    assert!(jobs(&[&format!("{server}?queue=mail"), "--pause"]).err.contains("queue=mail has no job"));
+    store.queue("male").unwrap().resume().unwrap();
+    for task in [&[][..], &["--resume"], &["--retry-all"], &["--list", "waiting"]] {
+        let on_queue = |name| jobs(&[&[format!("{server}?queue={name}").as_str()], task].concat()).err;
+        assert!(on_queue("male").contains("queue=male has no job and no consumer"), "{}", on_queue("male"));
+        assert_eq!(on_queue("mial"), "");
+    }
 
     let listing = jobs(&[server]).out;
     let rows: Vec<Vec<&str>> = listing.lines().map(|line| line.split_whitespace().collect()).collect();

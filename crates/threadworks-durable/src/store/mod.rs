@@ -177,6 +177,13 @@ impl Store {
         self.0.access.to_read().read().map(Reading::into_stats)
     }
 
+    /// Whether this is a server's queue that [`list_queues`] leaves out, which is how a mistyped name looks. For the CLI.
+    #[doc(hidden)]
+    pub fn is_unused_queue(&self) -> Result<bool, Error> {
+        let backend = self.0.access.to_read();
+        Ok(backend.queue().is_some() && !backend.read()?.is_in_use())
+    }
+
     /// Counts the runs of every [`Queue`](crate::Queue) over this `Store` and its clones. It does not read the store.
     pub fn outcomes(&self) -> Outcomes {
         self.0.outcomes.lock().clone()
