@@ -50,7 +50,7 @@ fn beside_a_flood(title: &str, builder: Builder, tag: Tag) -> anyhow::Result<()>
     });
     let refused = QUIET_REQUESTS - accepted.len();
     let times = accepted.into_iter().map(|task| task.join()).collect::<Result<Vec<_>, _>>()?;
-    anyhow::ensure!(!times.is_empty(), "{title}: every request of the quiet tenant was refused");
+    anyhow::ensure!(!times.is_empty(), "{title}: every request of the quiet tenant was rejected");
     let waits: Samples = times.iter().map(|(wait, _)| wait.as_secs_f64()).collect();
     let runs: Samples = times.iter().map(|(_, run)| run.as_secs_f64()).collect();
     let (wait, run) = (waits.quantile(0.99), runs.median());
@@ -93,7 +93,7 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     let (grouped, ungrouped): (Tag, Tag) = (|task, tenant| task.group(tenant), |task, _| task);
     let limited = || ThreadPool::builder().group_queue_capacity(100);
     println!("A quiet tenant beside a flood of {TASK_TIME:?} tasks, on {THREADS} workers and {} CPUs.\n", cpus());
-    println!("| Pool | Refused | p99 wait | p99 wait ÷ run time |\n| --- | ---: | ---: | ---: |");
+    println!("| Pool | Rejected | p99 wait | p99 wait ÷ run time |\n| --- | ---: | ---: | ---: |");
     beside_a_flood("No groups", ThreadPool::builder(), ungrouped)?;
     beside_a_flood("`group_queue_capacity(100)`", limited(), grouped)?;
     beside_a_flood("The same, and `group_threads(3)`", limited().group_threads(THREADS - 1), grouped)?;

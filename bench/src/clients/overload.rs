@@ -78,7 +78,7 @@ pub fn run() -> anyhow::Result<()> {
         }
     }
 
-    table.begin("Calls that are refused");
+    table.begin("Calls that are rejected");
     let fickle = calls(0.5, 0.0..10.0, |random| if random.u8(..3) == 0 { 0.005 } else { PATIENT });
     table.count("Half load, and a third leave after 5 ms", fickle, Outcome::Refused, |_| true)?;
     let story = [calls(2.0, 0.0..4.0, |_| 0.5), calls(0.5, 4.0..9.0, |_| 0.5), calls(20.0, 9.0..9.1, |_| PATIENT)];

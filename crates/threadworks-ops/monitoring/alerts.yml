@@ -9,7 +9,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: Pool {{ $labels.pool }} is refusing or discarding tasks
+          summary: Pool {{ $labels.pool }} is rejecting or discarding tasks
           description: Add threads, or find what has slowed its tasks.
 
       - alert: ThreadworksQueueWaitHigh
@@ -40,7 +40,7 @@ groups:
           severity: warning
         annotations:
           summary: Pool {{ $labels.pool }} queues more and more tasks while below max_threads
-          description: Set growth to threads-first, or raise core_threads. Lowering queue_capacity works too, but refuses new tasks until the backlog has drained.
+          description: Set growth to threads-first, or raise core_threads. Lowering queue_capacity works too, but rejects new tasks until the backlog has drained.
 
       - alert: ThreadworksThreadsBusy
         expr: threadworks_active_threads / threadworks_max_threads >= 0.9
@@ -73,7 +73,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The config of {{ $labels.instance }} is refused or cannot be read
+          summary: The config of {{ $labels.instance }} is rejected or cannot be read
           description: The last good settings hold, but a restart may fail. See /api/config.
 
       - alert: ThreadworksNoticesLost

@@ -81,7 +81,7 @@ fn clients_that_hang_up_leave_no_task_and_no_query_behind() {
 fn a_tenant_beyond_its_share_is_refused_at_once_and_others_are_served() {
     let shop = Shop::open("1h");
     let _clients = shop.send_orders_that_hang();
-    let refusal = r#"{"error":"pool \"database\" refused the task: its group is full"}"#;
+    let refusal = r#"{"error":"pool \"database\" rejected the task: its group is full"}"#;
     assert_eq!(shop.place(&order("slow", SHARE)), (429, refusal.to_owned()));
     assert_eq!(shop.place(&order("quick", 1)).0, 200);
 }

@@ -20,7 +20,7 @@ const SECONDS: u32 = 6;
 #[derive(Clone, Copy, Default)]
 struct Second {
     served: u32,
-    refused: u32,
+    rejected: u32,
     gave_up: u32,
 }
 
@@ -40,7 +40,7 @@ where
         let Some(second) = seconds.get_mut(ended_in as usize) else { continue };
         match answer {
             Ok(true) => second.served += 1,
-            Ok(false) => second.refused += 1,
+            Ok(false) => second.rejected += 1,
             Err(_) => second.gave_up += 1,
         }
     }
@@ -76,10 +76,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     }));
 
     println!("           spawn_blocking                  threadworks");
-    println!("Second    served  gave up     served  gave up  refused");
+    println!("Second    served  gave up     served  gave up rejected");
     for (second, (theirs, ours)) in (1..).zip(runtime.block_on(theirs)?.into_iter().zip(ours)) {
-        let Second { served, gave_up, refused } = ours;
-        println!("{second:>6} {:>9} {:>8} {served:>10} {gave_up:>8} {refused:>8}", theirs.served, theirs.gave_up);
+        let Second { served, gave_up, rejected } = ours;
+        println!("{second:>6} {:>9} {:>8} {served:>10} {gave_up:>8} {rejected:>8}", theirs.served, theirs.gave_up);
     }
     Ok(())
 }

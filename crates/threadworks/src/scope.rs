@@ -199,7 +199,7 @@ impl PoolHandle {
     /// scope waits for room under any policy. `shutdown_now` never returns a scope's tasks.
     ///
     /// If the calling task is asked to cancel, the scope's tasks are asked too, but each of them still runs.
-    /// Afterwards, [`is_cancelled`](crate::is_cancelled) tells the caller whether any may have stopped early.
+    /// Afterwards, [`is_cancelled`] tells the caller whether any may have stopped early.
     ///
     /// ```
     /// let pool = threadworks::ThreadPool::fixed(4);

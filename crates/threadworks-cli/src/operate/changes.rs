@@ -37,7 +37,7 @@ pub fn say_change(change: &LogEntry) {
         }
     }
     for refusal in refused {
-        say(format_args!("warning: refused by {}: {}", plain(&refusal.instance), plain(&refusal.cause)));
+        say(format_args!("warning: rejected by {}: {}", plain(&refusal.instance), plain(&refusal.cause)));
     }
     say_warnings(&change.pool, change.warnings.iter().flatten());
 }
@@ -46,7 +46,7 @@ pub fn say_preview(id: u64, Preview { pool, outcomes, .. }: &Preview) {
     say(format_args!("reverting change {id} of {}:", plain(pool)));
     for Outcome { instances, changes, refused } in outcomes {
         let outcome =
-            refused.as_ref().map_or_else(|| effects(changes), |cause| format!("refused, as {}", plain(cause)));
+            refused.as_ref().map_or_else(|| effects(changes), |cause| format!("rejected, as {}", plain(cause)));
         say(format_args!("  on {}: {outcome}", names(instances)));
     }
     if outcomes.is_empty() {

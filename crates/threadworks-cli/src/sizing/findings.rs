@@ -49,7 +49,7 @@ fn printable(text: &str) -> String {
 impl<'report> Findings<'report> {
     pub fn new(report: &'report Report, subject: &str, pool: &PoolName) -> Self {
         let columns = match report.goal {
-            Some(_) => vec!["Threads", "Tasks/s", "In time", "p50", "p99", "Failed", "Refused", "Runs", "Verdict"],
+            Some(_) => vec!["Threads", "Tasks/s", "In time", "p50", "p99", "Failed", "Rejected", "Runs", "Verdict"],
             None => vec!["Threads", "Tasks/s", "Of best", "p50", "p99", "Failed", "Runs", "Verdict"],
         };
         Self {

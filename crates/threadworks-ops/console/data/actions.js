@@ -72,7 +72,7 @@ export function askToRevert(change, { state, thisProcess }) {
 
 function describeRevert({ instances, changes, refused }, inFleet) {
   const where = inFleet ? ` on ${listed(instances)}` : "";
-  if (refused) return [`It is refused${where}: ${refused}.`];
+  if (refused) return [`It is rejected${where}: ${refused}.`];
   const move = ({ from, to }) => (from === to ? `stays ${to}` : `goes from ${from} to ${to}`);
   return Object.entries(changes).map(([key, effect]) => `${key} ${move(effect)}${where}.`);
 }

@@ -34,7 +34,7 @@ function costOfShorterQueue(draft, scene) {
   return [
     `${counted(stats.queued, "task")} wait now, and the queue would hold ${count(capacity)}. They stay, but until ` +
       `they have drained, a new task that finds no thread meets the policy “${settings.rejection}”.`,
-    "More core threads, or threads-first growth, drains the queue and refuses nothing.",
+    "More core threads, or threads-first growth, drains the queue and rejects nothing.",
   ];
 }
 

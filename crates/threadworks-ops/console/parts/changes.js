@@ -14,7 +14,7 @@ export function uptake({ applied, refused, pending }) {
     <div class="uptake">
       ${names("ok", "Taken by", applied)}
       ${names("warn", "Waiting for", pending)}
-      ${[...causes].map(([cause, replicas]) => names("bad", "Refused by", replicas.map(({ instance }) => instance), `${cause}:`))}
+      ${[...causes].map(([cause, replicas]) => names("bad", "Rejected by", replicas.map(({ instance }) => instance), `${cause}:`))}
     </div>`;
 }
 

@@ -17,9 +17,9 @@ const CHARTS = [
     series: [series("wait_p99_seconds", "p99", "bad"), series("wait_p50_seconds", "p50", "blue"), series("oldest_queued_seconds", "oldest", "grey")],
   },
   {
-    id: "losses", title: "Refused and given up", format: rate,
+    id: "losses", title: "Rejected and given up", format: rate,
     series: [
-      series("refused_per_second", "refused", "bad"), series("shed_per_second", "of them shed", "violet"), series("expired_per_second", "expired", "warn"),
+      series("refused_per_second", "rejected", "bad"), series("shed_per_second", "of them shed", "violet"), series("expired_per_second", "expired", "warn"),
       series("timed_out_per_second", "timed out", "blue"), series("cancelled_per_second", "cancelled", "grey"),
     ],
   },

@@ -13,14 +13,14 @@ import { Tasks } from "./tasks.js";
 const NO_BREAK_SPACE = "\u00a0";
 
 function totals({ completed, rejected, discarded, expired, timed_out, cancelled, panicked, weight }) {
-  const figures = [[completed, "completed"], [rejected + discarded, "refused"], [expired, "expired"], [timed_out, "timed out"], [cancelled, "cancelled"], [panicked, "panicked"]];
+  const figures = [[completed, "completed"], [rejected + discarded, "rejected"], [expired, "expired"], [timed_out, "timed out"], [cancelled, "cancelled"], [panicked, "panicked"]];
   if (weight > 0) figures.push([weight, "weight held"]);
   return figures.map(([total, label]) => `${count(total)} ${label}`.replaceAll(" ", NO_BREAK_SPACE)).join(" · ");
 }
 
 function shedding({ patience_seconds, shed_per_second }) {
   return patience_seconds != null && note("bad", "Shedding", `Callers have been giving up after ${seconds(patience_seconds)} in a queue that does not drain. \
-Calls that would not finish in time are refused at once (${rate(shed_per_second)}), so that the rest do. Add threads, or find what has slowed the tasks.`);
+Calls that would not finish in time are rejected at once (${rate(shed_per_second)}), so that the rest do. Add threads, or find what has slowed the tasks.`);
 }
 
 function Missing({ scene: { address, scope, replica, fleet, fleetError } }) {

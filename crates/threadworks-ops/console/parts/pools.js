@@ -38,7 +38,7 @@ function figureColumns(poolOf) {
     drawn("Queue", (pool) => pool.stats.queued + pool.stats.blocked, queueUsage),
     drawn("Throughput", (pool) => pool.recent.finished_per_second, (pool) => gauge(sparkline(pool.trend), rate(pool.recent.finished_per_second))),
     recent("Wait p99", (figures) => figures.wait_p99_seconds, seconds),
-    recent("Refused", (figures) => figures.refused_per_second, lossRate),
+    recent("Rejected", (figures) => figures.refused_per_second, lossRate),
     recent("Given up", givenUpPerSecond, lossRate),
   ];
 }
@@ -92,7 +92,7 @@ function replicaStatus({ pool, stale, silent_seconds, error, slow, differing, re
     status(pool),
     slow && pill("violet", "Waits far longer"),
     Object.entries(differing).map(([key, value]) => pill("violet", `${key} ${value}`)),
-    refused.map(({ change }) => pill("violet", `Refused change ${change}`)),
+    refused.map(({ change }) => pill("violet", `Rejected change ${change}`)),
   ];
 }
 

@@ -15,7 +15,7 @@ pub enum AlarmKind {
     Activity,
     /// Queued tasks.
     Backlog,
-    /// Tasks refused or discarded in the last ten seconds.
+    /// Tasks rejected or discarded in the last ten seconds.
     Refusals,
     /// The age of the oldest task that is queued or waits for room.
     QueueWait,

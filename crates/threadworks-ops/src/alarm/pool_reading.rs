@@ -51,7 +51,7 @@ impl PoolLook<'_> {
             AlarmKind::Backlog => (queued as f64, format!("{} queued", counted(queued as u64, "task"))),
             AlarmKind::Refusals => {
                 let (count, window) = (self.recent_refusals, REFUSAL_WINDOW.as_secs());
-                let refused = format!("{} refused or discarded in the last {window} s", counted(count, "task"));
+                let refused = format!("{} rejected or discarded in the last {window} s", counted(count, "task"));
                 let cause = self.stats.patience.map(|patience| {
                     format!("; the pool is shedding, as callers give up after {}", seconds(patience, Accuracy::Exact))
                 });

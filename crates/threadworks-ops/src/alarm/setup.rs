@@ -64,7 +64,7 @@ impl Alarm {
         Self::at(AlarmKind::Backlog, Threshold::Percent(percent.into()))
     }
 
-    /// This many tasks were refused or discarded in the last ten seconds. The default is 1, with no hold.
+    /// This many tasks were rejected or discarded in the last ten seconds. The default is 1, with no hold.
     pub fn refusals(tasks: usize) -> Self {
         Self::at(AlarmKind::Refusals, Threshold::Count(tasks))
     }

@@ -90,7 +90,7 @@ fn add_pool(page: &mut Page, entry: &Entry) {
         ("tasks_accepted_total", "Submissions that were accepted.", stats.accepted),
         ("tasks_rejected_total", "Submissions that returned an error.", stats.rejected),
         ("tasks_saturated_total", "Submissions that found the pool full, under any policy.", stats.saturated),
-        ("tasks_shed_total", "Calls that were refused because they would not have finished in time.", stats.shed),
+        ("tasks_shed_total", "Calls that were rejected because they would not have finished in time.", stats.shed),
         ("tasks_timed_out_total", "Running tasks that their timeout asked to cancel.", stats.timed_out),
     ] {
         page.add(name, help, &[pool], Value::Counter(count));

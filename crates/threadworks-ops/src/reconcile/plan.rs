@@ -106,7 +106,7 @@ impl<'a> Plan<'a> {
 fn undo((entry, cause, before): (&Arc<Entry>, Cause, Tuning)) {
     let cause = Cause { reason: "undone, as the rest of the config failed".to_owned(), ..cause };
     if let Err(problem) = entry.retune(&cause, |tuning| Ok::<_, Problem>(std::mem::replace(tuning, before))) {
-        tracing::error!(pool = ?entry.pool.name(), "cannot undo part of a refused config: {}", problem.message);
+        tracing::error!(pool = ?entry.pool.name(), "cannot undo part of a rejected config: {}", problem.message);
     }
 }
 

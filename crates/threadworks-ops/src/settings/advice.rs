@@ -25,8 +25,8 @@ pub fn warnings(settings: &Settings) -> Vec<String> {
             (format!("takes effect only once {queue_capacity} tasks are queued"), "lowering")
         };
         warnings.push(format!(
-            "max_threads ({max_threads}) {effect}; set growth = \"threads-first\" or raise core_threads, which refuses \
-             nothing; {shorten} queue_capacity works too, but new tasks are refused until a longer backlog has drained"
+            "max_threads ({max_threads}) {effect}; set growth = \"threads-first\" or raise core_threads, which rejects \
+             nothing; {shorten} queue_capacity works too, but new tasks are rejected until a longer backlog has drained"
         ));
     }
     if max_threads > THREAD_LIMIT && max_threads != usize::MAX {

@@ -65,7 +65,7 @@ fn tasks_that_are_given_up_are_charted_beside_the_refused() {
         shop.orders.schedule(DEADLINE, || {}).unwrap().cancel();
         browser.texts("#chart-losses .legend b")[2..].iter().all(|rate| rate != "0/s" && rate != "–")
     });
-    assert_eq!(browser.texts("#chart-losses .legend")[0], "0/s refused");
+    assert_eq!(browser.texts("#chart-losses .legend")[0], "0/s rejected");
     assert_eq!(browser.text("#pools .selected .pill"), "Missing deadlines");
     assert!(!browser.text("#pool-totals").contains(" 0 timed out"));
 }

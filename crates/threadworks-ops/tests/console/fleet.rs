@@ -66,8 +66,8 @@ fn a_change_for_all_shows_who_has_taken_it_and_can_be_reverted() {
     let browser = replicas[0].console();
     browser.fill(MAX_THREADS, &format!("32{ENTER}"));
     browser.await_text("#outcome", "Taken by pod-1, pod-2");
-    browser.await_text("#changes", "Refused by pod-3");
-    browser.await_text("#replicas tbody tr:first-child", "Refused change 1");
+    browser.await_text("#changes", "Rejected by pod-3");
+    browser.await_text("#replicas tbody tr:first-child", "Rejected change 1");
     browser.await_text("#field-max_threads-remarks", "from fleet change 1");
     assert_eq!(max_threads(&replicas), [32, 32, 4]);
     assert_eq!(browser.texts("#changes li").len(), 1);

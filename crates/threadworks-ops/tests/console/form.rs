@@ -139,7 +139,7 @@ fn the_safe_remedy_for_a_long_queue_comes_first_and_the_other_shows_its_cost() {
     let browser = shop.console();
     let advice = browser.text("#warnings");
     let places =
-        ["threads-first", "lowering queue_capacity", "tasks are refused"].map(|words| advice.find(words).unwrap());
+        ["threads-first", "lowering queue_capacity", "tasks are rejected"].map(|words| advice.find(words).unwrap());
     assert!(places.is_sorted(), "{advice}");
 
     browser.fill("[name=queue_capacity]", &format!("10{ENTER}"));

@@ -49,7 +49,7 @@ fn with_every_panel_in_use_nothing_is_cut_off_and_axe_finds_nothing() {
     let browser = signed_in(&url(&shop.ops, "/#pool=orders"));
     browser.await_text("#pools header", "2 replicas");
     browser.fill(MAX_THREADS, &format!("32{ENTER}"));
-    browser.await_text("#changes", "Refused by pod-2");
+    browser.await_text("#changes", "Rejected by pod-2");
     browser.choose("[name=instances]", "chosen");
     browser.click("#chosen [value=pod-2]");
     browser.fill("[name=keep_alive]", &format!("soon{ENTER}"));

@@ -53,7 +53,7 @@ impl Books {
 
     /// Prints the books, and fails unless they are in order.
     pub fn audit(&self) -> Result<()> {
-        println!("\nTenant       Stored Accepted  Refused     Shed  Gave up   Failed");
+        println!("\nTenant       Stored Accepted Rejected     Shed  Gave up   Failed");
         for (tenant, Answers { accepted, refused, shed, gave_up, failed }) in &self.answers {
             let stored = self.orders.values().filter(|order| order.tenant == *tenant).count();
             let accepted = BTreeSet::from_iter(accepted).len();
@@ -85,7 +85,7 @@ impl Books {
             ("jobs that are missing, doubled, or of an order that is not stored", self.wrong_jobs()),
             ("customers whose webhooks came out of order", self.customers_out_of_order()),
             (
-                "requests of quiet tenants that were refused",
+                "requests of quiet tenants that were rejected",
                 QUIET_TENANTS.map(|tenant| told(tenant).refused).iter().sum(),
             ),
             (

@@ -141,7 +141,7 @@ impl Driver {
         });
         self.read_log(Some(reason));
         if let Err(error) = outcome {
-            tracing::warn!(pool = ?self.pool.name(), "the pool refused the automatic sizer's change: {error}");
+            tracing::warn!(pool = ?self.pool.name(), "the pool rejected the automatic sizer's change: {error}");
         }
     }
 

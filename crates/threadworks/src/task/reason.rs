@@ -86,8 +86,8 @@ impl RejectReason {
     /// Writes the message of an error that has this reason. `pool` is for an error that knows the name itself.
     pub(crate) fn describe(self, pool: Option<&str>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match pool.or_else(|| Some(&*self.origin()?.pool)) {
-            Some(pool) => write!(f, "pool {pool:?} refused the task: {self}"),
-            None => write!(f, "the task was refused: {self}"),
+            Some(pool) => write!(f, "pool {pool:?} rejected the task: {self}"),
+            None => write!(f, "the task was rejected: {self}"),
         }
     }
 }

@@ -223,5 +223,5 @@ fn a_refusal_becomes_a_run_error_or_sheds_its_closure() {
     let token = drops.token();
     let refused = pool.execute(move || drop(token)).unwrap_err().without_task();
     assert_eq!(drops.dropped(), 1);
-    assert_eq!(refused.to_string(), "pool \"pool\" refused the task: the pool is shut down");
+    assert_eq!(refused.to_string(), "pool \"pool\" rejected the task: the pool is shut down");
 }

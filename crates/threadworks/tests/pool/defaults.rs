@@ -102,12 +102,12 @@ fn a_refusal_names_its_pool_however_it_is_reported() {
         let (pool, gate) = held(ThreadPool::builder().name(name).threads(1).queue_capacity(0));
         let error = block_on(pool.run(|| ())).unwrap_err();
         assert!(matches!(error, RunError::Rejected(RejectReason::Saturated)));
-        assert_eq!(error.to_string(), format!("pool {name:?} refused the task: the pool is saturated"));
+        assert_eq!(error.to_string(), format!("pool {name:?} rejected the task: the pool is saturated"));
         assert_eq!(RunError::from(pool.execute(|| ()).unwrap_err()).to_string(), error.to_string());
         gate.open();
 
         pool.shutdown();
-        let message = format!("pool {name:?} refused the task: the pool is shut down");
+        let message = format!("pool {name:?} rejected the task: the pool is shut down");
         assert_eq!(pool.map([1], |n| n).next().unwrap().unwrap_err().to_string(), message);
         assert_eq!(pool.scope(|s| s.map([1], |n| n).next()).unwrap().unwrap_err().to_string(), message);
         let error = pool.invoke_any([|| Ok::<(), u8>(())]).unwrap_err();
@@ -122,7 +122,7 @@ fn a_run_that_got_no_thread_gives_the_cause() {
         let pool = ThreadPool::builder().name("io").thread_factory(move |_| Err(io::Error::other(cause)));
         let error = block_on(pool.build().unwrap().run(|| ())).unwrap_err();
         assert!(matches!(error, RunError::Rejected(RejectReason::SpawnFailed)));
-        assert_eq!(error.to_string(), "pool \"io\" refused the task: a thread could not be started");
+        assert_eq!(error.to_string(), "pool \"io\" rejected the task: a thread could not be started");
         assert_eq!(error.source().unwrap().downcast_ref::<io::Error>().unwrap().to_string(), cause);
     }
 }

@@ -73,7 +73,7 @@ fn measure(pool: &PoolHandle, load: &Load) -> [(&'static str, String); 7] {
         ("threads", stats.workers.to_string()),
         ("queued", stats.queued.to_string()),
         ("completed per second", per_second(stats.completed - earlier.completed)),
-        ("refused per second", per_second(stats.rejected - earlier.rejected)),
+        ("rejected per second", per_second(stats.rejected - earlier.rejected)),
         ("wait p50", seconds(Some(waits.quantile(0.5).as_secs_f64()))),
         ("wait p99", seconds(Some(waits.quantile(0.99).as_secs_f64()))),
         ("callers timed out", format!("{}%", 100 * late / waits.count().max(1))),
