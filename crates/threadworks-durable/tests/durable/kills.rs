@@ -13,7 +13,7 @@ use threadworks_durable::{Producer, Queue, RetryAfter, Store};
 
 use crate::child::{Child, whole_lines};
 use crate::place::{Place, dead_letters, threads};
-use crate::waiting::{DEADLINE, until};
+use crate::waiting::{DEADLINE, HOUR, until};
 
 on_each_store!(kills_failures_and_a_restart_lose_no_job_keep_each_key_in_order_and_add_each_tick_once);
 
@@ -21,6 +21,8 @@ const KILLS: usize = 20;
 const KEYS: u32 = 40;
 /// Long enough that a busy machine does not make a live consumer miss it.
 const LEASE: Duration = Duration::from_secs(3);
+/// Its first run lasts until its process is killed. Jobs are short, so kills at random times may all miss them.
+const HANGING_JOB: Job = Job::Step { key: 0, number: 0 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 enum Job {
@@ -69,6 +71,9 @@ impl Replica {
             .recurring("each second", "* * * * * *", "UTC", || Job::Tick(this_second()))
             .start(&pool, move |job, delivery| {
                 note(&journal, &Event::Began { job, id: delivery.id().to_string(), process: process::id() });
+                if job == HANGING_JOB && delivery.attempt() == 1 {
+                    thread::sleep(HOUR);
+                }
                 let luck = random.lock().u64(..20);
                 thread::sleep(Duration::from_millis(luck));
                 note(&journal, &Event::Ended { job, succeeded: luck >= 4 });
@@ -114,9 +119,12 @@ fn kills_failures_and_a_restart_lose_no_job_keep_each_key_in_order_and_add_each_
     let mut replicas = [0, 1, 2].map(start);
     let acknowledged = thread::scope(|scope| {
         let producer = scope.spawn(|| produce(&store, &stop));
+        let hanging_replica = || replicas.iter().position(|replica| has_begun(&events(), HANGING_JOB, replica));
+        until("a job hangs", || hanging_replica().is_some());
+        let mut first_victim = hanging_replica();
         for kill in 0..KILLS {
             thread::sleep(Duration::from_millis(random.u64(100..500)));
-            let victim = &mut replicas[random.usize(..3)];
+            let victim = &mut replicas[first_victim.take().unwrap_or_else(|| random.usize(..3))];
             note(&journal, &Event::Killing { process: victim.id() });
             victim.kill();
             *victim = start(3 + kill as u64);
@@ -150,6 +158,11 @@ fn kills_failures_and_a_restart_lose_no_job_keep_each_key_in_order_and_add_each_
     println!("{} jobs, {ticks} ticks, {cut_short} runs with a key cut short by a kill", acknowledged.len());
     assert_eq!(acknowledged.difference(&ended).collect::<Vec<_>>(), Vec::<&Job>::new());
     assert!(cut_short > 0, "no kill met a job in flight");
+}
+
+fn has_begun(events: &[Event], wanted: Job, replica: &Child) -> bool {
+    let id = replica.id();
+    events.iter().any(|event| matches!(event, Event::Began { job, process, .. } if *job == wanted && *process == id))
 }
 
 /// Returns how many runs a kill cut short.
