@@ -19,7 +19,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     #[expect(deprecated, reason = "programs call it, and it panics if two providers are turned on")]
     let _ = rustls::ClientConfig::builder();
     assert_eq!(first_byte_sent_to_redis()?, HANDSHAKE);
-    println!("rustls works with {}", if cfg!(feature = "ring") { "ring" } else { "aws-lc-rs" });
+    println!("rustls works with the provider that the program has chosen");
     Ok(())
 }
 
