@@ -1,4 +1,4 @@
-# Lets a script run one command on the CPU time that its tests leave unused while they wait for servers.
+# Lets a script run one command on the CPU time that its other steps leave unused.
 
 # Starts the command at the lowest priority. It is stopped if the script ends first.
 start_in_background() {

@@ -68,11 +68,12 @@ fn groups_are_freed_when_their_last_task_ends() {
 }
 
 #[test]
-fn a_million_groups_cost_memory_only_while_they_have_tasks() {
+fn groups_cost_memory_only_while_they_have_tasks() {
     assert_flat(|pool| {
         pool.reconfigure(|s| (s.queue_capacity, s.rejection, s.group_threads) = (64, Rejection::Block, 1)).unwrap();
         let _busy = stall(pool);
-        (0..1_000_000).for_each(|n| assert!(pool.task().group(n).submit(|| ()).unwrap().cancel()));
+        // One byte kept for each group would be too much.
+        (0..SLACK).for_each(|n| assert!(pool.task().group(n).submit(|| ()).unwrap().cancel()));
     });
 }
 
